@@ -1,0 +1,5 @@
+alias(
+    name = "plugin",
+    actual = "//sim/provider:libsim-fi.so",
+    visibility = ["//visibility:public"],
+)

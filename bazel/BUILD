@@ -1,0 +1,1 @@
+# Starlark only: finding system libraries, and building with no downloads.

@@ -1,0 +1,181 @@
+// What a simulated provider offers, and how it behaves at its limits.
+//
+//   fisim::Profile profile;  // the `default` profile
+//   profile.tx_size = 500;
+//   profile.dead_peer = fisim::Reaction::kSilence;
+//
+// A profile is plain data. The engine never looks at a provider's name: each
+// difference between providers is a field here.
+#ifndef FISIM_PROFILE_H_
+#define FISIM_PROFILE_H_
+
+#include <rdma/fabric.h>
+#include <rdma/fi_errno.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace fisim {
+
+// The most that a profile may set an iov limit to.
+inline constexpr size_t kMaxIovLimit = 8;
+
+// What a provider does with an operation that it cannot carry out.
+enum class Reaction : uint8_t {
+  kProceed,      // Does not notice, and carries it out anyway.
+  kRefuse,       // The call returns -FI_EAGAIN, again and again.
+  kErrorReturn,  // The call returns the negated errno.
+  kErrorEntry,   // The call returns 0, and an error entry follows.
+  kSilence,      // The call returns 0, and nothing ever follows.
+};
+
+// What happens when a completion queue holds as many entries as its size.
+enum class FullCq : uint8_t {
+  kRefusePosts,  // -FI_EAGAIN; under FI_RM_DISABLED, as kOverrun.
+  kGrow,
+  kOverrun,  // Later entries are lost, and reads end in FI_EOVERRUN.
+  kLose,     // Later entries are lost without a word.
+};
+
+// What the receiver of a message that is longer than its buffer is told.
+enum class Truncation : uint8_t {
+  kError,               // `truncation_errno`, with the excess in `olen`.
+  kErrorWithoutExcess,  // The same, with `olen` 0.
+  kSuccess,
+};
+
+// What the first transmit to each peer meets.
+enum class FirstContact : uint8_t {
+  kImmediate,
+  kRefuseUntilProgress,      // -FI_EAGAIN until the sender has made progress.
+  kRefuseUntilPeerProgress,  // -FI_EAGAIN until the peer has.
+};
+
+// A real provider's own bugs. They count as faults: a report names each one
+// that fired.
+struct Quirks {
+  // A write's CQ data reaches the target only if both ends have FI_RMA_EVENT.
+  bool cq_data_needs_rma_event = false;
+  // Hints may ask for more ordering than `msg_order`, and do not get it.
+  bool accepts_any_order_hint = false;
+  // A sender that is not in the AV matches every directed receive.
+  bool unknown_sender_matches_any = false;
+  // Under FI_SOURCE, the source always reads 0.
+  bool source_always_zero = false;
+  // With the transmit queue full, a post returns 0 and is dropped.
+  bool full_queue_drops_posts = false;
+  // After an RMA with a bad key, nothing more reaches that peer.
+  bool bad_key_stalls_peer = false;
+  // fi_writedata and its kin return -FI_ENOSYS, whatever `cq_data_size` says.
+  bool write_data_unimplemented = false;
+};
+
+struct Profile {
+  std::string name = "default";
+
+  // -- What fi_getinfo offers --
+
+  std::vector<fi_ep_type> endpoint_types = {FI_EP_RDM, FI_EP_MSG, FI_EP_DGRAM};
+  // The interfaces of each host, in the order that fi_getinfo lists them. The
+  // one named "lo" is loopback.
+  std::vector<std::string> interfaces = {"sim0", "sim1", "lo"};
+  uint32_t addr_format = FI_SOCKADDR_IN;
+  uint64_t caps = FI_MSG | FI_TAGGED | FI_RMA | FI_ATOMIC | FI_SEND | FI_RECV |
+                  FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE |
+                  FI_MULTI_RECV | FI_TRIGGER | FI_FENCE | FI_RMA_EVENT |
+                  FI_SOURCE | FI_SOURCE_ERR | FI_DIRECTED_RECV |
+                  FI_NAMED_RX_CTX | FI_SHARED_AV | FI_AV_USER_ID |
+                  FI_LOCAL_COMM | FI_REMOTE_COMM;
+  uint64_t mode = 0;  // The mode bits that it demands.
+  int mr_mode = 0;    // The mr_mode bits that it demands.
+  // Every FI_ORDER_ bit for messages, RMA and atomics.
+  uint64_t msg_order = 0x1ff | (uint64_t{0xff} << 32);
+  // What hints that leave data progress open are given.
+  fi_progress data_progress = FI_PROGRESS_MANUAL;
+
+  // -- Limits, each advertised and enforced --
+
+  size_t tx_size = 2048;
+  size_t rx_size = 2048;
+  size_t cq_size = 4096;  // Of a CQ opened with size 0.
+  size_t inject_size = 256;
+  size_t max_msg_size = size_t{1} << 40;
+  size_t max_datagram_size = 8192;
+  size_t max_atomic_size = size_t{1} << 20;  // Bytes in one atomic operation.
+  size_t iov_limit = kMaxIovLimit;
+  size_t rma_iov_limit = kMaxIovLimit;
+  size_t mr_iov_limit = kMaxIovLimit;
+  uint64_t mem_tag_format = 0xaaaaaaaaaaaaaaaa;
+  size_t cq_data_size = 8;
+  size_t mr_key_size = 8;
+  size_t cm_data_size = 256;
+  size_t msg_prefix_size = 16;   // Counts only under FI_MSG_PREFIX.
+  size_t max_ep_contexts = 256;  // Of each direction of a scalable endpoint.
+
+  // -- Behaviour --
+
+  // A longer send completes only after a receive has matched it.
+  size_t eager_limit = 16384;
+  // Room for the unmatched messages of each sender. Past it, a send of any
+  // size waits for its match and keeps its place in the transmit queue.
+  size_t unexpected_messages = 65536;
+  size_t unexpected_bytes = size_t{64} << 20;
+  // A write shorter than this succeeds before the target has checked its key,
+  // unless it asks for FI_DELIVERY_COMPLETE.
+  size_t early_write_limit = 0;
+  // Injected data stays with the sender until it makes progress.
+  bool injects_wait_for_progress = false;
+
+  bool enforce_tx_size = true;
+  bool enforce_rx_size = true;
+  FullCq full_cq = FullCq::kRefusePosts;
+  // -FI_EAVAIL comes ahead of successes that are older than the error.
+  bool errors_first = false;
+  // Whether an operation that asked for no completion reports its failure.
+  bool silent_operations_report_errors = true;
+  FirstContact first_contact = FirstContact::kImmediate;
+
+  // A transmit to an address where nobody has listened yet, and to a peer that
+  // has gone. Pending operations get an error entry unless it is kSilence.
+  Reaction no_listener = Reaction::kRefuse;
+  Reaction dead_peer = Reaction::kErrorEntry;
+  int dead_peer_errno = FI_EHOSTUNREACH;
+
+  // An operation outside the endpoint's capabilities.
+  Reaction msg_outside_caps = Reaction::kErrorReturn;
+  Reaction rma_outside_caps = Reaction::kErrorReturn;
+  int outside_caps_errno = FI_EOPNOTSUPP;
+
+  // A missing descriptor under FI_MR_LOCAL.
+  Reaction missing_descriptor = Reaction::kErrorReturn;
+  int missing_descriptor_errno = FI_EINVAL;
+
+  // An RMA or atomic that the target's regions do not allow: kErrorEntry or
+  // kSilence.
+  Reaction bad_key = Reaction::kErrorEntry;
+  int bad_key_errno = FI_EACCES;
+  bool bad_key_disconnects = false;
+
+  Truncation truncation = Truncation::kError;
+  int truncation_errno = FI_ETRUNC;
+  bool truncation_disconnects = false;
+
+  // When a connection ends, pending operations get FI_ECANCELED entries;
+  // otherwise they are dropped without a word.
+  bool disconnect_flushes = true;
+  // What fi_cancel returns when it finds nothing to cancel: 0 or FI_ENOENT.
+  int cancel_miss_errno = 0;
+
+  // FI_AV_MAP values are scrambled; otherwise they are indexes from 0.
+  bool opaque_av_map = true;
+  // Inserting an address twice gives the same fi_addr_t both times.
+  bool av_shares_duplicates = false;
+
+  Quirks quirks;
+};
+
+}  // namespace fisim
+
+#endif  // FISIM_PROFILE_H_

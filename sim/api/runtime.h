@@ -1,0 +1,49 @@
+// What runs the application's ranks, as the simulator sees it.
+#ifndef SIM_API_RUNTIME_H_
+#define SIM_API_RUNTIME_H_
+
+#include <cstdint>
+
+#include "absl/time/time.h"
+
+namespace fisim {
+
+// The simulated process that a call comes from. Rank 0 is the code outside
+// every other rank, and is named "main".
+enum class RankId : uint32_t { kMain = 0 };
+
+// Yield, Idle and Die are called with no lock of the simulator held. The other
+// calls may be made with one, and must neither block nor call the simulator.
+class Runtime {
+ public:
+  virtual ~Runtime() = default;
+
+  // Whether one task runs at a time, in virtual time. If not, ranks are OS
+  // threads, the simulator reads the real clock and sleeps by itself, and
+  // only CurrentRank and Die are called.
+  virtual bool scheduled() const = 0;
+
+  virtual RankId CurrentRank() = 0;
+
+  // Virtual time since the run began.
+  virtual absl::Duration Now() = 0;
+
+  // A scheduling point, inside each libfabric call that transfers or polls.
+  virtual void Yield() = 0;
+
+  // The calling task found nothing to do. Returns after a Wake of its rank, or
+  // once virtual time has moved on, by a step that grows while the run stays
+  // idle, but not past `deadline`.
+  virtual void Idle(absl::Duration deadline) = 0;
+
+  // Something moved for `rank`: its idle tasks should look again, and the run
+  // is not hanging.
+  virtual void Wake(RankId rank) = 0;
+
+  // The caller's rank has crashed: the calling task must never return to it.
+  [[noreturn]] virtual void Die() = 0;
+};
+
+}  // namespace fisim
+
+#endif  // SIM_API_RUNTIME_H_

@@ -1,0 +1,127 @@
+// What goes wrong in a run: the rules of its fault script, and which of them
+// fire. The engine asks, and carries out the answer.
+#ifndef SIM_CHOICE_FAULTS_H_
+#define SIM_CHOICE_FAULTS_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+#include "absl/time/time.h"
+#include "fisim/profile.h"
+#include "sim/api/call.h"
+#include "sim/choice/chooser.h"
+
+namespace fisim::choice {
+
+// A call that is about to be accepted, as a rule's selectors see it.
+struct Attempt {
+  api::Call call;
+  absl::string_view rank;    // "client".
+  absl::string_view object;  // "client/ep0": what the call is made on.
+  absl::string_view peer;    // "server/ep0"; empty if there is none.
+  ActorId actor;             // Of `object`.
+  uint64_t ordinal = 0;      // As in Point, and so is `attempt`.
+  uint32_t attempt = 0;
+  std::optional<uint64_t> tag;
+  size_t bytes = 0;
+  absl::Duration now;  // Since the run began; virtual under the scheduler.
+};
+
+enum class Effect : uint8_t {
+  kRefuse,          // The call returns -FI_EAGAIN.
+  kFailCall,        // The call returns -`error`.
+  kFail,            // The call returns 0, and an entry with `error` follows.
+  kDrop,            // The operation never reaches its target. A send that needs
+                    // no answer from there still completes.
+  kDropCompletion,  // It is carried out, and its completion is lost.
+  kDuplicate,       // The target gets it twice.
+  kCorrupt,         // A bit of its data is flipped on the way.
+  kDelay,           // It starts after `delay`.
+  kHold,            // It starts once its rule is no longer Holding.
+  kReorder,    // The next operation to that peer passes it, ordered or not.
+  kBreak,      // The connection to its peer breaks, and it fails.
+  kOverrunCq,  // Its CQ overruns.
+  kCrash,      // Its rank crashes in the call.
+};
+
+enum class RuleId : uint32_t {};
+
+struct Fault {
+  Effect effect;
+  RuleId rule;
+  int error = 0;  // A positive FI_ errno.
+  absl::Duration delay;
+};
+
+// The way from one rank to another. While it is not open, packets wait.
+struct LinkState {
+  enum : uint8_t {
+    kOpen,
+    kStalled,  // Operations are accepted, and wait.
+    kCut,      // The peer looks dead.
+  } state = kOpen;
+  RuleId rule{};
+};
+
+// Something that befalls a whole rank, at a time or by command.
+struct RankEvent {
+  enum : uint8_t { kCrash, kRestart } what;
+  std::string rank;
+};
+
+struct RuleReport {
+  std::string text;  // The rule, as a script would spell it.
+  uint64_t fired = 0;
+};
+
+// Not thread safe.
+class Faults {
+ public:
+  // Rules with a probability draw from `chooser`, which must outlive this.
+  explicit Faults(Chooser& chooser);
+  ~Faults();
+
+  // Adds a script's rules and carries out its commands, such as `release`.
+  // A mistake is an InvalidArgument with its line and column, and adds nothing.
+  absl::Status Add(absl::string_view script, absl::Duration now);
+
+  // Whether no rule was ever added, so that there is no need to ask.
+  bool empty() const { return empty_; }
+
+  // The fault that befalls this attempt, if any.
+  std::optional<Fault> OnAttempt(const Attempt& attempt);
+
+  bool Holding(RuleId rule, absl::Duration now) const;
+
+  // An answer other than kOpen counts as that rule having fired.
+  LinkState Link(absl::string_view from_rank, absl::string_view to_rank,
+                 absl::Duration now);
+
+  // How a dead peer shows, if the script overrides the profile in that.
+  std::optional<Reaction> dead_peer() const;
+
+  // The events that are due and were not taken before.
+  std::vector<RankEvent> TakeRankEvents(absl::Duration now);
+
+  // The next time after `now` at which time alone changes an answer above.
+  absl::Duration NextChange(absl::Duration now) const;
+
+  // Indexed by RuleId.
+  std::vector<RuleReport> Report() const;
+
+ private:
+  struct State;
+
+  bool empty_ = true;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace fisim::choice
+
+#endif  // SIM_CHOICE_FAULTS_H_

@@ -1,0 +1,62 @@
+// The places where a run could go more than one way.
+#ifndef SIM_CHOICE_SITE_H_
+#define SIM_CHOICE_SITE_H_
+
+#include <cstdint>
+
+#include "sim/api/call.h"
+
+namespace fisim::choice {
+
+// At every site the answer 0 is the calm one. Each comment says what another
+// answer means, and what the actor and the ordinal of its Point are.
+enum class Site : uint8_t {
+  // The actor is an endpoint; the ordinal counts its accepted calls of this
+  // name, and the attempt counts the refusals since the last one.
+  kRefusePost,      // Returns -FI_EAGAIN.
+  kDeferStart,      // Starts only after this many progress calls.
+  kRendezvous,      // A send that could be eager waits for its match.
+  kCompleteEarly,   // Completes before the target has seen it.
+  kDelayArrival,    // The target sits on it for this many progress calls,
+                    // and operations that are not ordered after it overtake.
+  kDelayReply,      // The same, for the target's reply.
+  kBytesBackwards,  // The end of the data lands a progress call early.
+  kCompleteAhead,   // Its entry passes this many older entries in the CQ.
+  kGarbageFields,   // Fields of its entry that do not apply hold junk.
+  kHoldForMore,     // An FI_MORE post waits for the end of its run.
+  kCancelLoses,     // fi_cancel takes effect only at the next progress call.
+  // The actor is an endpoint; the ordinal counts the messages that it has
+  // placed in FI_MULTI_RECV buffers.
+  kMultiRecvPadding,   // This many words are skipped after the message.
+  kMultiRecvOwnEntry,  // The buffer's release gets an entry of its own.
+  // The actor is a CQ, EQ or counter; the ordinal counts what has been read
+  // from it, and the attempt counts the choices since.
+  kShortRead,     // Returns only this many entries, though there are more.
+  kEmptyRead,     // Shows nothing new yet, though there is something.
+  kErrorsFirst,   // -FI_EAVAIL comes ahead of older successes.
+  kTrywaitFails,  // fi_trywait returns -FI_EAGAIN.
+  kSpuriousWake,  // The wait object is signalled with nothing to read.
+  // The actor is an AV; the ordinal counts its inserts.
+  kDuplicateShared,  // A repeated address gets the fi_addr_t that it has.
+  // The actor is the run; the ordinal names the field of the profile.
+  kProfileField,
+  // The actor is a task; the ordinal counts its scheduling points.
+  kSwitchTask,  // Another task runs, instead of this one going on.
+};
+
+// A name that is the same in every run: "client/ep0".
+enum class ActorId : uint32_t {};
+
+// One question. Nothing in it depends on a clock, a pid, a pointer, the order
+// of arrivals or a count of empty polls, so it is the same in every run.
+struct Point {
+  Site site;
+  ActorId actor;
+  api::Call call;
+  uint64_t ordinal;  // From 1.
+  uint32_t attempt = 0;
+};
+
+}  // namespace fisim::choice
+
+#endif  // SIM_CHOICE_SITE_H_

@@ -1,0 +1,68 @@
+// A fabric that is private to this process, and the controls over it.
+//
+// While a Simulation lives, the `sim` provider answers every fi_getinfo and
+// fi_fabric from it, and touches no shared memory. One lives at a time. Its
+// calls are thread safe.
+#ifndef SIM_RUN_SIMULATION_H_
+#define SIM_RUN_SIMULATION_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "absl/time/time.h"
+#include "fisim/profile.h"
+#include "fisim/settings.h"
+#include "sim/api/runtime.h"
+#include "sim/choice/faults.h"
+
+namespace fisim {
+
+class Simulation {
+ public:
+  // Makes libfabric find the plugin that holds this code. Call it before the
+  // process's first libfabric call.
+  static void MakeLoadable();
+
+  // `runtime` must outlive the simulation. With none, every call comes from
+  // RankId::kMain.
+  static absl::StatusOr<std::unique_ptr<Simulation>> Create(
+      const Settings& settings, const Profile& profile, Runtime* runtime);
+
+  // Frees the objects that the application left open.
+  virtual ~Simulation() = default;
+
+  // Ranks with the same `host` share one; with none, a rank has its own.
+  virtual RankId AddRank(absl::string_view name, absl::string_view host) = 0;
+
+  // Adds to the fault script.
+  virtual absl::Status Inject(absl::string_view script) = 0;
+  virtual std::vector<choice::RuleReport> FaultRules() = 0;
+
+  // The crashes and restarts that have happened since the last call. After a
+  // crash the rank's objects are gone, and its tasks must not run again.
+  virtual std::vector<choice::RankEvent> TakeRankEvents() = 0;
+
+  // For a scheduler: takes a step of automatic progress and of timed faults.
+  // Returns the virtual time at which it should be called next, at the latest:
+  // now if there is more to do, and infinite if time alone changes nothing.
+  virtual absl::Duration Step() = 0;
+
+  // For a scheduler: its own decisions are choices like any other.
+  virtual choice::ActorId Actor(absl::string_view name) = 0;
+  virtual uint32_t Choose(const choice::Point& point, uint32_t n) = 0;
+
+  // The operations that are still pending, and where each has stopped.
+  virtual std::string HangReport() = 0;
+
+  // The recent events of the run, a line each.
+  virtual std::string Trace() = 0;
+};
+
+}  // namespace fisim
+
+#endif  // SIM_RUN_SIMULATION_H_
