@@ -1,0 +1,54 @@
+load("//bazel:cc.bzl", "fisim_library", "fisim_test")
+
+fisim_library(
+    name = "roster",
+    srcs = [
+        "file.cc",
+        "membership.cc",
+        "roster.cc",
+        "seat.cc",
+    ],
+    hdrs = [
+        "file.h",
+        "membership.h",
+        "roster.h",
+        "seat.h",
+    ],
+    deps = [
+        "@fisim_system//:absl",
+        "@fisim_system//:xxhash",
+    ],
+)
+
+fisim_library(
+    name = "job",
+    srcs = [
+        "channel.cc",
+        "channel.h",
+        "claims.cc",
+        "claims.h",
+        "shared_job.cc",
+    ],
+    hdrs = ["shared_job.h"],
+    visibility = ["//sim:simulator"],
+    deps = [
+        ":roster",
+        "//sim/wire:job",
+        "@fisim_system//:absl",
+        "@fisim_system//:xxhash",
+    ],
+)
+
+fisim_test(
+    name = "shm_test",
+    size = "medium",
+    srcs = [
+        "job_fixture.h",
+        "membership_test.cc",
+        "shared_job_test.cc",
+    ],
+    deps = [
+        ":job",
+        ":roster",
+    ],
+)
