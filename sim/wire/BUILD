@@ -1,0 +1,17 @@
+load("//bazel:cc.bzl", "fisim_library")
+
+package(default_visibility = ["//sim:simulator"])
+
+fisim_library(
+    name = "location",
+    hdrs = ["location.h"],
+)
+
+fisim_library(
+    name = "job",
+    hdrs = ["job.h"],
+    deps = [
+        ":location",
+        "@fisim_system//:absl",
+    ],
+)
