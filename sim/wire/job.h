@@ -3,7 +3,8 @@
 // of members, and knows nothing of their meaning.
 //
 // Wait, Interrupt and Doorbell may be called from any thread at any time; the
-// caller serializes all other calls.
+// caller serializes all other calls. In a forked child the job is inert: it has
+// no peers, and leaves the parent's membership alone.
 #ifndef SIM_WIRE_JOB_H_
 #define SIM_WIRE_JOB_H_
 
@@ -11,6 +12,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -25,7 +27,10 @@ class Job {
  public:
   // This member's way to one other member. The job owns it, and it stays valid
   // for as long as the job does.
-  class Link;
+  class Link {
+   protected:
+    Link() = default;
+  };
 
   static constexpr size_t kMaxRecordBytes = 32768 + 128;
 
@@ -38,6 +43,11 @@ class Job {
   // This member's place in the order of joining, from 0.
   virtual uint32_t order() const = 0;
 
+  // A member's name for reports, cut at 63 bytes. Set it once, before any claim
+  // or record.
+  virtual void SetName(absl::string_view name) = 0;
+  virtual std::string Name(Link& link) = 0;
+
   // Makes this member the listener at `location`. AlreadyExists if a live
   // member is.
   virtual absl::Status Claim(Location location) = 0;
@@ -48,7 +58,8 @@ class Job {
   virtual absl::StatusOr<Link*> Find(Location location) = 0;
 
   // Whether the member behind `link` has neither left nor been killed. This
-  // may cost a system call.
+  // may cost a system call. A dead member's last records may still be there
+  // to poll; after that poll, its link is full for good.
   virtual bool Alive(Link& link) = 0;
 
   // Room for a record of `bytes`, aligned to 8, or null while the link is full.
@@ -63,7 +74,8 @@ class Job {
       absl::FunctionRef<void(Link&, std::span<const std::byte>)> receive) = 0;
 
   // Sleeps until a record is there to poll, Interrupt has been called since
-  // `doorbell` was read from Doorbell, or the timeout has passed.
+  // `doorbell` was read from Doorbell, or the timeout has passed. It also
+  // ends when a link that was full has room, or its member leaves.
   virtual uint32_t Doorbell() const = 0;
   virtual void Wait(uint32_t doorbell, absl::Duration timeout) = 0;
   virtual void Interrupt() = 0;

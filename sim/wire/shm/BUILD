@@ -41,7 +41,6 @@ fisim_library(
 
 fisim_test(
     name = "shm_test",
-    size = "medium",
     srcs = [
         "job_fixture.h",
         "membership_test.cc",

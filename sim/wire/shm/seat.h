@@ -6,8 +6,11 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <cstring>
+#include <string>
 
 #include "absl/functional/function_ref.h"
+#include "absl/strings/string_view.h"
 #include "absl/time/time.h"
 #include "sim/wire/shm/file.h"
 
@@ -22,6 +25,11 @@ class alignas(kCacheLineBytes) Seat {
   // The order of the member that sat here last.
   uint32_t occupant() const { return occupant_.load(); }
   void set_occupant(uint32_t order) { occupant_.store(order); }
+
+  std::string name() const { return {name_, strnlen(name_, sizeof name_)}; }
+  void set_name(absl::string_view name) {
+    name_[name.copy(name_, sizeof name_ - 1)] = '\0';
+  }
 
   // Flags tell the occupant which seats have sent it something.
   void Flag(uint32_t sender_seat) {
@@ -50,6 +58,7 @@ class alignas(kCacheLineBytes) Seat {
   std::atomic<uint32_t> occupant_;
   // Odd while a thread may be asleep, and different for each sleep.
   std::atomic<uint32_t> sleep_;
+  char name_[64];
   alignas(kCacheLineBytes) std::atomic<uint32_t> bell_;
   std::atomic<uint64_t> flagged_words_;
   std::array<std::atomic<uint64_t>, kSeats / kWordBits> flags_;

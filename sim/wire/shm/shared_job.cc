@@ -8,27 +8,37 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
 #include "sim/wire/shm/channel.h"
 #include "sim/wire/shm/claims.h"
 #include "sim/wire/shm/membership.h"
 
 namespace fisim::wire {
+namespace {
 
-class Job::Link {
- public:
+struct Peer : Job::Link {
+  Peer(uint32_t its_order, Seat& its_seat, std::unique_ptr<Channel> opened)
+      : order(its_order),
+        seat(its_seat),
+        channel(std::move(opened)),
+        name(seat.name()) {
+    if (seat.occupant() != order) name = absl::StrCat("process", order);
+  }
+
+  static Peer& Of(Job::Link& link) { return static_cast<Peer&>(link); }
+
   uint32_t order;
   Seat& seat;
-  // Null once the other member is dead and its records have been read.
+  // Null once the peer is dead and its records have been read.
   std::unique_ptr<Channel> channel;
+  std::string name;
   bool dead = false;
 };
-
-namespace {
 
 // A member polls the channels that it last heard from directly, which makes a
 // record cost one transfer between caches. All other senders raise a flag on
 // its seat, which keeps an empty poll short however many there are.
-constexpr size_t kWatchedLinks = 4;
+constexpr size_t kWatchedPeers = 4;
 
 class SharedJob final : public Job {
  public:
@@ -46,10 +56,15 @@ class SharedJob final : public Job {
     if (!roster_.member()) return;
     claims_.ReleaseSeat();
     roster_.Leave();
-    for (Link* link : open_) link->seat.Ring();
+    for (Peer* peer : open_) peer->seat.Ring();
   }
 
   uint32_t order() const override { return roster_.order(); }
+
+  void SetName(absl::string_view name) override {
+    if (roster_.member()) seat_.set_name(name);
+  }
+  std::string Name(Link& link) override { return Peer::Of(link).name; }
 
   absl::Status Claim(Location location) override {
     if (!roster_.member()) {
@@ -69,28 +84,31 @@ class SharedJob final : public Job {
     if (!holder.ok()) return holder.status();
     const uint32_t other = holder->value_or(order());
     if (other == order()) return nullptr;
-    return LinkTo(other, File::IfAbsent::kCreate);
+    return Meet(other, File::IfAbsent::kCreate);
   }
 
   bool Alive(Link& link) override {
+    Peer& peer = Peer::Of(link);
     if (!roster_.member()) return false;
-    if (!link.dead && !roster_.Alive(link.order)) {
-      link.dead = true;
-      dying_.push_back(&link);
+    if (!peer.dead && !roster_.Alive(peer.order)) {
+      peer.dead = true;
+      dying_.push_back(&peer);
       seat_.Flag(order() % kSeats);  // So that Poll buries it.
     }
-    return !link.dead;
+    return !peer.dead;
   }
 
   std::byte* Reserve(Link& link, size_t bytes) override {
-    if (link.channel == nullptr || !roster_.member()) return nullptr;
-    return link.channel->Reserve(bytes);
+    Peer& peer = Peer::Of(link);
+    if (peer.channel == nullptr || !roster_.member()) return nullptr;
+    return peer.channel->Reserve(bytes);
   }
 
   void Commit(Link& link) override {
-    link.channel->Commit();
-    if (!link.channel->watched()) link.seat.Flag(order() % kSeats);
-    link.seat.RingIfAsleep();
+    Peer& peer = Peer::Of(link);
+    peer.channel->Commit();
+    if (!peer.channel->watched()) peer.seat.Flag(order() % kSeats);
+    peer.seat.RingIfAsleep();
   }
 
   size_t Poll(Receive receive) override {
@@ -112,8 +130,8 @@ class SharedJob final : public Job {
 
  private:
   bool Ready() const {
-    for (const Link* link : watched_) {
-      if (link != nullptr && link->channel->readable()) return true;
+    for (const Peer* peer : watched_) {
+      if (peer != nullptr && peer->channel->readable()) return true;
     }
     return seat_.flagged();
   }
@@ -121,28 +139,28 @@ class SharedJob final : public Job {
   size_t ReadAll(Receive receive) {
     if (!roster_.member()) return 0;
     size_t records = 0;
-    for (Link* link : watched_) {
-      if (link != nullptr) records += Read(*link, receive);
+    for (Peer* peer : watched_) {
+      if (peer != nullptr) records += Read(*peer, receive);
     }
     if (!seat_.flagged()) return records;
     seat_.TakeFlags([&](uint32_t seat) { records += ReadSeat(seat, receive); });
     while (!dying_.empty()) {
-      Link& link = *dying_.back();
+      Peer& peer = *dying_.back();
       dying_.pop_back();
-      records += Read(link, receive);
-      Bury(link);
+      records += Read(peer, receive);
+      Bury(peer);
     }
     return records;
   }
 
   // Reads at most one ringful, so that a fast sender cannot starve the rest.
-  static size_t Read(Link& link, Receive receive) {
-    Channel& channel = *link.channel;
+  static size_t Read(Peer& peer, Receive receive) {
+    Channel& channel = *peer.channel;
     size_t records = 0;
     for (; records < Channel::kCells && channel.readable(); ++records) {
-      receive(link, channel.Front());
+      receive(peer, channel.Front());
       channel.Pop();
-      if (channel.TakeWantsRoom()) link.seat.Ring();
+      if (channel.TakeWantsRoom()) peer.seat.Ring();
     }
     return records;
   }
@@ -154,11 +172,11 @@ class SharedJob final : public Job {
     size_t records = 0;
     uint32_t& sender = last_sender_.try_emplace(seat, seat).first->second;
     for (;; sender += kSeats) {
-      const absl::StatusOr<Link*> link = LinkTo(sender, File::IfAbsent::kFail);
-      if (link.ok() && (*link)->channel != nullptr) {
-        Watch(**link);
-        records += Read(**link, receive);
-      } else if (!link.ok() && !absl::IsNotFound(link.status())) {
+      const absl::StatusOr<Peer*> peer = Meet(sender, File::IfAbsent::kFail);
+      if (peer.ok() && (*peer)->channel != nullptr) {
+        Watch(**peer);
+        records += Read(**peer, receive);
+      } else if (!peer.ok() && !absl::IsNotFound(peer.status())) {
         seat_.Flag(seat);  // Out of descriptors or memory, for now.
         return records;
       }
@@ -166,8 +184,8 @@ class SharedJob final : public Job {
     }
   }
 
-  absl::StatusOr<Link*> LinkTo(uint32_t other, File::IfAbsent if_absent) {
-    if (const auto known = links_.find(other); known != links_.end()) {
+  absl::StatusOr<Peer*> Meet(uint32_t other, File::IfAbsent if_absent) {
+    if (const auto known = peers_.find(other); known != peers_.end()) {
       return known->second.get();
     }
     auto channel = Channel::Open(
@@ -176,39 +194,40 @@ class SharedJob final : public Job {
         if_absent);
     if (!channel.ok()) return channel.status();
     LookForTheDead();
-    std::unique_ptr<Link>& link = links_[other];
-    link.reset(new Link{other, roster_.seat(other), *std::move(channel)});
-    open_.push_back(link.get());
-    return link.get();
+    std::unique_ptr<Peer>& peer = peers_[other];
+    peer =
+        std::make_unique<Peer>(other, roster_.seat(other), *std::move(channel));
+    open_.push_back(peer.get());
+    return peer.get();
   }
 
   // Keeps a server from piling up the channels of clients that have gone.
   void LookForTheDead() {
     if (open_.size() < next_look_) return;
     const size_t alive = std::count_if(
-        open_.begin(), open_.end(), [&](Link* link) { return Alive(*link); });
-    next_look_ = 2 * alive + kWatchedLinks;
+        open_.begin(), open_.end(), [&](Peer* peer) { return Alive(*peer); });
+    next_look_ = 2 * alive + kWatchedPeers;
   }
 
-  void Watch(Link& link) {
-    if (std::count(watched_.begin(), watched_.end(), &link) != 0) return;
+  void Watch(Peer& peer) {
+    if (std::count(watched_.begin(), watched_.end(), &peer) != 0) return;
     const std::lock_guard lock(watched_mutex_);
-    link.channel->set_watched(true);
-    Link* dropped =
-        std::exchange(watched_[next_watched_++ % kWatchedLinks], &link);
+    peer.channel->set_watched(true);
+    Peer* dropped =
+        std::exchange(watched_[next_watched_++ % kWatchedPeers], &peer);
     if (dropped == nullptr) return;
     dropped->channel->set_watched(false);
     if (dropped->channel->readable()) seat_.Flag(dropped->order % kSeats);
   }
 
-  void Bury(Link& link) {
+  void Bury(Peer& peer) {
     const std::lock_guard lock(watched_mutex_);
-    std::replace(watched_.begin(), watched_.end(), &link,
-                 static_cast<Link*>(nullptr));
-    std::erase(open_, &link);
-    link.channel.reset();
+    std::replace(watched_.begin(), watched_.end(), &peer,
+                 static_cast<Peer*>(nullptr));
+    std::erase(open_, &peer);
+    peer.channel.reset();
     membership_->directory().Remove(
-        Membership::ChannelName(order(), link.order));
+        Membership::ChannelName(order(), peer.order));
   }
 
   const std::unique_ptr<Membership> membership_;
@@ -216,15 +235,15 @@ class SharedJob final : public Job {
   Seat& seat_;
 
   // Wait reads watched_ from other threads, so changes take the mutex.
-  std::array<Link*, kWatchedLinks> watched_ = {};
+  std::array<Peer*, kWatchedPeers> watched_ = {};
   std::mutex watched_mutex_;
   size_t next_watched_ = 0;
 
   Claims claims_;
-  absl::flat_hash_map<uint32_t, std::unique_ptr<Link>> links_;  // By order.
+  absl::flat_hash_map<uint32_t, std::unique_ptr<Peer>> peers_;  // By order.
   absl::flat_hash_map<uint32_t, uint32_t> last_sender_;         // By seat.
-  std::vector<Link*> open_;   // Those that have a channel.
-  std::vector<Link*> dying_;  // Those of open_ that are known to be dead.
+  std::vector<Peer*> open_;   // Those that have a channel.
+  std::vector<Peer*> dying_;  // Those of open_ that are known to be dead.
   size_t next_look_ = 0;
 };
 

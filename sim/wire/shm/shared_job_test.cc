@@ -30,9 +30,11 @@ std::string Record(uint32_t n) {
 TEST_F(SharedJobTest, CarriesARecordAndItsReply) {
   auto server = Listen(kHere);
   auto client = Join();
+  client->SetName(std::string(100, 'c'));
   Job::Link* link = client->Find(kHere).value();
   Send(*client, *link, "ping");
   ASSERT_THAT(Poll(*server), ElementsAre("ping"));
+  EXPECT_EQ(server->Name(*last_sender_), std::string(63, 'c'));
   Send(*server, *last_sender_, "pong");
   EXPECT_THAT(Poll(*client), ElementsAre("pong"));
   EXPECT_EQ(last_sender_, link);
