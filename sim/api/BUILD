@@ -22,3 +22,60 @@ fisim_library(
     ],
     deps = ["@fisim_system//:absl"],
 )
+
+fisim_library(
+    name = "operation",
+    srcs = ["operation.cc"],
+    hdrs = [
+        "abi.h",
+        "incident.h",
+        "operation.h",
+        "snapshot.h",
+    ],
+    deps = [
+        ":call",
+        "@fisim_system//:libfabric",
+    ],
+)
+
+fisim_library(
+    name = "api",
+    srcs = [
+        "atomic_ops.cc",
+        "av.cc",
+        "call_scope.cc",
+        "counter.cc",
+        "cq.cc",
+        "domain.cc",
+        "endpoint.cc",
+        "endpoint_ops.cc",
+        "eq.cc",
+        "fabric.cc",
+        "layer.cc",
+        "messages.cc",
+        "object.cc",
+        "region.cc",
+        "transfer_ops.cc",
+    ],
+    hdrs = [
+        "av.h",
+        "call_scope.h",
+        "counter.h",
+        "cq.h",
+        "domain.h",
+        "endpoint.h",
+        "endpoint_ops.h",
+        "eq.h",
+        "fabric.h",
+        "layer.h",
+        "messages.h",
+        "object.h",
+        "region.h",
+        "watcher.h",
+    ],
+    deps = [
+        ":operation",
+        ":runtime",
+        "//sim/trace:recorder",
+    ],
+)

@@ -1,0 +1,62 @@
+// fi_av(3).
+#ifndef SIM_API_AV_H_
+#define SIM_API_AV_H_
+
+#include <rdma/fi_domain.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "sim/api/domain.h"
+#include "sim/api/object.h"
+#include "sim/api/watcher.h"
+
+namespace fisim::api {
+
+class Av : public Object {
+ public:
+  static constexpr Class kClass = Class::kAv;
+
+  Domain& domain() const { return static_cast<Domain&>(*parent()); }
+  fi_av_type type() const { return type_; }
+  uint64_t flags() const { return flags_; }
+  Eq* eq() const { return eq_; }
+
+  // `address` without the bits that name a receive context, and those bits.
+  fi_addr_t WithoutContext(fi_addr_t address) const {
+    return address & (~fi_addr_t{0} >> rx_ctx_bits_);
+  }
+  uint32_t ContextOf(fi_addr_t address) const {
+    return static_cast<uint32_t>(address >> 1 >> (63 - rx_ctx_bits_));
+  }
+
+  // Whether `address` is a live entry. A backend that cannot tell says yes.
+  virtual bool Contains(fi_addr_t address) const = 0;
+
+  virtual int Insert(const InsertArguments& insert, uint64_t flags) = 0;
+  // fi_av_insertsym; fi_av_insertsvc is the case of one node and one service.
+  virtual int InsertNamed(const char* node, size_t nodes, const char* service,
+                          size_t services, const InsertArguments& insert,
+                          uint64_t flags) = 0;
+  virtual int Remove(std::span<fi_addr_t> addresses, uint64_t flags) = 0;
+  virtual int Lookup(fi_addr_t address, void* name, size_t& bytes) = 0;
+  virtual const char* ToString(const void* name, char* buffer,
+                               size_t& bytes) = 0;
+
+  void NoteBinding(Object& other, uint64_t flags) override;
+
+ protected:
+  // `attr.type` is the type that the backend settled on.
+  Av(Domain& domain, const fi_av_attr& attr);
+
+ private:
+  fi_av_type type_;
+  int rx_ctx_bits_;
+  uint64_t flags_;
+  Eq* eq_ = nullptr;
+};
+
+}  // namespace fisim::api
+
+#endif  // SIM_API_AV_H_

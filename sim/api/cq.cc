@@ -1,0 +1,87 @@
+#include "sim/api/cq.h"
+
+#include "absl/strings/str_format.h"
+#include "sim/api/call_scope.h"
+
+namespace fisim::api {
+
+namespace {
+
+[[gnu::always_inline]] inline ssize_t ReadFrom(fid_cq* handle, void* entries,
+                                               size_t count,
+                                               fi_addr_t* sources) {
+  auto& cq = Self<Cq>(handle);
+  const CallScope scope(cq, Call::kCqRead);
+  if (scope.Rejects(cq)) return kClosedObject;
+  if (entries == nullptr && count != 0) return -FI_EINVAL;
+  ++cq.rank().polls;
+  return cq.NoteRead(cq.Read(entries, count, sources));
+}
+
+ssize_t Read(fid_cq* handle, void* entries, size_t count) {
+  return ReadFrom(handle, entries, count, nullptr);
+}
+
+ssize_t ReadError(fid_cq* handle, fi_cq_err_entry* entry, uint64_t flags) {
+  auto& cq = Self<Cq>(handle);
+  return Invoke({Call::kCqReaderr, cq, entry, flags}, [&] {
+    return entry != nullptr ? cq.ReadError(*entry, flags) : -FI_EINVAL;
+  });
+}
+
+[[gnu::always_inline]] inline ssize_t WaitAndReadFrom(
+    fid_cq* handle, void* entries, size_t count, fi_addr_t* sources,
+    const void* condition, int timeout_ms) {
+  auto& cq = Self<Cq>(handle);
+  return Invoke({Call::kCqSread, cq}, [&]() -> ssize_t {
+    if (entries == nullptr && count != 0) return -FI_EINVAL;
+    return cq.NoteRead(
+        cq.WaitAndRead(entries, count, sources, condition, timeout_ms));
+  });
+}
+
+ssize_t WaitAndRead(fid_cq* handle, void* entries, size_t count,
+                    const void* condition, int timeout_ms) {
+  return WaitAndReadFrom(handle, entries, count, nullptr, condition,
+                         timeout_ms);
+}
+
+int Signal(fid_cq* handle) {
+  auto& cq = Self<Cq>(handle);
+  return Invoke({Call::kCqSignal, cq}, [&] { return cq.Signal(); });
+}
+
+const char* ErrorText(fid_cq* handle, int provider_errno, const void* data,
+                      char* buffer, size_t bytes) {
+  auto& cq = Self<Cq>(handle);
+  const CallScope scope(cq, Call::kCqReaderr);
+  if (scope.Rejects(cq))
+    return CopyErrorText("the CQ is closed", buffer, bytes);
+  return cq.ErrorText(provider_errno, data, buffer, bytes);
+}
+
+fi_ops_cq cq_ops = {sizeof(fi_ops_cq), Read,   ReadFrom, ReadError, WaitAndRead,
+                    WaitAndReadFrom,   Signal, ErrorText};
+
+}  // namespace
+
+const char* CopyErrorText(const char* text, char* buffer, size_t bytes) {
+  if (buffer == nullptr || bytes == 0) return text;
+  absl::SNPrintF(buffer, bytes, "%s", text);
+  return buffer;
+}
+
+Cq::Cq(Domain& domain, const fi_cq_attr& attr)
+    : Waitable(domain, kClass, FI_CLASS_CQ, attr.wait_obj, attr.wait_set),
+      format_(attr.format),
+      wait_condition_(attr.wait_cond),
+      size_(attr.size) {
+  handle_.cq.ops = &cq_ops;
+}
+
+void Cq::NoteEntry(const Failure& failure) {
+  Record(failure.completion, failure.error);
+  if (Watcher* watcher = layer().watcher()) watcher->OnFailure(*this, failure);
+}
+
+}  // namespace fisim::api

@@ -1,0 +1,82 @@
+#include "sim/api/layer.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+
+namespace fisim::api {
+namespace {
+
+constexpr absl::string_view kClassNames[] = {
+    "/fabric", "/domain", "/ep",   "/av",   "/mr",     "/cq",
+    "/cntr",   "/eq",     "/wait", "/poll", "/connreq"};
+static_assert(std::size(kClassNames) == kClassCount);
+
+}  // namespace
+
+void Layer::HoldInEarnest() {
+  if (locked_) return;
+  mutex_.lock();
+  locked_ = true;
+}
+
+Object& Layer::Adopt(std::unique_ptr<Object> object, void* context) {
+  Object& adopted = *object;
+  const auto index = static_cast<size_t>(adopted.class_);
+  adopted.id_ = ObjectId{++last_id_};
+  adopted.name_ = absl::StrCat(adopted.rank_.name, kClassNames[index],
+                               adopted.rank_.opened[index]++);
+  adopted.slot_ = open_.size();
+  adopted.fid()->context = context;
+  if (adopted.parent_ != nullptr) adopted.Hold(*adopted.parent_);
+  open_.push_back(std::move(object));
+  adopted.Start();
+  recorder_.Record({.type = trace::Event::kOpen, .object = adopted.id_});
+  return adopted;
+}
+
+void Layer::Retire(Object& object) {
+  recorder_.Record({.type = trace::Event::kClose, .object = object.id_});
+  if (watcher_ != nullptr) watcher_->OnRetire(object);
+  for (Object* held : object.held_) --held->holders_;
+  object.held_.clear();
+  object.closed_ = true;
+
+  std::swap(open_[object.slot_], open_.back());
+  open_[object.slot_]->slot_ = object.slot_;
+  closed_.push_back(std::move(open_.back()));
+  open_.pop_back();
+  // An object that was lost in a crash may still be held from another rank.
+  if (closed_.size() > kClosedObjectsKept && closed_.front()->holders_ == 0) {
+    closed_.pop_front();
+  }
+}
+
+void Layer::Abandon(const Rank* rank) {
+  std::vector<Object*> doomed;
+  for (const auto& object : open_) {
+    if (rank == nullptr || &object->rank_ == rank)
+      doomed.push_back(object.get());
+  }
+  // Endpoints use objects that were opened after them, so they go first.
+  std::sort(doomed.begin(), doomed.end(), [](Object* a, Object* b) {
+    return std::pair(a->class_ == Class::kEndpoint, a->id_) >
+           std::pair(b->class_ == Class::kEndpoint, b->id_);
+  });
+  for (Object* object : doomed) object->Teardown();
+  for (Object* object : doomed) {
+    if (!object->closed_) Retire(*object);
+  }
+}
+
+Object* Layer::FindObject(ObjectId id) const {
+  const auto has_id = [id](const auto& object) { return object->id_ == id; };
+  if (auto it = std::ranges::find_if(open_, has_id); it != open_.end()) {
+    return it->get();
+  }
+  auto it = std::ranges::find_if(closed_, has_id);
+  return it == closed_.end() ? nullptr : it->get();
+}
+
+}  // namespace fisim::api

@@ -1,0 +1,114 @@
+// The objects that one backend has opened, their one lock, and who watches.
+#ifndef SIM_API_LAYER_H_
+#define SIM_API_LAYER_H_
+
+#include <sys/single_threaded.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "sim/api/call.h"
+#include "sim/api/object.h"
+#include "sim/api/runtime.h"
+#include "sim/api/snapshot.h"
+#include "sim/api/watcher.h"
+#include "sim/trace/recorder.h"
+
+namespace fisim::api {
+
+class Layer {
+ public:
+  // `runtime` may be null.
+  explicit Layer(Runtime* runtime) : runtime_(runtime) {}
+  Layer(const Layer&) = delete;
+  Layer& operator=(const Layer&) = delete;
+  virtual ~Layer() = default;
+
+  // A process with one thread skips the lock. Its holder may start a thread
+  // only after HoldInEarnest. std::mutex, since ThreadSanitizer must see it
+  // also where this code is not instrumented.
+  void lock() {
+    if (__libc_single_threaded == 0) {
+      mutex_.lock();
+      locked_ = true;
+    }
+  }
+  void unlock() {
+    if (locked_) {
+      locked_ = false;
+      mutex_.unlock();
+    }
+  }
+  void HoldInEarnest();
+
+  // Runs `wait` with the lock released.
+  template <typename Wait>
+  void Unlocked(Wait&& wait) {
+    const Caller caller = caller_;
+    unlock();
+    wait();
+    lock();
+    caller_ = caller;
+  }
+
+  // Everything from here on needs the lock, but for the first two.
+
+  Runtime* runtime() const { return runtime_; }
+  Watcher* watcher() const { return watcher_; }
+  // Before any object is opened.
+  void set_watcher(Watcher* watcher) { watcher_ = watcher; }
+  trace::Recorder& recorder() { return recorder_; }
+  Caller caller() const { return caller_; }
+  // The data transfers that have been accepted.
+  uint64_t operations() const { return operations_; }
+  void CountOperation() { ++operations_; }
+
+  // Names a new object and keeps it, for as long as it is open and a while
+  // more.
+  Object& Adopt(std::unique_ptr<Object> object, void* context);
+  // Marks a torn-down object closed.
+  void Retire(Object& object);
+  // Tears down and retires the objects of `rank`, or all if it is null.
+  void Abandon(const Rank* rank);
+
+  // In no particular order.
+  std::span<const std::unique_ptr<Object>> open_objects() const {
+    return open_;
+  }
+  // An open or recently closed object; slow.
+  Object* FindObject(ObjectId id) const;
+
+  virtual Rank& CurrentRank() = 0;
+  // The code that an injected fault makes this call return, or 0 to go on.
+  virtual int Intercept(const Invocation& invocation) = 0;
+  // fi_open_ops, for the names that no object knows by itself.
+  virtual int OpenOps(Object& object, const char* name, void** ops) = 0;
+  virtual Snapshot TakeSnapshot() = 0;
+
+ private:
+  friend class CallScope;
+
+  // Closed objects stay in memory, so that a late call on one is a finding and
+  // not a crash.
+  static constexpr size_t kClosedObjectsKept = 4096;
+
+  bool locked_ = false;
+  Runtime* const runtime_;
+  Watcher* watcher_ = nullptr;
+  Caller caller_;
+  uint64_t operations_ = 0;
+  trace::Recorder recorder_;
+  std::mutex mutex_;
+  uint32_t last_id_ = 0;
+  std::vector<std::unique_ptr<Object>> open_;
+  std::deque<std::unique_ptr<Object>> closed_;
+};
+
+}  // namespace fisim::api
+
+#endif  // SIM_API_LAYER_H_

@@ -1,0 +1,32 @@
+#include "sim/api/region.h"
+
+namespace fisim::api {
+namespace {
+
+bool StartsDisabled(int mr_mode, uint64_t flags) {
+  return (mr_mode & FI_MR_ENDPOINT) != 0 ||
+         ((mr_mode & FI_MR_RMA_EVENT) != 0 && (flags & FI_RMA_EVENT) != 0);
+}
+
+}  // namespace
+
+Region::Region(Domain& domain, const Registration& registration)
+    : Object(domain, kClass, FI_CLASS_MR),
+      iov_(registration.iov.begin(), registration.iov.end()),
+      access_(registration.access),
+      flags_(registration.flags),
+      enabled_(!StartsDisabled(domain.attributes().mr_mode, flags_)) {}
+
+void Region::NoteBinding(Object& other, uint64_t /*flags*/) {
+  if (other.object_class() == Class::kEndpoint) {
+    endpoint_ = other.id();
+  } else {
+    Hold(other);
+  }
+}
+
+void Region::NoteControl(int command, void* /*argument*/) {
+  if (command == FI_ENABLE) enabled_ = true;
+}
+
+}  // namespace fisim::api
