@@ -8,3 +8,38 @@ fisim_library(
     hdrs = ["recorder.h"],
     deps = ["//sim/api:operation"],
 )
+
+fisim_library(
+    name = "error_name",
+    srcs = ["error_name.cc"],
+    hdrs = ["error_name.h"],
+    hot = False,
+    visibility = [
+        "//shim:__subpackages__",
+        "//sim:simulator",
+    ],
+    deps = [
+        "@fisim_system//:absl",
+        "@fisim_system//:libfabric",
+    ],
+)
+
+fisim_library(
+    name = "entry",
+    srcs = ["entry.cc"],
+    hdrs = ["entry.h"],
+    hot = False,
+    deps = [":recorder"],
+)
+
+fisim_library(
+    name = "format",
+    srcs = ["format.cc"],
+    hdrs = ["format.h"],
+    hot = False,
+    deps = [
+        ":entry",
+        ":error_name",
+        "//sim/api",
+    ],
+)

@@ -3,17 +3,38 @@
 #include <algorithm>
 
 namespace fisim::trace {
+namespace {
+
+// Several ranks may retry by turns, so a loop's refusal need not be the latest.
+constexpr size_t kRefusalsSearched = 64;
+
+bool Concerns(const Event& event, api::OperationId id) {
+  return event.object == id.endpoint && event.number == id.number;
+}
+
+}  // namespace
+
+size_t Recorder::AttemptLength(api::OperationId id) {
+  for (size_t back = 0; back < kLongestAttempt && back < count_; ++back) {
+    const Event& event = Latest(back);
+    if (!Concerns(event, id)) break;
+    if (event.type == Event::kPost) return back + 1;
+    if (event.type != Event::kFault) break;
+  }
+  return 0;
+}
 
 void Recorder::Refuse(api::OperationId id, api::Call call, int error) {
-  if (count_ >= 2) {
-    const Event& latest = events_[(count_ - 1) % kCapacity];
-    Event& before = events_[(count_ - 2) % kCapacity];
-    if (latest.type == Event::kPost && before.type == Event::kRefuse &&
-        before.object == id.endpoint && before.number == id.number &&
-        before.call == call && before.error == error) {
-      ++before.bytes;
-      --count_;
-      if (sink_ != nullptr) sink_->OnEvent(before);
+  const size_t attempt = AttemptLength(id);
+  const size_t end =
+      attempt == 0 ? 0 : std::min<uint64_t>(count_, kRefusalsSearched);
+  for (size_t back = attempt; back < end; ++back) {
+    Event& earlier = Latest(back);
+    if (earlier.type == Event::kRefuse && Concerns(earlier, id) &&
+        earlier.call == call && earlier.error == error) {
+      ++earlier.bytes;
+      count_ -= attempt;
+      if (sink_ != nullptr) sink_->OnEvent(earlier);
       return;
     }
   }
@@ -26,9 +47,10 @@ void Recorder::Refuse(api::OperationId id, api::Call call, int error) {
 }
 
 std::vector<Event> Recorder::Recent() const {
+  const uint64_t kept = std::min<uint64_t>(count_, kCapacity - kLongestAttempt);
   std::vector<Event> recent;
-  for (uint64_t i = count_ - std::min<uint64_t>(count_, kCapacity); i < count_;
-       ++i) {
+  recent.reserve(kept);
+  for (uint64_t i = count_ - kept; i < count_; ++i) {
     recent.push_back(events_[i % kCapacity]);
   }
   return recent;

@@ -6,8 +6,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <vector>
 
+#include "absl/strings/string_view.h"
 #include "sim/api/call.h"
 #include "sim/api/operation.h"
 
@@ -43,11 +45,28 @@ struct Event {
   uint64_t bytes;
 };
 
-// Sees each event as it is recorded, with the layer's lock held.
+// What the numbers in events stand for. It is asked only when events are put
+// into words, with the layer's lock held. An empty answer means "unknown".
+class Glossary {
+ public:
+  virtual ~Glossary() = default;
+  // "server/ep0".
+  virtual std::string NameOfLocation(uint64_t location) = 0;
+  // The endpoint that `address` leads to from `endpoint`, as things are now.
+  virtual std::string NameOfAddressee(api::ObjectId endpoint,
+                                      fi_addr_t address) = 0;
+  // The rule, as a script would spell it.
+  virtual std::string NameOfFault(uint64_t rule) = 0;
+  virtual std::string NameOfRank(uint64_t rank) = 0;
+};
+
+// Sees all that is recorded, at once and with the layer's lock held.
 class Sink {
  public:
   virtual ~Sink() = default;
   virtual void OnEvent(const Event& event) = 0;
+  virtual void OnAccept() = 0;
+  virtual void OnReport(api::OperationId subject, absl::string_view text) = 0;
 };
 
 // Not thread safe.
@@ -62,19 +81,45 @@ class Recorder {
       sink_->OnEvent(slot);
   }
 
-  // Records that the post just recorded was refused. A retry loop takes two
+  // Records that the post just recorded was refused. A retry loop takes a few
   // events however long it runs, so that it pushes no history out.
   void Refuse(api::OperationId id, api::Call call, int error);
 
+  // Says that the post just recorded was accepted.
+  void Accept() {
+    if (sink_ != nullptr) [[unlikely]]
+      sink_->OnAccept();
+  }
+
+  // Marks a finding or a hang report, as it is printed, in the full trace.
+  // `subject` may lack its number, or its object too.
+  void Report(api::OperationId subject, absl::string_view text) {
+    if (sink_ != nullptr) sink_->OnReport(subject, text);
+  }
+
   void set_sink(Sink* sink) { sink_ = sink; }
+
+  // Null if the backend has no names to give.
+  Glossary* glossary() const { return glossary_; }
+  void set_glossary(Glossary* glossary) { glossary_ = glossary; }
 
   // How many events have been recorded, and the latest of them, oldest first.
   uint64_t count() const { return count_; }
   std::vector<Event> Recent() const;
 
  private:
+  // Taking back a repeated attempt leaves this many of the oldest slots spoilt.
+  static constexpr size_t kLongestAttempt = 2;
+
+  Event& Latest(size_t back) {
+    return events_[(count_ - 1 - back) % kCapacity];
+  }
+  // How many of the latest events are the post of `id` and its fault.
+  size_t AttemptLength(api::OperationId id);
+
   uint64_t count_ = 0;
   Sink* sink_ = nullptr;
+  Glossary* glossary_ = nullptr;
   std::unique_ptr<Event[]> events_ =
       std::make_unique_for_overwrite<Event[]>(kCapacity);
 };

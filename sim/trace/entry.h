@@ -1,0 +1,40 @@
+// An event with its numbers turned into names: the form that means something
+// outside the process that recorded it.
+#ifndef SIM_TRACE_ENTRY_H_
+#define SIM_TRACE_ENTRY_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "absl/strings/string_view.h"
+#include "sim/trace/recorder.h"
+
+namespace fisim::trace {
+
+// A field that does not apply is empty or 0.
+struct Entry {
+  Event::Type type;
+  std::string object;  // "client/ep0"; the rank's name for a crash.
+  uint32_t number = 0;
+  std::string call;
+  std::string peer;
+  uint64_t location = 0;  // The peer's; the endpoint's own for kListen.
+  uint32_t peer_number = 0;
+  std::optional<uint64_t> tag;
+  std::optional<uint64_t> bytes;
+  uint64_t times = 0;  // Of a refusal.
+  std::string error;   // "FI_EAGAIN".
+  std::string fault;
+};
+
+// The word for a kind of event, in traces and in the log's filter: "post".
+absl::string_view Name(Event::Type type);
+inline constexpr int kEventTypeCount = Event::kCrash + 1;
+
+// One line, with no line end.
+std::string Describe(const Entry& entry);
+
+}  // namespace fisim::trace
+
+#endif  // SIM_TRACE_ENTRY_H_

@@ -1,0 +1,128 @@
+#include "sim/trace/format.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
+#include "sim/trace/error_name.h"
+
+namespace fisim::trace {
+namespace {
+
+bool HasSender(const Event& event) {
+  return event.type == Event::kUnexpected || event.type == Event::kMatch ||
+         event.type == Event::kAccess;
+}
+
+// What the glossary calls `number`, or else `unknown` and the number.
+std::string LookUp(api::Layer& layer, std::string (Glossary::*ask)(uint64_t),
+                   absl::string_view unknown, uint64_t number) {
+  Glossary* glossary = layer.recorder().glossary();
+  std::string name = glossary != nullptr ? (glossary->*ask)(number) : "";
+  return name.empty() ? absl::StrCat(unknown, " ", number) : name;
+}
+
+}  // namespace
+
+std::string Namer::Name(api::ObjectId id) {
+  if (id == api::ObjectId::kNone) return "";
+  auto [known, added] = objects_.try_emplace(id);
+  if (added) {
+    const api::Object* object = layer_.FindObject(id);
+    known->second = object != nullptr
+                        ? object->name()
+                        : absl::StrCat("object ", static_cast<uint32_t>(id));
+  }
+  return known->second;
+}
+
+std::string Namer::Addressee(const Event& post) {
+  const bool any = post.peer == FI_ADDR_UNSPEC;
+  if (any && api::IsReceive(api::KindOf(post.call))) return "";
+  Glossary* glossary = layer_.recorder().glossary();
+  std::string name = glossary != nullptr
+                         ? glossary->NameOfAddressee(post.object, post.peer)
+                         : "";
+  return !name.empty() || any ? name : absl::StrCat("fi_addr ", post.peer);
+}
+
+Entry Namer::Name(const Event& event) {
+  Entry entry{
+      .type = event.type, .object = Name(event.object), .number = event.number};
+  if (event.error != 0) entry.error = ErrorName(event.error);
+  switch (event.type) {
+    case Event::kOpen:
+    case Event::kFinish:
+      break;
+    case Event::kClose:
+      objects_.erase(event.object);
+      break;
+    case Event::kListen:
+      entry.location = event.peer;
+      break;
+    case Event::kPost:
+      entry.call = std::string(api::Name(event.call));
+      entry.peer = Addressee(event);
+      if (api::IsTagged(api::KindOf(event.call))) entry.tag = event.tag;
+      entry.bytes = event.bytes;
+      break;
+    case Event::kRefuse:
+      entry.call = std::string(api::Name(event.call));
+      entry.times = event.bytes;
+      break;
+    case Event::kFault:
+      entry.fault = LookUp(layer_, &Glossary::NameOfFault, "rule", event.tag);
+      break;
+    case Event::kUnexpected:
+    case Event::kMatch:
+    case Event::kAccess:
+      entry.peer =
+          LookUp(layer_, &Glossary::NameOfLocation, "location", event.peer);
+      entry.location = event.peer;
+      entry.peer_number = event.peer_number;
+      if (event.tag != 0 && event.type != Event::kAccess) entry.tag = event.tag;
+      entry.bytes = event.bytes;
+      break;
+    case Event::kRead:
+      // A transmit's entry may hold anything in its tag and length.
+      break;
+    case Event::kCrash:
+      entry.object = LookUp(layer_, &Glossary::NameOfRank, "rank", event.tag);
+      break;
+  }
+  return entry;
+}
+
+std::string FormatEvents(api::Layer& layer, std::span<const Event> events) {
+  Namer namer(layer);
+  std::string text;
+  for (const Event& event : events) {
+    absl::StrAppend(&text, Describe(namer.Name(event)), "\n");
+  }
+  return text;
+}
+
+std::vector<Event> LastEvents(api::Layer& layer,
+                              std::span<const api::OperationId> operations,
+                              size_t limit) {
+  Namer namer(layer);
+  absl::flat_hash_set<std::pair<api::ObjectId, uint32_t>> here;
+  absl::flat_hash_set<std::pair<std::string, uint32_t>> at_peers;
+  for (const api::OperationId& id : operations) {
+    here.emplace(id.endpoint, id.number);
+    at_peers.emplace(namer.Name(id.endpoint), id.number);
+  }
+  std::vector<Event> events = layer.recorder().Recent();
+  std::erase_if(events, [&](const Event& event) {
+    return !here.contains({event.object, event.number}) &&
+           !here.contains({event.object, 0}) &&
+           !(HasSender(event) &&
+             at_peers.contains({namer.Name(event).peer, event.peer_number}));
+  });
+  const size_t excess = events.size() - std::min(events.size(), limit);
+  events.erase(events.begin(), events.begin() + static_cast<ptrdiff_t>(excess));
+  return events;
+}
+
+}  // namespace fisim::trace
