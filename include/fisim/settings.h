@@ -1,4 +1,5 @@
-// The dials of a run. Each is also a libfabric parameter, FI_SIM_<NAME>.
+// The dials of a run. Each is also a libfabric parameter, FI_SIM_<NAME>, and
+// most are flags of `fi_sim run`; docs/settings.md lists them.
 #ifndef FISIM_SETTINGS_H_
 #define FISIM_SETTINGS_H_
 
@@ -7,26 +8,94 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
 
 namespace fisim {
 
+// The `index`th of `count` equal parts of a search, from 0.
+struct Shard {
+  uint64_t index = 0;
+  uint64_t count = 1;
+
+  bool operator==(const Shard&) const = default;
+};
+
+// An empty string means that a setting is not given.
 struct Settings {
   // Which of the legal behaviours happen. With none, the run is calm.
   std::optional<uint64_t> seed;
+  // The only departures from the calm run to make, whatever the seed.
+  std::string pin;
   // A built-in profile's name, or the path of a profile.
   std::string profile = "default";
-  // A fault script.
+  // Changes to the profile's fields: "tx_size=16;eager_limit=0".
+  std::string set;
+  // The real provider's name to answer under.
+  std::string as;
+  // A fault script, or the path of one.
   std::string faults;
+  // How long nothing may move before that is a hang.
+  std::optional<absl::Duration> hang_after;
+
+  // -- The checker --
+
   bool check = true;
+  // Rules to turn off, and those that are off by default to turn on.
+  std::string suppress;
+  std::string enable_rules;
+  // Says why fi_getinfo found nothing.
+  bool explain_getinfo = false;
+  // Stops in the debugger at each error.
+  bool debug_break = false;
+  // The path of a file that each process appends its findings to.
+  std::string findings_json;
+  // Over a real provider: where a process writes its state, once nothing has
+  // moved for `stall`, or on that signal.
+  std::string status_dir;
+  std::optional<absl::Duration> stall;
+  std::string status_signal;
+
+  // -- Processes --
+
   // The processes that can reach each other share a job.
   std::string job = "default";
   // What reports call this process; empty for its launcher's rank.
   std::string name;
   // The simulated host that this process runs on; empty for one of its own.
   std::string host;
+  // Where `fi_sim run` collects what its processes have to tell.
+  std::string run_dir;
+
+  // -- Searches and recordings --
+
+  // How many seeds to search, from `seed` on, or else from 1.
+  std::optional<uint64_t> seeds;
+  // How many runs at once; by default, as many as there are cores.
+  std::optional<uint64_t> jobs;
+  Shard shard;
+  // How long one run may take.
+  std::optional<absl::Duration> timeout;
+  bool shrink = true;
+  // Runs each seed twice, and fails at the first difference.
+  bool self_check = false;
+  // The paths of a recording to write, and of one to follow.
+  std::string record;
+  std::string replay;
+  // The paths of result files to write.
+  std::string junit;
+  std::string json;
+
+  // -- The test kit --
+
+  // Ranks are OS threads, not tasks of the scheduler.
+  bool threads = false;
+  // The provider and domain to run on instead of `sim`.
+  std::string real_provider;
+  std::string real_domain;
 };
 
-// The settings that the FI_SIM_ variables give.
+// The settings that the FI_SIM_ variables give. Unless FI_SIM_PROFILE names a
+// profile, FI_SIM_AS implies its provider's, and a search uses "strict".
 absl::StatusOr<Settings> SettingsFromEnvironment();
 
 }  // namespace fisim

@@ -1,15 +1,80 @@
 load("//bazel:cc.bzl", "fisim_library")
 
-package(default_visibility = ["//sim:simulator"])
+package(default_visibility = [
+    "//shim:__subpackages__",
+    "//sim:simulator",
+    "//tests:__subpackages__",
+])
+
+fisim_library(
+    name = "chooser",
+    srcs = ["chooser.cc"],
+    hdrs = ["chooser.h"],
+    deps = [
+        ":pin",
+        "@fisim_system//:absl",
+        "@fisim_system//:xxhash",
+    ],
+)
+
+fisim_library(
+    name = "pin",
+    srcs = [
+        "choice.cc",
+        "site.cc",
+    ],
+    hdrs = [
+        "choice.h",
+        "site.h",
+    ],
+    hot = False,
+    deps = [
+        "//sim/api:call",
+        "@fisim_system//:absl",
+    ],
+)
+
+fisim_library(
+    name = "file",
+    srcs = ["file.cc"],
+    hdrs = ["file.h"],
+    hot = False,
+    deps = ["@fisim_system//:absl"],
+)
+
+fisim_library(
+    name = "script",
+    srcs = [
+        "script.cc",
+        "values.cc",
+        "words.cc",
+    ],
+    hdrs = [
+        "rule.h",
+        "script.h",
+        "values.h",
+        "words.h",
+    ],
+    hot = False,
+    deps = [
+        ":file",
+        "//include:headers",
+        "//sim/api:call",
+    ],
+)
 
 fisim_library(
     name = "choice",
-    hdrs = [
-        "chooser.h",
-        "faults.h",
-        "site.h",
+    srcs = [
+        "faults.cc",
+        "rule_index.cc",
+        "rule_index.h",
     ],
+    hdrs = ["faults.h"],
     deps = [
+        ":chooser",
+        ":pin",
+        ":script",
         "//include:headers",
         "//sim/api:call",
     ],

@@ -16,6 +16,7 @@
 #include "fisim/profile.h"
 #include "sim/api/call.h"
 #include "sim/choice/chooser.h"
+#include "sim/choice/rule.h"
 
 namespace fisim::choice {
 
@@ -32,25 +33,6 @@ struct Attempt {
   size_t bytes = 0;
   absl::Duration now;  // Since the run began; virtual under the scheduler.
 };
-
-enum class Effect : uint8_t {
-  kRefuse,          // The call returns -FI_EAGAIN.
-  kFailCall,        // The call returns -`error`.
-  kFail,            // The call returns 0, and an entry with `error` follows.
-  kDrop,            // The operation never reaches its target. A send that needs
-                    // no answer from there still completes.
-  kDropCompletion,  // It is carried out, and its completion is lost.
-  kDuplicate,       // The target gets it twice.
-  kCorrupt,         // A bit of its data is flipped on the way.
-  kDelay,           // It starts after `delay`.
-  kHold,            // It starts once its rule is no longer Holding.
-  kReorder,    // The next operation to that peer passes it, ordered or not.
-  kBreak,      // The connection to its peer breaks, and it fails.
-  kOverrunCq,  // Its CQ overruns.
-  kCrash,      // Its rank crashes in the call.
-};
-
-enum class RuleId : uint32_t {};
 
 struct Fault {
   Effect effect;
@@ -73,6 +55,7 @@ struct LinkState {
 struct RankEvent {
   enum : uint8_t { kCrash, kRestart } what;
   std::string rank;
+  RuleId rule{};
 };
 
 struct RuleReport {
@@ -80,7 +63,7 @@ struct RuleReport {
   uint64_t fired = 0;
 };
 
-// Not thread safe.
+// Not thread safe. `now` never goes back from one call to the next.
 class Faults {
  public:
   // Rules with a probability draw from `chooser`, which must outlive this.
@@ -90,6 +73,9 @@ class Faults {
   // Adds a script's rules and carries out its commands, such as `release`.
   // A mistake is an InvalidArgument with its line and column, and adds nothing.
   absl::Status Add(absl::string_view script, absl::Duration now);
+
+  // The same, for a setting that is either a script or the path of one.
+  absl::Status Load(absl::string_view script_or_path, absl::Duration now);
 
   // Whether no rule was ever added, so that there is no need to ask.
   bool empty() const { return empty_; }
@@ -108,6 +94,10 @@ class Faults {
 
   // The events that are due and were not taken before.
   std::vector<RankEvent> TakeRankEvents(absl::Duration now);
+
+  // Such an event changed nothing, as when no rank has that name: its rule has
+  // not fired after all.
+  void Missed(const RankEvent& event);
 
   // The next time after `now` at which time alone changes an answer above.
   absl::Duration NextChange(absl::Duration now) const;

@@ -2,8 +2,12 @@
 #ifndef SIM_CHOICE_SITE_H_
 #define SIM_CHOICE_SITE_H_
 
+#include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <utility>
 
+#include "absl/strings/string_view.h"
 #include "sim/api/call.h"
 
 namespace fisim::choice {
@@ -41,8 +45,37 @@ enum class Site : uint8_t {
   // The actor is the run; the ordinal names the field of the profile.
   kProfileField,
   // The actor is a task; the ordinal counts its scheduling points.
-  kSwitchTask,  // Another task runs, instead of this one going on.
+  kSwitchTask,    // Another task runs, instead of this one going on.
+  kDemoteTask,    // It drops to the lowest priority.
+  kTaskPriority,  // It starts with this priority. The ordinal is 1.
+  // The actor is the run, and the ordinal 1.
+  kStrategy,  // Tasks run by priority.
+  // As for kRefusePost, on any object.
+  kFaultFires,  // This rule of the fault script, from 1, fires by chance.
 };
+
+inline constexpr size_t kSiteCount = static_cast<size_t>(Site::kFaultFires) + 1;
+
+// How often seeds give a site an answer other than 0.
+enum class Odds : uint8_t {
+  kSomeSeeds,  // On some seeds, at a rate that the seed picks.
+  kEverySeed,  // At a rate that the seed picks.
+  kSeldom,     // At a low rate that the seed picks.
+  kEven,       // Every answer is as likely as any other.
+  kScripted,   // As the fault script says.
+};
+
+struct SiteInfo {
+  // Pins and recordings hold this name, so it never changes.
+  absl::string_view name;
+  Odds odds;
+  // What a choice means, for absl::Substitute: $0 is the actor, $1 the call,
+  // $2 the ordinal as a word ("3rd"), $3 the answer, and $4 the ordinal.
+  absl::string_view words;
+};
+
+const SiteInfo& Info(Site site);
+std::optional<Site> SiteNamed(absl::string_view name);
 
 // A name that is the same in every run: "client/ep0".
 enum class ActorId : uint32_t {};
@@ -55,6 +88,13 @@ struct Point {
   api::Call call;
   uint64_t ordinal;  // From 1.
   uint32_t attempt = 0;
+
+  bool operator==(const Point&) const = default;
+  template <typename H>
+  friend H AbslHashValue(H h, const Point& p) {
+    return H::combine(std::move(h), p.site, p.actor, p.call, p.ordinal,
+                      p.attempt);
+  }
 };
 
 }  // namespace fisim::choice

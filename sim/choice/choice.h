@@ -1,0 +1,59 @@
+// A departure from the calm run, in forms that outlive the run: plain words for
+// people, and a pin for tests and recordings.
+//
+//   the 3rd fi_tsend of client/ep0 returns -FI_EAGAIN
+//   refuse:client/ep0:tsend:3
+#ifndef SIM_CHOICE_CHOICE_H_
+#define SIM_CHOICE_CHOICE_H_
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "sim/api/call.h"
+#include "sim/choice/site.h"
+
+namespace fisim::choice {
+
+// A Point with its actor spelled out, and an answer other than 0.
+struct Choice {
+  Site site;
+  std::string actor;
+  api::Call call;
+  uint64_t ordinal;
+  uint32_t attempt = 0;
+  uint32_t answer = 1;
+
+  bool operator==(const Choice&) const = default;
+};
+
+using Choices = std::vector<Choice>;
+
+// How often a run came to each Site, and how often it departed there.
+struct SiteCount {
+  uint64_t asked = 0;
+  uint64_t taken = 0;
+};
+using Coverage = std::array<SiteCount, kSiteCount>;
+
+// "3rd".
+std::string Nth(uint64_t n);
+
+std::string Describe(const Choice& choice);
+
+// SITE:ACTOR:CALL:ORDINAL[.ATTEMPT][=ANSWER], joined by commas; "calm" for no
+// choice. A pin needs no quoting in a shell or in C++.
+std::string FormatPin(std::span<const Choice> choices);
+absl::StatusOr<Choices> ParsePin(absl::string_view pin);
+
+// A name as one word of a pin or a recording: odd bytes become %XX.
+std::string EscapeName(absl::string_view name);
+absl::StatusOr<std::string> UnescapeName(absl::string_view word);
+
+}  // namespace fisim::choice
+
+#endif  // SIM_CHOICE_CHOICE_H_

@@ -1,0 +1,61 @@
+#include "sim/choice/file.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <memory>
+
+#include "absl/strings/str_cat.h"
+
+namespace fisim::choice {
+namespace {
+
+using File = std::unique_ptr<FILE, int (*)(FILE*)>;
+
+absl::Status Cannot(absl::string_view verb, const std::string& path) {
+  const int error = errno;
+  return absl::ErrnoToStatus(error, absl::StrCat("cannot ", verb, " ", path));
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> ReadFile(const std::string& path,
+                                     size_t max_bytes) {
+  const File file(fopen(path.c_str(), "re"), fclose);
+  if (file == nullptr) return Cannot("read", path);
+  std::string contents;
+  std::array<char, 16384> block;
+  while (const size_t n = fread(block.data(), 1, block.size(), file.get())) {
+    contents.append(block.data(), n);
+    if (contents.size() > max_bytes) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          path, " is longer than the limit of ", max_bytes, " bytes"));
+    }
+  }
+  if (ferror(file.get()) != 0) return Cannot("read", path);
+  return contents;
+}
+
+absl::Status WriteFile(const std::string& path, absl::string_view contents) {
+  // A rename would replace a link or a device, such as /dev/stdout.
+  struct stat old = {};
+  const bool in_place = lstat(path.c_str(), &old) == 0 && !S_ISREG(old.st_mode);
+  const std::string draft =
+      in_place ? path : absl::StrCat(path, ".", getpid(), ".tmp");
+  File file(fopen(draft.c_str(), "we"), fclose);
+  if (file == nullptr) return Cannot("write", path);
+  if (fwrite(contents.data(), 1, contents.size(), file.get()) ==
+          contents.size() &&
+      fclose(file.release()) == 0 &&
+      (in_place || rename(draft.c_str(), path.c_str()) == 0)) {
+    return absl::OkStatus();
+  }
+  absl::Status status = Cannot("write", path);
+  if (!in_place) unlink(draft.c_str());
+  return status;
+}
+
+}  // namespace fisim::choice

@@ -1,0 +1,78 @@
+// One rank's call rules, arranged so that a call costs the same however many
+// rules there are for other peers, tags, sizes and counts.
+#ifndef SIM_CHOICE_RULE_INDEX_H_
+#define SIM_CHOICE_RULE_INDEX_H_
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <tuple>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
+#include "absl/strings/string_view.h"
+#include "sim/choice/faults.h"
+#include "sim/choice/rule.h"
+
+namespace fisim::choice {
+
+// "client", for "client/ep0".
+inline absl::string_view RankOf(absl::string_view name) {
+  return name.substr(0, name.find('/'));
+}
+
+class RuleIndex {
+ public:
+  // `rule` and `ended` must outlive the index. The rule counts calls from now
+  // until `ended` is set.
+  void Add(RuleId id, const CallRule& rule, const bool& ended);
+
+  // Counts the call, and returns the first rule that is due and for which
+  // `lucky` holds. A call that is refused is not counted, since it comes again.
+  std::optional<RuleId> Match(const Attempt& attempt,
+                              absl::FunctionRef<bool(RuleId)> lucky);
+
+ private:
+  struct Entry {
+    const CallRule* rule;
+    const bool* ended;
+    uint64_t base;  // What the group had counted before the rule was added.
+    uint64_t fired = 0;
+    uint64_t last_fired_on = 0;
+  };
+
+  // Rules with the same selector, which share a count.
+  struct Group {
+    const Selector* selector;
+    uint64_t count = 0;
+    std::multimap<uint64_t, std::pair<RuleId, Entry>> waiting;  // By count.
+    std::map<RuleId, Entry> live;
+  };
+
+  // Which parts of a call a selector gives exactly.
+  struct Shape {
+    bool object;
+    enum : uint8_t { kAnyPeer, kPeerRank, kPeerObject } peer;
+    std::optional<uint64_t> tag_mask;
+    bool size;
+
+    bool operator==(const Shape&) const = default;
+  };
+
+  // The shape's place in `shapes_`, then the object, peer, tag and size.
+  using Key = std::tuple<size_t, absl::string_view, absl::string_view, uint64_t,
+                         uint64_t>;
+
+  Key KeyOf(size_t shape, absl::string_view object, absl::string_view peer,
+            uint64_t tag, uint64_t size) const;
+  static std::map<RuleId, Entry>::iterator FirstDue(Group& group,
+                                                    uint64_t from_rule);
+
+  std::vector<Shape> shapes_;
+  absl::flat_hash_map<Key, std::vector<Group>> groups_;
+};
+
+}  // namespace fisim::choice
+
+#endif  // SIM_CHOICE_RULE_INDEX_H_

@@ -1,0 +1,34 @@
+// Reads fault scripts. docs/faults.md defines the language.
+//
+//   fail tsend from=client nth=3 err=FI_EIO
+//   partition client server at=2s for=500ms
+#ifndef SIM_CHOICE_SCRIPT_H_
+#define SIM_CHOICE_SCRIPT_H_
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "sim/choice/rule.h"
+
+namespace fisim::choice {
+
+inline constexpr size_t kMaxScriptBytes = size_t{16} << 20;
+
+// A mistake is an InvalidArgument with its line and column.
+absl::StatusOr<std::vector<Statement>> ParseScript(absl::string_view script);
+
+struct ScriptSource {
+  std::string text;
+  std::string path;  // Empty if the text was given directly.
+};
+
+// A setting names a file if there is one of that name, or if it looks like a
+// path; otherwise it is the script itself.
+absl::StatusOr<ScriptSource> FindScript(absl::string_view script_or_path);
+
+}  // namespace fisim::choice
+
+#endif  // SIM_CHOICE_SCRIPT_H_

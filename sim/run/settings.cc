@@ -1,0 +1,186 @@
+#include "sim/run/settings.h"
+
+#include <cstdlib>
+#include <limits>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+
+namespace fisim::run {
+namespace {
+
+using enum Scope;
+
+// clang-format off
+constexpr Setting kSettings[] = {
+    {"seed", kRun, &Settings::seed, "Picks which of the legal behaviours happen (default: none, a calm run)"},
+    {"pin", kRun, &Settings::pin, "The only departures from the calm run to make, as a shrunk failure prints them"},
+    {"profile", kRun, &Settings::profile, "A built-in profile or a profile's file (default: default; in a search, strict)"},
+    {"set", kRun, &Settings::set, "Changes fields of the profile: 'tx_size=16;eager_limit=0'"},
+    {"as", kRun, &Settings::as, "Answers under this real provider's name, and implies its profile"},
+    {"faults", kRun, &Settings::faults, "A fault script, or the path of one"},
+    {"check", kRun, &Settings::check, "Checks the program's use of libfabric (default: on)"},
+    {"suppress", kRun, &Settings::suppress, "Rules of the checker to turn off"},
+    {"enable_rules", kRun, &Settings::enable_rules, "Rules of the checker, off by default, to turn on"},
+    {"explain_getinfo", kRun, &Settings::explain_getinfo, "Says why fi_getinfo found nothing"},
+    {"debug_break", kRun, &Settings::debug_break, "Stops in the debugger at each error finding"},
+    {"findings_json", kRun, &Settings::findings_json, "Each process appends its findings to this file, as JSON"},
+    {"status_dir", kProcess, &Settings::status_dir, "Over a real provider: where a process writes its pending operations"},
+    {"stall", kProcess, &Settings::stall, "Over a real provider: writes them once nothing has moved for this many seconds"},
+    {"status_signal", kProcess, &Settings::status_signal, "Over a real provider: writes them on this signal"},
+    {"hang_after", kRun, &Settings::hang_after, "How long nothing may move before that is a hang, in seconds"},
+    {"job", kProcess, &Settings::job, "Processes reach each other only within a job (default: one for each user)"},
+    {"name", kProcess, &Settings::name, "What faults and reports call this process (default: its launcher's rank)"},
+    {"host", kProcess, &Settings::host, "The simulated host of this process (default: one of its own)"},
+    {"run_dir", kProcess, &Settings::run_dir, "Set by fi_sim run: where it collects the results of its processes"},
+    {"seeds", kSearch, &Settings::seeds, "Searches this many seeds, from the given seed or else from 1"},
+    {"jobs", kSearch, &Settings::jobs, "How many runs of a search go at once (default: one for each core)"},
+    {"shard", kSearch, &Settings::shard, "I/N: searches only part I of N, counted from 0"},
+    {"timeout", kSearch, &Settings::timeout, "How long one run may take, in seconds (default: in a search, taken from the calm run)"},
+    {"shrink", kSearch, &Settings::shrink, "Shrinks the failure that a search finds (default: on)"},
+    {"self_check", kSearch, &Settings::self_check, "Runs each seed twice, and names the first difference"},
+    {"record", kSearch, &Settings::record, "Writes a recording of the run to this file"},
+    {"replay", kSearch, &Settings::replay, "Repeats the run that this file recorded"},
+    {"junit", kSearch, &Settings::junit, "Writes the results to this file, as JUnit XML"},
+    {"json", kSearch, &Settings::json, "Writes the results to this file, as JSON"},
+    {"threads", kProcess, &Settings::threads, "Test kit: runs ranks as OS threads, not under the scheduler"},
+    {"real_provider", kProcess, &Settings::real_provider, "Test kit: runs the cases on this real provider"},
+    {"real_domain", kProcess, &Settings::real_domain, "Test kit: the domain of the real provider"},
+};
+// clang-format on
+
+// Each returns what the text should have been, or null if it is that.
+const char* ParseValue(absl::string_view text, std::string& value) {
+  value = std::string(text);
+  return nullptr;
+}
+
+const char* ParseValue(absl::string_view text, bool& value) {
+  // libfabric's own switches take on and off too.
+  const std::string word =
+      absl::AsciiStrToLower(absl::StripAsciiWhitespace(text));
+  value = word == "on";
+  return value || word == "off" || absl::SimpleAtob(word, &value) ? nullptr
+                                                                  : "1 or 0";
+}
+
+const char* ParseValue(absl::string_view text, std::optional<uint64_t>& value) {
+  return absl::SimpleAtoi(text, &value.emplace())
+             ? nullptr
+             : "a whole number from 0 to 2^64 - 1";
+}
+
+const char* ParseValue(absl::string_view text,
+                       std::optional<absl::Duration>& value) {
+  absl::Duration& span = value.emplace();
+  text = absl::StripAsciiWhitespace(text);
+  return (absl::ParseDuration(text, &span) ||
+          absl::ParseDuration(absl::StrCat(text, "s"), &span)) &&
+                 span > absl::ZeroDuration()
+             ? nullptr
+             : "a positive number of seconds, or a time such as 500ms";
+}
+
+const char* ParseValue(absl::string_view text, Shard& value) {
+  const std::pair<absl::string_view, absl::string_view> parts =
+      absl::StrSplit(text, absl::MaxSplits('/', 1));
+  return absl::SimpleAtoi(parts.first, &value.index) &&
+                 absl::SimpleAtoi(parts.second, &value.count) &&
+                 value.index < value.count
+             ? nullptr
+             : "I/N, with I from 0 to N - 1";
+}
+
+std::string FormatValue(const std::string& value) { return value; }
+std::string FormatValue(bool value) { return value ? "1" : "0"; }
+std::string FormatValue(std::optional<uint64_t> value) {
+  return value ? absl::StrCat(*value) : "";
+}
+std::string FormatValue(std::optional<absl::Duration> value) {
+  return value ? absl::FormatDuration(*value) : "";
+}
+std::string FormatValue(Shard value) {
+  return absl::StrCat(value.index, "/", value.count);
+}
+
+absl::Status CheckTogether(const Settings& settings) {
+  if (settings.seeds == 0U || settings.jobs == 0U) {
+    return absl::InvalidArgumentError("seeds and jobs must be at least 1");
+  }
+  if (settings.seeds &&
+      *settings.seeds - 1 >
+          std::numeric_limits<uint64_t>::max() - settings.seed.value_or(1)) {
+    return absl::InvalidArgumentError("the search runs past the last seed");
+  }
+  if (settings.seeds && !(settings.replay.empty() && settings.pin.empty())) {
+    return absl::InvalidArgumentError(
+        "a replay or a pin is one run: it does not go with seeds");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+std::string Setting::Variable() const {
+  return absl::StrCat("FI_SIM_", absl::AsciiStrToUpper(name));
+}
+
+std::string Setting::Flag() const {
+  return absl::StrReplaceAll(name, {{"_", "-"}});
+}
+
+absl::Status Setting::Parse(absl::string_view text, Settings& settings) const {
+  const char* wanted = std::visit(
+      [&](auto member) { return ParseValue(text, settings.*member); }, field);
+  if (wanted == nullptr) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(
+      "'", absl::CHexEscape(text.substr(0, 60)), "' is not ", wanted));
+}
+
+std::string Setting::Format(const Settings& settings) const {
+  return std::visit([&](auto member) { return FormatValue(settings.*member); },
+                    field);
+}
+
+std::span<const Setting> AllSettings() { return kSettings; }
+
+absl::StatusOr<Settings> SettingsFromFlags(const SettingTexts& flags) {
+  Settings settings;
+  const std::string usual_profile = std::exchange(settings.profile, "");
+  for (const Setting& setting : kSettings) {
+    const auto flag = flags.find(setting.name);
+    const bool flagged = flag != flags.end();
+    const std::string variable = setting.Variable();
+    const char* text =
+        flagged ? flag->second.c_str() : getenv(variable.c_str());
+    if (text == nullptr || (!flagged && *text == '\0')) continue;
+    if (const absl::Status status = setting.Parse(text, settings);
+        !status.ok()) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          flagged ? "--" + setting.Flag() : variable, ": ", status.message()));
+    }
+  }
+  if (settings.profile.empty()) {
+    settings.profile = !settings.as.empty() ? settings.as
+                       : settings.seeds     ? "strict"
+                                            : usual_profile;
+  }
+  if (absl::Status status = CheckTogether(settings); !status.ok())
+    return status;
+  return settings;
+}
+
+}  // namespace fisim::run
+
+namespace fisim {
+
+absl::StatusOr<Settings> SettingsFromEnvironment() {
+  return run::SettingsFromFlags({});
+}
+
+}  // namespace fisim
