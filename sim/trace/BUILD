@@ -43,3 +43,33 @@ fisim_library(
         "//sim/api",
     ],
 )
+
+fisim_library(
+    name = "file",
+    srcs = ["file.cc"],
+    hdrs = ["file.h"],
+    hot = False,
+    deps = [
+        ":entry",
+        "@fisim_system//:json",
+    ],
+)
+
+fisim_library(
+    name = "tracer",
+    srcs = [
+        "filter.cc",
+        "log.cc",
+        "tracer.cc",
+    ],
+    hdrs = [
+        "filter.h",
+        "log.h",
+        "tracer.h",
+    ],
+    hot = False,
+    deps = [
+        ":file",
+        ":format",
+    ],
+)

@@ -28,11 +28,24 @@ struct Entry {
   std::string fault;
 };
 
+// Whether it tells of an error other than "try again" and a cancellation.
+bool IsFailure(const Entry& entry);
+
 // The word for a kind of event, in traces and in the log's filter: "post".
 absl::string_view Name(Event::Type type);
-inline constexpr int kEventTypeCount = Event::kCrash + 1;
+std::optional<Event::Type> TypeNamed(absl::string_view name);
+std::string ListOfTypes();
 
-// One line, with no line end.
+// Decimal, or hexadecimal after "0x".
+std::optional<uint64_t> ParseTag(absl::string_view text);
+
+// "client/ep0 #3", or just the object's name if the number is 0.
+std::string OperationName(absl::string_view object, uint32_t number);
+
+// "fi_tsend, to server/ep0, tag 0x2a, 64 bytes".
+std::string Details(const Entry& entry);
+
+// The operation's name, the type and the details, with no line end.
 std::string Describe(const Entry& entry);
 
 }  // namespace fisim::trace
