@@ -1,0 +1,85 @@
+// Does what the settings ask with a program or a test case: one run, a replay,
+// a self-check, or a search of seeds whose failure is then shrunk.
+//
+//   auto report = search::Hunt({.name = "Mailbox.Resends", .run = RunOnce},
+//                              settings);
+//   if (report.ok() && report->failed()) std::cerr << Describe(*report);
+#ifndef SIM_SEARCH_HUNT_H_
+#define SIM_SEARCH_HUNT_H_
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "absl/time/time.h"
+#include "fisim/settings.h"
+#include "sim/choice/choice.h"
+#include "sim/search/trial.h"
+
+namespace fisim::search {
+
+enum class Isolation : uint8_t {
+  // All runs happen in this process, one at a time, and with no timeout.
+  kNone,
+  // A search forks workers, so that crashes and timeouts are failures. No other
+  // thread may be running.
+  kFork,
+  // As kFork, but the runner survives crashes, and keeps Trial::timeout itself.
+  kByRunner,
+};
+
+struct Subject {
+  std::string name;
+  Runner run;
+  Isolation isolation = Isolation::kFork;
+  // The line that runs the subject with these settings.
+  std::function<std::string(const Settings&)> command_line;
+  // Whether a failure's recording is saved although no file was named: among
+  // Bazel's test outputs, or else in the temporary directory.
+  bool save_failures = true;
+  // Whether to keep a progress line on standard error, if that is a terminal.
+  bool show_progress = true;
+};
+
+struct Report {
+  std::string subject;
+  std::string profile;
+
+  // Of the run that failed, or else of the last. Its operations, coverage and
+  // faults are summed over the runs of a search.
+  Result result;
+  std::optional<uint64_t> seed;  // Of that run.
+  absl::Duration elapsed;
+
+  // For a search.
+  std::optional<uint64_t> seeds_run;
+  absl::Duration search_time;
+  absl::Duration timeout = absl::InfiniteDuration();
+
+  // For a failure. `shrunk` is the fewest choices that were found to give it.
+  std::optional<choice::Choices> shrunk;
+  std::string shrink_note;
+  std::string repeat;  // One line.
+  std::string repeat_shrunk;
+  std::string recording;  // Its path.
+
+  bool failed() const { return result.failed(); }
+};
+
+// An error is a mistake in the settings or in a file that they name. A fault
+// rule that fired in none of the runs is a failure.
+absl::StatusOr<Report> Hunt(const Subject& subject, const Settings& settings);
+
+// The lines that follow Result::report, each with its line end: how to repeat a
+// failure and what it was shrunk to, or what a search covered.
+std::string Describe(const Report& report);
+
+// The shard that Bazel gives this test, if any. Tells Bazel that it is heeded.
+std::optional<Shard> TakeBazelShard();
+
+}  // namespace fisim::search
+
+#endif  // SIM_SEARCH_HUNT_H_

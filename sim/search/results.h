@@ -1,0 +1,25 @@
+// The results of hunts, as files for CI and as a table for people.
+#ifndef SIM_SEARCH_RESULTS_H_
+#define SIM_SEARCH_RESULTS_H_
+
+#include <span>
+#include <string>
+
+#include "absl/status/status.h"
+#include "fisim/settings.h"
+#include "sim/search/hunt.h"
+
+namespace fisim::search {
+
+std::string ToJunit(std::span<const Report> reports);
+std::string ToJson(std::span<const Report> reports);
+// A row for each report, by its profile.
+std::string ToTable(std::span<const Report> reports);
+
+// Writes the files that `settings.junit` and `settings.json` name, if any.
+absl::Status WriteResults(std::span<const Report> reports,
+                          const Settings& settings);
+
+}  // namespace fisim::search
+
+#endif  // SIM_SEARCH_RESULTS_H_
