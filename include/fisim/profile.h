@@ -4,6 +4,8 @@
 //   profile.tx_size = 500;
 //   profile.dead_peer = fisim::Reaction::kSilence;
 //
+//   absl::StatusOr<fisim::Profile> gni = fisim::LoadProfile("gni");
+//
 // A profile is plain data. The engine never looks at a provider's name: each
 // difference between providers is a field here.
 #ifndef FISIM_PROFILE_H_
@@ -17,7 +19,14 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+
 namespace fisim {
+
+// FI_AV_USER_ID, which the headers of older releases lack.
+inline constexpr uint64_t kAvUserId = uint64_t{1} << 41;
 
 // The most that a profile may set an iov limit to.
 inline constexpr size_t kMaxIovLimit = 8;
@@ -72,8 +81,38 @@ struct Quirks {
   bool write_data_unimplemented = false;
 };
 
+// What hints that leave a limit open are given, where that is less than the
+// profile's limit of the same name.
+struct Unhinted {
+  size_t tx_size = SIZE_MAX;
+  size_t rx_size = SIZE_MAX;
+  size_t inject_size = SIZE_MAX;
+  size_t iov_limit = SIZE_MAX;
+  size_t rma_iov_limit = SIZE_MAX;
+  size_t mr_iov_limit = SIZE_MAX;
+  size_t cq_data_size = SIZE_MAX;
+  size_t tag_bits = SIZE_MAX;
+};
+
+// How the values of a profile were come by.
+enum class Evidence : uint8_t {
+  kDesigned,  // It models no real provider.
+  kSource,    // Read from the provider's source.
+  kImported,  // Attributes from fi_info; behaviours from another profile.
+  kMeasured,  // Probed on the running provider.
+};
+
 struct Profile {
   std::string name = "default";
+  std::string summary = "Offers everything, demands nothing, enforces limits";
+  std::string release;  // Of the libfabric that it models.
+  Evidence evidence = Evidence::kDesigned;
+
+  // Each seed varies the optional modes, the unhinted limits, the size of a CQ
+  // and the room for unexpected messages.
+  bool seed_varies_offer = false;
+  // Each seed picks the interface that is listed first, loopback included.
+  bool seed_orders_interfaces = false;
 
   // -- What fi_getinfo offers --
 
@@ -81,19 +120,44 @@ struct Profile {
   // The interfaces of each host, in the order that fi_getinfo lists them. The
   // one named "lo" is loopback.
   std::vector<std::string> interfaces = {"sim0", "sim1", "lo"};
+  // The name that the plugin answers under with --as; empty if it cannot.
+  std::string provider;
+  // Empty to name each fabric after its subnet, as IP providers do.
+  std::string fabric_name = "sim";
+  uint32_t protocol = uint32_t{1} << 31;          // Provider specific.
+  uint32_t connected_protocol = FI_PROTO_UNSPEC;  // If FI_EP_MSG has its own.
+  uint32_t protocol_version = 1;
   uint32_t addr_format = FI_SOCKADDR_IN;
+  std::vector<uint32_t> addr_formats_on_request = {FI_SOCKADDR_IN6,
+                                                   FI_ADDR_STR};
   uint64_t caps = FI_MSG | FI_TAGGED | FI_RMA | FI_ATOMIC | FI_SEND | FI_RECV |
                   FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE |
                   FI_MULTI_RECV | FI_TRIGGER | FI_FENCE | FI_RMA_EVENT |
                   FI_SOURCE | FI_SOURCE_ERR | FI_DIRECTED_RECV |
-                  FI_NAMED_RX_CTX | FI_SHARED_AV | FI_AV_USER_ID |
-                  FI_LOCAL_COMM | FI_REMOTE_COMM;
+                  FI_NAMED_RX_CTX | FI_SHARED_AV | kAvUserId | FI_LOCAL_COMM |
+                  FI_REMOTE_COMM;
+  // Of `caps`: those that every result has, those that only hints which name
+  // them get, and those that FI_EP_MSG lacks.
+  uint64_t caps_volunteered = FI_LOCAL_COMM | FI_REMOTE_COMM;
+  uint64_t caps_on_request = FI_SOURCE_ERR | kAvUserId;
+  uint64_t caps_connectionless = 0;
   uint64_t mode = 0;  // The mode bits that it demands.
   int mr_mode = 0;    // The mr_mode bits that it demands.
+  // The bits that it demands only of hints that offer them.
+  uint64_t optional_mode = 0;
+  int optional_mr_mode = 0;
   // Every FI_ORDER_ bit for messages, RMA and atomics.
   uint64_t msg_order = 0x1ff | (uint64_t{0xff} << 32);
-  // What hints that leave data progress open are given.
+  // Whether results have all of `msg_order`, or only what the hints ask for.
+  bool volunteers_order = false;
+  // Whether hints may ask for ordered completions and data placement.
+  bool offers_comp_order = true;
+  // What hints that leave progress open are given.
   fi_progress data_progress = FI_PROGRESS_MANUAL;
+  fi_progress control_progress = FI_PROGRESS_MANUAL;
+  // Whether hints may ask for FI_PROGRESS_AUTO where the above is manual.
+  bool offers_auto_progress = true;
+  bool offers_shared_contexts = true;
 
   // -- Limits, each advertised and enforced --
 
@@ -113,6 +177,7 @@ struct Profile {
   size_t cm_data_size = 256;
   size_t msg_prefix_size = 16;   // Counts only under FI_MSG_PREFIX.
   size_t max_ep_contexts = 256;  // Of each direction of a scalable endpoint.
+  Unhinted unhinted;
 
   // -- Behaviour --
 
@@ -175,6 +240,20 @@ struct Profile {
 
   Quirks quirks;
 };
+
+// A built-in profile by its name, or a TOML file by its path. This parses the
+// file each time.
+absl::StatusOr<Profile> LoadProfile(absl::string_view name_or_path);
+
+// The names of the built-in profiles.
+std::vector<std::string> BuiltInProfiles();
+
+// Sets fields by their names in a profile file, or changes nothing:
+// "tx_size=4, mode=FI_CONTEXT|FI_CONTEXT2, quirks.source_always_zero=true".
+absl::Status OverrideProfile(absl::string_view assignments, Profile& profile);
+
+// Refuses a profile that has an impossible value, and names the field.
+absl::Status ValidateProfile(const Profile& profile);
 
 }  // namespace fisim
 

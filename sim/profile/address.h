@@ -10,6 +10,8 @@
 #include <optional>
 #include <string>
 
+#include "absl/strings/string_view.h"
+
 namespace fisim::profile {
 
 inline constexpr uint32_t kAnyIp = 0;
@@ -43,6 +45,19 @@ size_t AddressSize(uint32_t format);
 // Reads one address; nothing if the bytes are not one of that format. Under
 // FI_ADDR_STR, `bytes` is the string itself.
 std::optional<Address> DecodeAddress(const void* bytes, uint32_t format);
+
+// The same, for `size` bytes that may be too few.
+std::optional<Address> DecodeAddress(const void* bytes, size_t size,
+                                     uint32_t format);
+
+// Writes AddressSize(format) bytes.
+void EncodeAddress(Address address, uint32_t format, void* bytes);
+
+// Reads a numeric IPv4 address, or the IPv6 form of one.
+std::optional<uint32_t> ParseIp(absl::string_view text);
+
+// Reads what ToUri writes, whatever its scheme.
+std::optional<Address> ParseUri(absl::string_view uri);
 
 // "240.0.0.1:7910".
 std::string ToString(Address address);

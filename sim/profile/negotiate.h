@@ -5,14 +5,12 @@
 #include <rdma/fabric.h>
 
 #include <cstdint>
-#include <functional>
-#include <optional>
-#include <string>
 #include <vector>
 
-#include "absl/strings/string_view.h"
 #include "fisim/profile.h"
 #include "sim/profile/address.h"
+#include "sim/profile/refusals.h"
+#include "sim/profile/resolve.h"
 
 namespace fisim::profile {
 
@@ -23,20 +21,6 @@ struct Request {
   const char* service = nullptr;
   uint64_t flags = 0;
   const fi_info* hints = nullptr;
-};
-
-// The simulated host that asks.
-struct Asker {
-  uint32_t host = 0;
-  // The address of a simulated host or rank of this name, if there is one.
-  std::function<std::optional<uint32_t>(absl::string_view)> find_host;
-};
-
-// A hint that the profile cannot meet.
-struct Mismatch {
-  std::string field;  // "hints->caps".
-  std::string requested;
-  std::string offered;
 };
 
 struct Offer {
@@ -50,11 +34,6 @@ struct Offer {
 // its ip is kAnyIp if FI_SOURCE named a service and no node.
 Offer Negotiate(const Profile& profile, const Asker& asker,
                 const Request& request);
-
-// A node and a service, either of which may be null, as fi_getinfo and
-// fi_av_insertsvc read them. A null node gives kAnyIp.
-std::optional<Address> Resolve(const Asker& asker, const char* node,
-                               const char* service);
 
 }  // namespace fisim::profile
 

@@ -1,0 +1,116 @@
+load("//bazel:cc.bzl", "fisim_library", "fisim_test")
+
+package(default_visibility = ["//sim:simulator"])
+
+fisim_library(
+    name = "address",
+    srcs = ["address.cc"],
+    hdrs = ["address.h"],
+    deps = [
+        "@fisim_system//:absl",
+        "@fisim_system//:libfabric",
+    ],
+)
+
+fisim_library(
+    name = "names",
+    srcs = ["names.cc"],
+    hdrs = [
+        "bits.h",
+        "names.h",
+    ],
+    hot = False,
+    deps = ["//include:headers"],
+)
+
+fisim_library(
+    name = "negotiate",
+    srcs = [
+        "attributes.cc",
+        "attributes.h",
+        "negotiate.cc",
+        "refusals.cc",
+        "resolve.cc",
+    ],
+    hdrs = [
+        "negotiate.h",
+        "refusals.h",
+        "resolve.h",
+    ],
+    deps = [
+        ":address",
+        ":names",
+        "//include:headers",
+    ],
+)
+
+fisim_library(
+    name = "vary",
+    srcs = ["vary.cc"],
+    hdrs = ["vary.h"],
+    deps = [
+        "//include:headers",
+        "//sim/choice",
+    ],
+)
+
+# In the order that `fi_sim profile list` shows them.
+BUILT_IN = [
+    "strict",
+    "gni",
+    "verbs",
+    "verbs-rxm",
+    "rxm-1.5",
+    "efa",
+    "efa-direct",
+    "cxi",
+    "tcp",
+    "sockets",
+    "rxd",
+    "shm",
+]
+
+genrule(
+    name = "builtin_inc",
+    srcs = ["builtin/%s.toml" % name for name in BUILT_IN],
+    outs = ["builtin.inc"],
+    cmd = """for file in $(SRCS); do
+      printf '{"%s", R"toml(%s)toml"},\\n' "$$(basename $$file .toml)" "$$(cat $$file)"
+    done > $@""",
+)
+
+fisim_library(
+    name = "load",
+    srcs = [
+        "builtin.inc",
+        "field.cc",
+        "field_kinds.h",
+        "fields.cc",
+        "file.cc",
+        "load.cc",
+    ],
+    hdrs = [
+        "field.h",
+        "fields.h",
+        "file.h",
+        "load.h",
+    ],
+    hot = False,
+    deps = [
+        ":address",
+        ":names",
+        "//include:headers",
+        "@fisim_system//:toml",
+    ],
+    # The plugin exports the functions of fisim/profile.h without calling each.
+    alwayslink = True,
+)
+
+fisim_test(
+    name = "profile_test",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":load",
+        ":negotiate",
+    ],
+)

@@ -1,0 +1,446 @@
+#include "sim/profile/attributes.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <cstring>
+
+#include "sim/profile/bits.h"
+#include "sim/profile/names.h"
+
+namespace fisim::profile {
+namespace {
+
+constexpr uint64_t kTxCaps = kMessageCaps | kMemoryCaps | FI_SEND | FI_READ |
+                             FI_WRITE | FI_NAMED_RX_CTX | FI_TRIGGER | FI_FENCE;
+constexpr uint64_t kRxCaps = kMessageCaps | kMemoryCaps | FI_RECV |
+                             kTargetDirections | FI_DIRECTED_RECV |
+                             FI_MULTI_RECV | FI_TRIGGER | FI_RMA_EVENT |
+                             FI_SOURCE | FI_SOURCE_ERR;
+constexpr uint64_t kDomainCaps =
+    FI_LOCAL_COMM | FI_REMOTE_COMM | FI_SHARED_AV | kAvUserId;
+constexpr uint64_t kNeedMemoryCaps =
+    kMemoryCaps | kMemoryDirections | FI_RMA_EVENT;
+
+constexpr uint64_t kTxOpFlags = FI_COMPLETION | FI_INJECT | FI_INJECT_COMPLETE |
+                                FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE |
+                                FI_MATCH_COMPLETE;
+
+// fi_domain(3) makes these counts advice, not limits.
+constexpr size_t kAdvisedObjects = 256;
+constexpr size_t kAdvisedRegions = 65536;
+// The longest address, which is the err_data of FI_SOURCE_ERR.
+constexpr size_t kAddressErrorData = 64;
+
+// fi_domain_attr is the one part of an fi_info that has grown since 1.17, so
+// what follows `tclass` is there or not by the running release, not by ours.
+struct NewerDomainFields {
+  size_t max_ep_auth_key;   // From 1.20.
+  uint32_t max_group_id;    // From 2.0.
+  uint64_t max_cntr_value;  // From 2.5, as is the next.
+  uint64_t max_err_cntr_value;
+};
+constexpr size_t kOlderDomainSize =
+    offsetof(fi_domain_attr, tclass) + alignof(NewerDomainFields);
+
+size_t NewerDomainSize(uint32_t version) {
+  if (version >= FI_VERSION(2, 5)) return sizeof(NewerDomainFields);
+  if (version >= FI_VERSION(2, 0)) {
+    return offsetof(NewerDomainFields, max_cntr_value);
+  }
+  return version >= FI_VERSION(1, 20) ? sizeof(size_t) : 0;
+}
+
+// A part of the hints that is absent asks for nothing.
+template <typename T>
+const T& OrEmpty(const T* attr) {
+  static constexpr T kEmpty{};
+  return attr != nullptr ? *attr : kEmpty;
+}
+
+template <typename T>
+T Or(T hint, T otherwise) {
+  return hint != T{} ? hint : otherwise;
+}
+
+class Grantor {
+ public:
+  Grantor(const Profile& profile, fi_ep_type type, uint32_t version,
+          uint64_t flags, const fi_info* hints, Refusals& refusals)
+      : profile_(profile),
+        type_(type),
+        version_(version),
+        layered_(flags & kCoreProviderOnly),
+        has_hints_(hints != nullptr),
+        hints_(OrEmpty(hints)),
+        tx_(OrEmpty(hints_.tx_attr)),
+        rx_(OrEmpty(hints_.rx_attr)),
+        ep_(OrEmpty(hints_.ep_attr)),
+        domain_(OrEmpty(hints_.domain_attr)),
+        refusals_(refusals) {}
+
+  Attributes Grant() {
+    GrantCaps();
+    GrantDomain();
+    GrantModes();
+    GrantMrMode();
+    GrantContexts();
+    GrantEndpoint();
+    GrantOrder();
+    return out_;
+  }
+
+ private:
+  uint64_t OfferedCaps() const {
+    const uint64_t caps = WithDirections(profile_.caps);
+    if (type_ == FI_EP_DGRAM) return caps & ~(kNeedMemoryCaps | FI_FENCE);
+    return type_ == FI_EP_MSG ? caps & ~profile_.caps_connectionless : caps;
+  }
+
+  // The mr_mode bits that the application can live with.
+  int SupportedMrModes() const {
+    if (hints_.domain_attr == nullptr) return kSimulatedMrModes;
+    if (!UsesOldMrModes()) return domain_.mr_mode;
+    const int local = hints_.mode & kLocalMr ? FI_MR_LOCAL : 0;
+    return domain_.mr_mode == kMrScalable ? local : local | kMrBasicBits;
+  }
+
+  bool UsesOldMrModes() const {
+    return version_ < FI_VERSION(1, 5) ||
+           (domain_.mr_mode & (kMrBasic | kMrScalable));
+  }
+
+  void GrantCaps() {
+    const uint64_t offered = OfferedCaps();
+    refusals_.Subset("caps", kCapNames, hints_.caps, offered);
+    // Applications copy their caps into both contexts, so each ignores the
+    // other's bits.
+    const uint64_t tx = tx_.caps & (kTxCaps | ~kSimulatedCaps);
+    const uint64_t rx = rx_.caps & (kRxCaps | ~kSimulatedCaps);
+    refusals_.Subset("tx_attr->caps", kCapNames, tx, offered | hints_.caps);
+    refusals_.Subset("rx_attr->caps", kCapNames, rx, offered | hints_.caps);
+    refusals_.Subset("domain_attr->caps", kCapNames, domain_.caps, offered);
+
+    uint64_t caps = hints_.caps;
+    uint64_t extra = profile_.caps_volunteered;
+    if (caps == 0) {
+      caps = offered & ~profile_.caps_on_request;
+      // Such hints get what works under the modes that they support.
+      if (profile_.mr_mode & ~SupportedMrModes()) caps &= ~kNeedMemoryCaps;
+    }
+    caps = WithDirections(WithDirections(caps) | tx | rx);
+    if (!(caps & kTargetDirections)) extra &= ~FI_RMA_EVENT;
+    if (!(caps & FI_RECV)) extra &= ~(FI_MULTI_RECV | FI_SOURCE);
+    out_.caps = (caps | extra | (domain_.caps & kDomainCaps)) & offered;
+
+    const auto of_context = [&](uint64_t hinted, uint64_t mask) {
+      const uint64_t wanted = Or(WithDirections(hinted), out_.caps);
+      return out_.caps & (wanted | kSecondaryCaps) & mask;
+    };
+    out_.tx.caps = of_context(tx_.caps, kTxCaps);
+    out_.rx.caps = of_context(rx_.caps, kRxCaps);
+    out_.domain.caps = (out_.caps & kDomainCaps) | domain_.caps;
+  }
+
+  void GrantModes() {
+    uint64_t supported = profile_.mode;
+    if (has_hints_) {
+      const uint64_t rx = Or(rx_.mode, hints_.mode);
+      supported = rx & (Or(tx_.mode, hints_.mode) | FI_RX_CQ_DATA);
+    }
+    uint64_t demanded = profile_.mode;
+    // This mode is the price of remote CQ data alone.
+    if ((demanded & ~supported & FI_RX_CQ_DATA) && domain_.cq_data_size == 0) {
+      demanded &= ~FI_RX_CQ_DATA;
+      out_.domain.cq_data_size = 0;
+    }
+    refusals_.Superset("mode", kModeNames, supported, demanded);
+    // rxm offers modes of its own accord, and then passes those that are kept
+    // on to an application that may never have offered them.
+    if (!layered_) demanded |= supported & profile_.optional_mode;
+    out_.mode = out_.rx.mode = demanded;
+    out_.tx.mode = demanded & ~FI_RX_CQ_DATA;
+  }
+
+  void GrantMrMode() {
+    const int supported = SupportedMrModes();
+    int demanded = profile_.mr_mode;
+    // With no local registration and no remote access there are no regions.
+    if (!(demanded & FI_MR_LOCAL) && !(out_.caps & kTargetDirections)) {
+      demanded &= supported;
+    }
+    int kept = demanded;
+    if (hints_.domain_attr != nullptr && !layered_) {
+      kept |= supported & profile_.optional_mr_mode;
+    }
+    if (!UsesOldMrModes()) {
+      refusals_.Superset("domain_attr->mr_mode", kMrModeNames, supported,
+                         demanded);
+      out_.domain.mr_mode = kept;
+      return;
+    }
+
+    // The old modes stand alone, and a provider may not clear them.
+    const int old_mode =
+        Or(domain_.mr_mode, kept & kMrBasicBits ? kMrBasic : kMrScalable);
+    if (old_mode != kMrBasic && old_mode != kMrScalable) {
+      refusals_.Subset("domain_attr->mr_mode", kMrModeNames, old_mode,
+                       old_mode & kMrBasic ? kMrBasic : kMrScalable);
+    }
+    const int expressible = old_mode == kMrScalable ? 0 : kMrBasicBits;
+    if (demanded & ~(expressible | FI_MR_LOCAL)) {
+      refusals_.Superset("domain_attr->mr_mode", kMrModeNames, old_mode,
+                         demanded);
+    }
+    if (demanded & ~supported & FI_MR_LOCAL) {
+      refusals_.Superset("mode", kModeNames, hints_.mode, kLocalMr);
+    }
+    if (kept & FI_MR_LOCAL) out_.mode |= kLocalMr;
+    out_.domain.mr_mode = old_mode;
+  }
+
+  // Like libfabric's own providers, this gives exactly what a hint asks for.
+  size_t Limit(const char* field, size_t hint, size_t unhinted, size_t most) {
+    refusals_.AtMost(field, hint, most);
+    return Or(hint, std::min(unhinted, most));
+  }
+
+  // For limits that a small hint does not lower.
+  size_t Floor(const char* field, size_t hint, size_t unhinted, size_t most) {
+    refusals_.AtMost(field, hint, most);
+    return std::max(hint, std::min(unhinted, most));
+  }
+
+  fi_progress Progress(const char* field, fi_progress hint, fi_progress usual) {
+    if (hint == FI_PROGRESS_AUTO && usual != FI_PROGRESS_AUTO &&
+        !profile_.offers_auto_progress) {
+      refusals_.Differs(field, kProgressNames, hint, usual);
+    }
+    return Or(hint, usual);
+  }
+
+  size_t MaxContexts() const {
+    return type_ == FI_EP_MSG ? 1 : profile_.max_ep_contexts;
+  }
+
+  void GrantDomain() {
+    fi_domain_attr& out = out_.domain;
+    out.domain = domain_.domain;
+    out.threading = Or(domain_.threading, FI_THREAD_SAFE);
+    out.control_progress =
+        Progress("domain_attr->control_progress", domain_.control_progress,
+                 profile_.control_progress);
+    out.data_progress = Progress("domain_attr->data_progress",
+                                 domain_.data_progress, profile_.data_progress);
+    out.resource_mgmt = Or(domain_.resource_mgmt, FI_RM_ENABLED);
+    out.av_type = domain_.av_type;
+    out.tclass = domain_.tclass;
+
+    // libfabric's own providers ignore a hinted key size too.
+    out.mr_key_size = profile_.mr_key_size;
+    out.cq_data_size =
+        Floor("domain_attr->cq_data_size", domain_.cq_data_size,
+              profile_.unhinted.cq_data_size, profile_.cq_data_size);
+    out.cq_cnt = std::max(domain_.cq_cnt, kAdvisedObjects);
+    out.ep_cnt = std::max(domain_.ep_cnt, kAdvisedObjects);
+    out.tx_ctx_cnt = std::max(domain_.tx_ctx_cnt, kAdvisedObjects);
+    out.rx_ctx_cnt = std::max(domain_.rx_ctx_cnt, kAdvisedObjects);
+    out.max_ep_tx_ctx = Floor("domain_attr->max_ep_tx_ctx",
+                              domain_.max_ep_tx_ctx, SIZE_MAX, MaxContexts());
+    out.max_ep_rx_ctx = Floor("domain_attr->max_ep_rx_ctx",
+                              domain_.max_ep_rx_ctx, SIZE_MAX, MaxContexts());
+    const size_t sharers = profile_.offers_shared_contexts ? SIZE_MAX : 0;
+    out.max_ep_stx_ctx =
+        Floor("domain_attr->max_ep_stx_ctx", domain_.max_ep_stx_ctx,
+              kAdvisedObjects, sharers);
+    out.max_ep_srx_ctx =
+        Floor("domain_attr->max_ep_srx_ctx", domain_.max_ep_srx_ctx,
+              kAdvisedObjects, sharers);
+
+    // The fields from here on came with 1.5.
+    const fi_domain_attr& hint =
+        OrEmpty(version_ >= FI_VERSION(1, 5) ? hints_.domain_attr : nullptr);
+    out.cntr_cnt = std::max(hint.cntr_cnt, kAdvisedObjects);
+    out.mr_cnt = std::max(hint.mr_cnt, kAdvisedRegions);
+    out.mr_iov_limit =
+        Floor("domain_attr->mr_iov_limit", hint.mr_iov_limit,
+              profile_.unhinted.mr_iov_limit, profile_.mr_iov_limit);
+    out.max_err_data =
+        Floor("domain_attr->max_err_data", hint.max_err_data, SIZE_MAX,
+              std::max(kAddressErrorData, profile_.cm_data_size));
+    refusals_.AtMost("domain_attr->auth_key_size", hint.auth_key_size, 0);
+
+    if (hints_.domain_attr == nullptr) return;
+    NewerDomainFields newer{};
+    std::memcpy(&newer,
+                reinterpret_cast<const char*>(&domain_) + kOlderDomainSize,
+                NewerDomainSize(std::min(version_, fi_version())));
+    refusals_.AtMost("domain_attr->max_ep_auth_key", newer.max_ep_auth_key, 1);
+    refusals_.AtMost("domain_attr->max_group_id", newer.max_group_id, 0);
+  }
+
+  void GrantContexts() {
+    const Unhinted& unhinted = profile_.unhinted;
+    fi_tx_attr& tx = out_.tx;
+    refusals_.Subset("tx_attr->op_flags", kOpFlagNames, tx_.op_flags,
+                     kTxOpFlags);
+    tx.op_flags = tx_.op_flags;
+    tx.tclass = tx_.tclass;
+    tx.size =
+        Limit("tx_attr->size", tx_.size, unhinted.tx_size, profile_.tx_size);
+    tx.inject_size =
+        Limit("tx_attr->inject_size", tx_.inject_size, unhinted.inject_size,
+              std::min(profile_.inject_size, MaxMessageSize()));
+    tx.iov_limit = Limit("tx_attr->iov_limit", tx_.iov_limit,
+                         unhinted.iov_limit, profile_.iov_limit);
+    tx.rma_iov_limit = Limit("tx_attr->rma_iov_limit", tx_.rma_iov_limit,
+                             unhinted.rma_iov_limit, profile_.rma_iov_limit);
+
+    fi_rx_attr& rx = out_.rx;
+    refusals_.Subset("rx_attr->op_flags", kOpFlagNames, rx_.op_flags,
+                     FI_COMPLETION | (OfferedCaps() & FI_MULTI_RECV));
+    rx.op_flags = rx_.op_flags;
+    rx.total_buffered_recv = rx_.total_buffered_recv;
+    rx.size =
+        Limit("rx_attr->size", rx_.size, unhinted.rx_size, profile_.rx_size);
+    rx.iov_limit = Limit("rx_attr->iov_limit", rx_.iov_limit,
+                         unhinted.iov_limit, profile_.iov_limit);
+  }
+
+  size_t MaxMessageSize() const {
+    return type_ == FI_EP_DGRAM
+               ? std::min(profile_.max_datagram_size, profile_.max_msg_size)
+               : profile_.max_msg_size;
+  }
+
+  size_t ContextCount(const char* field, size_t hint) {
+    static constexpr Name kCounts[] = {
+        {"FI_SHARED_CONTEXT", FI_SHARED_CONTEXT}};
+    if (hint != FI_SHARED_CONTEXT) return Limit(field, hint, 1, MaxContexts());
+    if (!profile_.offers_shared_contexts) {
+      refusals_.Differs(field, kCounts, hint, MaxContexts());
+    }
+    return hint;
+  }
+
+  void GrantEndpoint() {
+    fi_ep_attr& out = out_.ep;
+    out.type = type_;
+    out.protocol = type_ == FI_EP_MSG
+                       ? Or(profile_.connected_protocol, profile_.protocol)
+                       : profile_.protocol;
+    if (Or(ep_.protocol, out.protocol) != out.protocol) {
+      refusals_.Differs("ep_attr->protocol", kProtocolNames, ep_.protocol,
+                        out.protocol);
+    }
+    out.protocol_version = profile_.protocol_version;
+    refusals_.AtMost("ep_attr->protocol_version", ep_.protocol_version,
+                     out.protocol_version);
+    out.max_msg_size = Floor("ep_attr->max_msg_size", ep_.max_msg_size,
+                             SIZE_MAX, MaxMessageSize());
+    if (out_.mode & FI_MSG_PREFIX) {
+      out.msg_prefix_size = profile_.msg_prefix_size;
+    }
+    out.tx_ctx_cnt = ContextCount("ep_attr->tx_ctx_cnt", ep_.tx_ctx_cnt);
+    out.rx_ctx_cnt = ContextCount("ep_attr->rx_ctx_cnt", ep_.rx_ctx_cnt);
+    if (version_ >= FI_VERSION(1, 5)) {
+      refusals_.AtMost("ep_attr->auth_key_size", ep_.auth_key_size, 0);
+    }
+
+    // A format of alternating bits has room for any fields that fit in it.
+    const size_t most = std::bit_width(profile_.mem_tag_format);
+    const size_t bits = Floor("ep_attr->mem_tag_format (bits)", HintedTagBits(),
+                              profile_.unhinted.tag_bits, most);
+    if (bits != 0 && bits <= most) {
+      out.mem_tag_format = profile_.mem_tag_format >> (most - bits);
+    }
+  }
+
+  size_t HintedTagBits() const {
+    if (!(hints_.caps & FI_TAGGED)) return 0;
+    // From 2.0 on, 1 and 2 are FI_TAG_MPI and FI_TAG_CCL. Both fit in a tag of
+    // 32 bits and a payload id of 8.
+    constexpr size_t kNamedFormatBits = 40;
+    const uint64_t format = ep_.mem_tag_format;
+    return version_ >= FI_VERSION(2, 0) && (format == 1 || format == 2)
+               ? kNamedFormatBits
+               : std::bit_width(format);
+  }
+
+  void GrantOrder() {
+    const uint64_t offered = profile_.msg_order;
+    if (!profile_.quirks.accepts_any_order_hint) {
+      refusals_.Subset("tx_attr->msg_order", kOrderNames, tx_.msg_order,
+                       offered);
+      refusals_.Subset("rx_attr->msg_order", kOrderNames, rx_.msg_order,
+                       offered);
+    }
+    // rxm counts on the order of a connection without asking for it.
+    const bool under_rxm = layered_ && type_ == FI_EP_MSG;
+    const uint64_t order = !has_hints_ || profile_.volunteers_order || under_rxm
+                               ? offered
+                               : offered & (tx_.msg_order | rx_.msg_order);
+    out_.tx.msg_order = out_.rx.msg_order = order;
+
+    const uint64_t comp_order =
+        profile_.offers_comp_order ? kOrderStrict | kOrderData : 0;
+    refusals_.Subset("tx_attr->comp_order", kOrderNames, tx_.comp_order,
+                     comp_order & kOrderStrict);
+    refusals_.Subset("rx_attr->comp_order", kOrderNames, rx_.comp_order,
+                     comp_order);
+    out_.tx.comp_order = tx_.comp_order;
+    out_.rx.comp_order = under_rxm ? kOrderStrict | kOrderData : rx_.comp_order;
+
+    const auto ordered_size = [&](const char* field, size_t hint,
+                                  uint64_t bits) -> size_t {
+      if (!(out_.caps & kMemoryCaps)) return 0;
+      const size_t most = offered & bits ? MaxMessageSize() : 0;
+      return Floor(field, hint, order & bits ? most : 0, most);
+    };
+    out_.ep.max_order_raw_size =
+        ordered_size("ep_attr->max_order_raw_size", ep_.max_order_raw_size,
+                     FI_ORDER_RAW | FI_ORDER_RMA_RAW | FI_ORDER_ATOMIC_RAW);
+    out_.ep.max_order_war_size =
+        ordered_size("ep_attr->max_order_war_size", ep_.max_order_war_size,
+                     FI_ORDER_WAR | FI_ORDER_RMA_WAR | FI_ORDER_ATOMIC_WAR);
+    out_.ep.max_order_waw_size =
+        ordered_size("ep_attr->max_order_waw_size", ep_.max_order_waw_size,
+                     FI_ORDER_WAW | FI_ORDER_RMA_WAW | FI_ORDER_ATOMIC_WAW);
+  }
+
+  const Profile& profile_;
+  const fi_ep_type type_;
+  const uint32_t version_;
+  const bool layered_;
+  const bool has_hints_;
+  const fi_info& hints_;
+  const fi_tx_attr& tx_;
+  const fi_rx_attr& rx_;
+  const fi_ep_attr& ep_;
+  const fi_domain_attr& domain_;
+  Refusals& refusals_;
+  Attributes out_{};
+};
+
+}  // namespace
+
+Attributes Grant(const Profile& profile, fi_ep_type type, uint32_t version,
+                 uint64_t flags, const fi_info* hints, Refusals& refusals) {
+  return Grantor(profile, type, version, flags, hints, refusals).Grant();
+}
+
+void CopyAttributes(const Attributes& attributes, fi_info& info) {
+  info.caps = attributes.caps;
+  info.mode = attributes.mode;
+  *info.tx_attr = attributes.tx;
+  *info.rx_attr = attributes.rx;
+  *info.ep_attr = attributes.ep;
+  constexpr NewerDomainFields kNewer = {.max_cntr_value = UINT64_MAX,
+                                        .max_err_cntr_value = UINT64_MAX};
+  auto* domain = reinterpret_cast<char*>(info.domain_attr);
+  std::memcpy(domain, &attributes.domain, kOlderDomainSize);
+  std::memcpy(domain + kOlderDomainSize, &kNewer,
+              NewerDomainSize(fi_version()));
+}
+
+}  // namespace fisim::profile

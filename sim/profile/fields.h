@@ -1,0 +1,29 @@
+// The one table of a profile's fields. Reading, writing, overriding, checking
+// and comparing profiles all walk it.
+#ifndef SIM_PROFILE_FIELDS_H_
+#define SIM_PROFILE_FIELDS_H_
+
+#include <span>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "sim/profile/field.h"
+
+namespace fisim::profile {
+
+// In the order that they are written: those within a TOML table come last.
+std::span<const Field> Fields();
+
+// An unknown name is refused with the nearest known one.
+absl::StatusOr<const Field*> FindField(absl::string_view name);
+
+// Sets one field. An error starts with the field's name.
+absl::Status SetField(absl::string_view name, const Value& value,
+                      Profile& profile);
+
+// Refuses fields that are each possible, but not together.
+absl::Status CheckAgreement(const Profile& profile);
+
+}  // namespace fisim::profile
+
+#endif  // SIM_PROFILE_FIELDS_H_

@@ -1,0 +1,93 @@
+#include "sim/profile/vary.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <initializer_list>
+
+namespace fisim::profile {
+namespace {
+
+// The ordinals of the choices. Recordings hold them, so they never change.
+enum Ordinal : uint64_t {
+  kFirstInterface = 1,
+  kTxSize = 2,
+  kRxSize = 3,
+  kInjectSize = 4,
+  kIovLimit = 5,
+  kRmaIovLimit = 6,
+  kCqDataSize = 7,
+  kTagBits = 8,
+  kCqSize = 9,
+  kEagerLimit = 10,
+  kUnexpectedMessages = 11,
+  kModeBits = 100,    // Plus the number of the bit.
+  kMrModeBits = 200,  // Likewise.
+};
+
+class Dice {
+ public:
+  explicit Dice(choice::Chooser& chooser)
+      : chooser_(chooser), actor_(chooser.Actor("profile")) {}
+
+  uint32_t Roll(uint64_t ordinal, size_t n) {
+    return chooser_.Choose(
+        {choice::Site::kProfileField, actor_, api::Call::kGetinfo, ordinal},
+        static_cast<uint32_t>(n));
+  }
+
+  void Pick(Ordinal ordinal, std::initializer_list<size_t> others,
+            size_t& value) {
+    if (const uint32_t answer = Roll(ordinal, others.size() + 1)) {
+      value = others.begin()[answer - 1];
+    }
+  }
+
+  uint64_t KeepSome(Ordinal first, uint64_t bits) {
+    for (uint64_t left = bits; left != 0; left &= left - 1) {
+      const int bit = std::countr_zero(left);
+      if (Roll(first + bit, 2) != 0) bits &= ~(uint64_t{1} << bit);
+    }
+    return bits;
+  }
+
+ private:
+  choice::Chooser& chooser_;
+  choice::ActorId actor_;
+};
+
+void VaryOffer(Dice& dice, Profile& profile) {
+  profile.optional_mode = dice.KeepSome(kModeBits, profile.optional_mode);
+  profile.optional_mr_mode =
+      static_cast<int>(dice.KeepSome(kMrModeBits, profile.optional_mr_mode));
+  Unhinted& unhinted = profile.unhinted;
+  dice.Pick(kTxSize, {1, 2, 4, 64}, unhinted.tx_size);
+  dice.Pick(kRxSize, {16, 32, 256}, unhinted.rx_size);
+  dice.Pick(kInjectSize, {0, 8, 16, 256}, unhinted.inject_size);
+  dice.Pick(kIovLimit, {2, 4}, unhinted.iov_limit);
+  dice.Pick(kRmaIovLimit, {4}, unhinted.rma_iov_limit);
+  dice.Pick(kCqDataSize, {8}, unhinted.cq_data_size);
+  dice.Pick(kTagBits, {64}, unhinted.tag_bits);
+  dice.Pick(kCqSize, {512, 4096}, profile.cq_size);
+  dice.Pick(kEagerLimit, {0, 8, 1024, 16384}, profile.eager_limit);
+  dice.Pick(kUnexpectedMessages, {0, 1, 64}, profile.unexpected_messages);
+}
+
+}  // namespace
+
+void Vary(choice::Chooser& chooser, Profile& profile) {
+  if (chooser.calm() ||
+      !(profile.seed_varies_offer || profile.seed_orders_interfaces)) {
+    return;
+  }
+  Dice dice(chooser);
+  if (profile.seed_varies_offer) VaryOffer(dice, profile);
+  if (profile.seed_orders_interfaces) {
+    std::vector<std::string>& names = profile.interfaces;
+    std::rotate(names.begin(),
+                names.begin() + dice.Roll(kFirstInterface, names.size()),
+                names.end());
+  }
+}
+
+}  // namespace fisim::profile
