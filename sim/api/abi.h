@@ -16,6 +16,9 @@ inline constexpr uint64_t kOrderStrict = 0x1ff;
 inline constexpr uint64_t kOrderData = uint64_t{1} << 16;
 inline constexpr uint64_t kBindRegMr = uint64_t{1} << 59;
 
+// What `sim` writes over the memory that mode bits hand to the provider.
+inline constexpr int kContextFill = 0xc7;
+
 // Endpoint options that came after 1.17.
 enum LaterOption : int {
   kOptSharedMemoryPermitted = 11,

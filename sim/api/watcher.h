@@ -132,6 +132,8 @@ class Watcher {
   // buffers, after the call that posted it has returned. False forbids it: the
   // memory is gone, and the operation fails with FI_EFAULT.
   virtual bool OnBufferAccess(Ticket ticket) = 0;
+  // The provider is about to fill the operation's fi_context with kContextFill.
+  virtual bool MayWriteContext(Ticket /*ticket*/) { return true; }
   virtual void OnIncident(const Incident& incident) = 0;
 };
 
