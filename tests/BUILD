@@ -1,0 +1,6 @@
+sh_library(
+    name = "harness",
+    testonly = True,
+    srcs = ["harness.sh"],
+    visibility = ["//visibility:public"],
+)

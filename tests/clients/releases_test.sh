@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# The one built plugin, under later releases of libfabric.
+source tests/harness.sh
+source tests/clients/utilities.sh
+
+loads_release() { fi_info --version | grep -F "libfabric: $1."; }
+
+# Usage: check_release VERSION PREFIX
+check_release() {
+  export LD_LIBRARY_PATH=$2/lib
+  check "$1.loads" loads_release "$1"
+  check_utilities "$1."
+}
+
+check_release 1.22 "${FISIM_LIBFABRIC_1_22:?use tests/clients/run}"
+check_release 2.6 "${FISIM_MPICH:?use tests/clients/run}"
+finish
