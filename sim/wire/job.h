@@ -73,6 +73,12 @@ class Job {
   virtual size_t Poll(
       absl::FunctionRef<void(Link&, std::span<const std::byte>)> receive) = 0;
 
+  // The job's zero-filled block of that name, aligned to 8, which is made if
+  // need be and lasts while any member holds it. An existing block keeps its
+  // size. NotFound if there is none and `bytes` is 0.
+  virtual absl::StatusOr<std::shared_ptr<std::span<std::byte>>> Share(
+      absl::string_view name, size_t bytes) = 0;
+
   // Sleeps until a record is there to poll, Interrupt has been called since
   // `doorbell` was read from Doorbell, or the timeout has passed. It also
   // ends when a link that was full has room, or its member leaves.

@@ -23,6 +23,8 @@ fisim_library(
 fisim_library(
     name = "job",
     srcs = [
+        "block.cc",
+        "block.h",
         "channel.cc",
         "channel.h",
         "claims.cc",

@@ -9,6 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "sim/wire/shm/block.h"
 #include "sim/wire/shm/channel.h"
 #include "sim/wire/shm/claims.h"
 #include "sim/wire/shm/membership.h"
@@ -44,8 +45,11 @@ class SharedJob final : public Job {
  public:
   using Receive = absl::FunctionRef<void(Link&, std::span<const std::byte>)>;
 
-  explicit SharedJob(std::unique_ptr<Membership> membership)
-      : membership_(std::move(membership)),
+  SharedJob(std::string root, std::string key,
+            std::unique_ptr<Membership> membership)
+      : root_(std::move(root)),
+        key_(std::move(key)),
+        membership_(std::move(membership)),
         roster_(membership_->roster()),
         seat_(roster_.seat(order())),
         claims_(roster_) {
@@ -114,6 +118,11 @@ class SharedJob final : public Job {
   size_t Poll(Receive receive) override {
     if (!Ready()) return 0;
     return ReadAll(receive);
+  }
+
+  absl::StatusOr<std::shared_ptr<std::span<std::byte>>> Share(
+      absl::string_view name, size_t bytes) override {
+    return HoldBlock(root_, absl::StrCat(key_, "/", name), bytes);
   }
 
   uint32_t Doorbell() const override { return seat_.bell(); }
@@ -230,6 +239,8 @@ class SharedJob final : public Job {
         Membership::ChannelName(order(), peer.order));
   }
 
+  const std::string root_;
+  const std::string key_;
   const std::unique_ptr<Membership> membership_;
   Roster& roster_;
   Seat& seat_;
@@ -251,9 +262,12 @@ class SharedJob final : public Job {
 
 absl::StatusOr<std::unique_ptr<Job>> JoinUnder(const std::string& root,
                                                absl::string_view name) {
-  auto membership = Membership::Join(root, name);
+  // With the length in front, no job's key is the start of another's.
+  std::string key = absl::StrCat(name.size(), ":", name);
+  auto membership = Membership::Join(root, key);
   if (!membership.ok()) return membership.status();
-  return std::make_unique<SharedJob>(*std::move(membership));
+  return std::make_unique<SharedJob>(root, std::move(key),
+                                     *std::move(membership));
 }
 
 absl::StatusOr<std::unique_ptr<Job>> Job::Join(absl::string_view name) {

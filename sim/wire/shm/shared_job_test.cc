@@ -178,6 +178,23 @@ TEST_F(SharedJobTest, AKilledSenderLeavesOnlyWholeRecords) {
   EXPECT_THAT(Files(), SizeIs(2));  // The directory and its roster.
 }
 
+TEST_F(SharedJobTest, ABlockLastsWhileItIsHeld) {
+  auto first = Join();
+  auto second = Join();
+  EXPECT_TRUE(absl::IsNotFound(first->Share("table", 0).status()));
+  auto made = first->Share("table", 10000).value();
+  made->back() = std::byte{7};
+  auto found = second->Share("table", 5).value();
+  made.reset();
+  ASSERT_EQ(found->size(), 10000);
+  EXPECT_EQ(found->back(), std::byte{7});
+  EXPECT_TRUE(first->Share("table", 0).ok());
+  EXPECT_TRUE(absl::IsNotFound(Join("other")->Share("table", 0).status()));
+  found.reset();
+  EXPECT_THAT(Files(), SizeIs(2));
+  EXPECT_EQ(first->Share("table", 10000).value()->back(), std::byte{0});
+}
+
 TEST_F(SharedJobTest, SeatsAreUsedAgain) {
   auto server = Listen(kHere);
   for (uint32_t order = 1; order <= kSeats + 1; ++order) {
