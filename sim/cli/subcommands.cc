@@ -1,0 +1,13 @@
+#include "sim/cli/subcommands.h"
+
+namespace fisim::cli {
+
+void AddSubcommands(Command& program) {
+  for (const auto add : {
+           AddFaults,
+       }) {
+    add(program);
+  }
+}
+
+}  // namespace fisim::cli

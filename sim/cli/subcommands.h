@@ -1,0 +1,16 @@
+// The subcommands of fi_sim, each in a file of its own.
+#ifndef SIM_CLI_SUBCOMMANDS_H_
+#define SIM_CLI_SUBCOMMANDS_H_
+
+#include "sim/cli/command.h"
+
+namespace fisim::cli {
+
+// Adds them in the order that the help lists them.
+void AddSubcommands(Command& program);
+
+void AddFaults(Command& parent);
+
+}  // namespace fisim::cli
+
+#endif  // SIM_CLI_SUBCOMMANDS_H_
