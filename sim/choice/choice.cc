@@ -1,8 +1,10 @@
 #include "sim/choice/choice.h"
 
 #include <optional>
+#include <tuple>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
@@ -52,7 +54,31 @@ absl::StatusOr<Choice> ParseChoice(absl::string_view word) {
   return choice;
 }
 
+using PointKey = std::tuple<Site, std::string, api::Call, uint64_t, uint32_t>;
+
+PointKey PointOf(const Choice& choice) {
+  return {choice.site, choice.actor, choice.call, choice.ordinal,
+          choice.attempt};
+}
+
 }  // namespace
+
+Choices WithoutRepeats(Choices choices) {
+  absl::flat_hash_set<PointKey> seen;
+  std::erase_if(choices, [&](const Choice& choice) {
+    return !seen.insert(PointOf(choice)).second;
+  });
+  return choices;
+}
+
+Choices Unreached(Choices wanted, const Choices& taken) {
+  absl::flat_hash_set<PointKey> seen;
+  for (const Choice& choice : taken) seen.insert(PointOf(choice));
+  std::erase_if(wanted, [&](const Choice& choice) {
+    return seen.contains(PointOf(choice));
+  });
+  return wanted;
+}
 
 std::string Nth(uint64_t n) {
   constexpr const char* kEndings[] = {"th", "st", "nd", "rd"};

@@ -40,6 +40,12 @@ struct SiteCount {
 };
 using Coverage = std::array<SiteCount, kSiteCount>;
 
+// A run that asks the same question twice makes its choice once.
+Choices WithoutRepeats(Choices choices);
+
+// Those of `wanted` whose points are not among `taken`.
+Choices Unreached(Choices wanted, const Choices& taken);
+
 // "3rd".
 std::string Nth(uint64_t n);
 

@@ -4,8 +4,6 @@
 #include <bit>
 #include <iterator>
 
-#include "absl/container/flat_hash_set.h"
-
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -137,11 +135,10 @@ Choice Chooser::Spell(const Point& point, uint32_t answer) const {
 
 Choices Chooser::Taken() const {
   Choices choices;
-  absl::flat_hash_set<Point> seen;
   for (const auto& [point, answer] : taken_) {
-    if (seen.insert(point).second) choices.push_back(Spell(point, answer));
+    choices.push_back(Spell(point, answer));
   }
-  return choices;
+  return WithoutRepeats(std::move(choices));
 }
 
 }  // namespace fisim::choice

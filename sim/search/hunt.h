@@ -7,6 +7,7 @@
 #ifndef SIM_SEARCH_HUNT_H_
 #define SIM_SEARCH_HUNT_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -37,6 +38,8 @@ struct Subject {
   Isolation isolation = Isolation::kFork;
   // The line that runs the subject with these settings.
   std::function<std::string(const Settings&)> command_line;
+  // Whether a recording made under another name is refused.
+  bool name_identifies = true;
   // Whether a failure's recording is saved although no file was named: among
   // Bazel's test outputs, or else in the temporary directory.
   bool save_failures = true;
@@ -48,8 +51,8 @@ struct Report {
   std::string subject;
   std::string profile;
 
-  // Of the run that failed, or else of the last. Its operations, coverage and
-  // faults are summed over the runs of a search.
+  // Of the one run, or of the run that failed. For a search that found nothing,
+  // its operations, coverage and faults are sums.
   Result result;
   std::optional<uint64_t> seed;  // Of that run.
   absl::Duration elapsed;
@@ -66,7 +69,14 @@ struct Report {
   std::string repeat_shrunk;
   std::string recording;  // Its path.
 
+  // Of the pinned choices, those that the run never came to.
+  choice::Choices unreached;
+
   bool failed() const { return result.failed(); }
+  double SeedsPerSecond() const {
+    return static_cast<double>(seeds_run.value_or(0)) /
+           std::max(absl::ToDoubleSeconds(search_time), 1e-9);
+  }
 };
 
 // An error is a mistake in the settings or in a file that they name. A fault

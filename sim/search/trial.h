@@ -41,6 +41,12 @@ enum class Ending : uint8_t {
   kUnusable,  // It tested nothing, as when no process used `sim`.
 };
 
+// "passed".
+const char* Name(Ending ending);
+
+// The cause of a run that was ended from outside, for taking too long.
+inline constexpr char kTimedOut[] = "timed out";
+
 struct Result {
   Ending ending = Ending::kPassed;
   // Two failures are the same if they have the same cause: one short line that

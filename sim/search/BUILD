@@ -1,0 +1,62 @@
+load("//bazel:cc.bzl", "fisim_library")
+
+package(default_visibility = [
+    "//shim:__subpackages__",
+    "//sim:simulator",
+    "//tests:__subpackages__",
+])
+
+fisim_library(
+    name = "trial",
+    srcs = ["trial.cc"],
+    hdrs = ["trial.h"],
+    deps = [
+        "//include:headers",
+        "//sim/choice:pin",
+    ],
+)
+
+fisim_library(
+    name = "recording",
+    srcs = ["recording.cc"],
+    hdrs = ["recording.h"],
+    hot = False,
+    deps = [
+        ":trial",
+        "//sim/choice:file",
+        "//sim/choice:script",
+        "//sim/run:settings",
+        "@fisim_system//:xxhash",
+    ],
+)
+
+fisim_library(
+    name = "search",
+    srcs = [
+        "child.cc",
+        "describe.cc",
+        "hunt.cc",
+        "json.cc",
+        "json.h",
+        "progress.h",
+        "results.cc",
+        "self_check.cc",
+        "self_check.h",
+        "shrink.cc",
+        "sweep.cc",
+        "sweep.h",
+    ],
+    hdrs = [
+        "child.h",
+        "hunt.h",
+        "results.h",
+        "shrink.h",
+    ],
+    hot = False,
+    deps = [
+        ":recording",
+        ":trial",
+        "//sim/choice:file",
+        "@fisim_system//:json",
+    ],
+)

@@ -1,0 +1,93 @@
+// Work in a forked process, whose crash is a result like any other.
+#ifndef SIM_SEARCH_CHILD_H_
+#define SIM_SEARCH_CHILD_H_
+
+#include <sys/types.h>
+
+#include <csignal>
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "absl/time/time.h"
+#include "sim/search/trial.h"
+
+namespace fisim::search {
+
+// A file with no name, which forked processes share.
+class ScratchFile {
+ public:
+  ScratchFile();
+  ScratchFile(const ScratchFile&) = delete;
+  ScratchFile& operator=(const ScratchFile&) = delete;
+  ~ScratchFile();
+
+  // Negative if no file could be made.
+  int descriptor() const { return descriptor_; }
+  void Append(absl::string_view text) const;
+  void Clear() const;
+  // Its last `most` bytes.
+  std::string Read(size_t most = std::string::npos) const;
+  // The end of what a run printed here, for its report; empty if nothing.
+  std::string AsOutput() const;
+
+ private:
+  int descriptor_;
+};
+
+// "was killed by SIGSEGV", or "exited with code 3".
+std::string DescribeExit(int wait_status);
+
+// A result for a run that could not be made.
+Result Unusable(absl::string_view why);
+
+class Child {
+ public:
+  struct Options {
+    // If set, where its standard output and error go.
+    const ScratchFile* output = nullptr;
+    // What it is sent when it should stop, or this process has died.
+    int stop_signal = SIGKILL;
+  };
+
+  static absl::StatusOr<std::unique_ptr<Child>> Start(
+      absl::FunctionRef<Result()> work, const Options& options);
+
+  // Returns once one of them may have ended, or after the timeout.
+  static void AwaitAny(std::span<Child* const> children,
+                       absl::Duration timeout);
+
+  // Stops it, and waits for that.
+  ~Child();
+
+  // Whether it has ended, or does within the timeout.
+  bool Await(absl::Duration timeout);
+
+  // Once it has ended: what its work returned, or else a failure.
+  Result Collect() const;
+  bool crashed() const { return wait_status_ != 0 || result_.Read(1).empty(); }
+
+ private:
+  Child() = default;
+
+  pid_t pid_ = -1;
+  int stop_signal_ = SIGKILL;
+  int lifeline_ = -1;  // A pipe that hangs up when the child ends.
+  std::optional<int> wait_status_;
+  ScratchFile result_;
+};
+
+// The failure of a run that was ended after that long.
+Result TimedOut(absl::Duration timeout);
+
+// Runs a trial in a child, with its output captured, and within its timeout.
+Result RunInChild(const Runner& run, Trial trial);
+
+}  // namespace fisim::search
+
+#endif  // SIM_SEARCH_CHILD_H_

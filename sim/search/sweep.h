@@ -1,0 +1,30 @@
+// Runs seed after seed, in parallel, up to the first that fails.
+#ifndef SIM_SEARCH_SWEEP_H_
+#define SIM_SEARCH_SWEEP_H_
+
+#include <cstdint>
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "sim/search/hunt.h"
+#include "sim/search/trial.h"
+
+namespace fisim::search {
+
+struct Swept {
+  // The lowest seed that failed, however many workers there were.
+  std::optional<uint64_t> failing_seed;
+  Result failure;
+  // Whether that run died, and took its choices with it.
+  bool died = false;
+  uint64_t seeds_run = 0;
+  // The counts of all the runs, if none failed.
+  Result totals;
+};
+
+// The settings of `trial` say which seeds, and how many at once.
+absl::StatusOr<Swept> Sweep(const Subject& subject, Trial trial);
+
+}  // namespace fisim::search
+
+#endif  // SIM_SEARCH_SWEEP_H_
