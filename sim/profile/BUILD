@@ -20,7 +20,10 @@ fisim_library(
         "names.h",
     ],
     hot = False,
-    deps = ["//include:headers"],
+    deps = [
+        "//include:headers",
+        "//sim/api:operation",
+    ],
 )
 
 fisim_library(
@@ -106,6 +109,22 @@ fisim_library(
     alwayslink = True,
 )
 
+fisim_library(
+    name = "import",
+    srcs = [
+        "import.cc",
+        "info_text.cc",
+        "info_text.h",
+    ],
+    hdrs = ["import.h"],
+    hot = False,
+    deps = [
+        ":address",
+        ":load",
+        ":names",
+    ],
+)
+
 fisim_test(
     name = "profile_test",
     srcs = glob(["*_test.cc"]),
@@ -113,4 +132,12 @@ fisim_test(
         ":load",
         ":negotiate",
     ],
+)
+
+fisim_library(
+    name = "compare",
+    srcs = ["compare.cc"],
+    hdrs = ["compare.h"],
+    hot = False,
+    deps = [":load"],
 )

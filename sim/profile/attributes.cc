@@ -20,7 +20,7 @@ constexpr uint64_t kRxCaps = kMessageCaps | kMemoryCaps | FI_RECV |
 constexpr uint64_t kDomainCaps =
     FI_LOCAL_COMM | FI_REMOTE_COMM | FI_SHARED_AV | kAvUserId;
 constexpr uint64_t kNeedMemoryCaps =
-    kMemoryCaps | kMemoryDirections | FI_RMA_EVENT;
+    kMemoryCaps | kRmaDirections | FI_RMA_EVENT;
 
 constexpr uint64_t kTxOpFlags = FI_COMPLETION | FI_INJECT | FI_INJECT_COMPLETE |
                                 FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE |
@@ -92,7 +92,7 @@ class Grantor {
 
  private:
   uint64_t OfferedCaps() const {
-    const uint64_t caps = WithDirections(profile_.caps);
+    const uint64_t caps = WithImpliedDirections(profile_.caps);
     if (type_ == FI_EP_DGRAM) return caps & ~(kNeedMemoryCaps | FI_FENCE);
     return type_ == FI_EP_MSG ? caps & ~profile_.caps_connectionless : caps;
   }
@@ -101,7 +101,7 @@ class Grantor {
   int SupportedMrModes() const {
     if (hints_.domain_attr == nullptr) return kSimulatedMrModes;
     if (!UsesOldMrModes()) return domain_.mr_mode;
-    const int local = hints_.mode & kLocalMr ? FI_MR_LOCAL : 0;
+    const int local = hints_.mode & kModeLocalMr ? FI_MR_LOCAL : 0;
     return domain_.mr_mode == kMrScalable ? local : local | kMrBasicBits;
   }
 
@@ -128,13 +128,13 @@ class Grantor {
       // Such hints get what works under the modes that they support.
       if (profile_.mr_mode & ~SupportedMrModes()) caps &= ~kNeedMemoryCaps;
     }
-    caps = WithDirections(WithDirections(caps) | tx | rx);
+    caps = WithImpliedDirections(WithImpliedDirections(caps) | tx | rx);
     if (!(caps & kTargetDirections)) extra &= ~FI_RMA_EVENT;
     if (!(caps & FI_RECV)) extra &= ~(FI_MULTI_RECV | FI_SOURCE);
     out_.caps = (caps | extra | (domain_.caps & kDomainCaps)) & offered;
 
     const auto of_context = [&](uint64_t hinted, uint64_t mask) {
-      const uint64_t wanted = Or(WithDirections(hinted), out_.caps);
+      const uint64_t wanted = Or(WithImpliedDirections(hinted), out_.caps);
       return out_.caps & (wanted | kSecondaryCaps) & mask;
     };
     out_.tx.caps = of_context(tx_.caps, kTxCaps);
@@ -193,9 +193,9 @@ class Grantor {
                          demanded);
     }
     if (demanded & ~supported & FI_MR_LOCAL) {
-      refusals_.Superset("mode", kModeNames, hints_.mode, kLocalMr);
+      refusals_.Superset("mode", kModeNames, hints_.mode, kModeLocalMr);
     }
-    if (kept & FI_MR_LOCAL) out_.mode |= kLocalMr;
+    if (kept & FI_MR_LOCAL) out_.mode |= kModeLocalMr;
     out_.domain.mr_mode = old_mode;
   }
 

@@ -8,14 +8,19 @@
 #include <cstdint>
 
 #include "fisim/profile.h"
+#include "sim/api/abi.h"
 
 namespace fisim::profile {
 
-inline constexpr uint64_t kLocalMr = uint64_t{1} << 55;
-inline constexpr int kMrBasic = 1;
-inline constexpr int kMrScalable = 2;
-inline constexpr uint64_t kOrderStrict = 0x1ff;
-inline constexpr uint64_t kOrderData = uint64_t{1} << 16;
+using api::kMessageDirections;
+using api::kModeLocalMr;
+using api::kMrBasic;
+using api::kMrScalable;
+using api::kOrderData;
+using api::kOrderStrict;
+using api::kRmaDirections;
+using api::WithImpliedDirections;
+
 inline constexpr uint32_t kSockaddrIp = 17;
 inline constexpr uint32_t kProviderSpecific = uint32_t{1} << 31;
 // The fi_getinfo flag with which a utility provider asks for its core.
@@ -23,16 +28,13 @@ inline constexpr uint64_t kCoreProviderOnly = uint64_t{1} << 59;
 
 inline constexpr uint64_t kMessageCaps = FI_MSG | FI_TAGGED;
 inline constexpr uint64_t kMemoryCaps = FI_RMA | FI_ATOMIC;
-inline constexpr uint64_t kMessageDirections = FI_SEND | FI_RECV;
 inline constexpr uint64_t kTargetDirections = FI_REMOTE_READ | FI_REMOTE_WRITE;
-inline constexpr uint64_t kMemoryDirections =
-    FI_READ | FI_WRITE | kTargetDirections;
 inline constexpr uint64_t kSecondaryCaps =
     FI_MULTI_RECV | FI_TRIGGER | FI_FENCE | FI_RMA_EVENT | FI_SOURCE |
     FI_SOURCE_ERR | FI_SHARED_AV | FI_LOCAL_COMM | FI_REMOTE_COMM;
 // Every capability that the simulator has.
 inline constexpr uint64_t kSimulatedCaps =
-    kMessageCaps | kMemoryCaps | kMessageDirections | kMemoryDirections |
+    kMessageCaps | kMemoryCaps | kMessageDirections | kRmaDirections |
     kSecondaryCaps | FI_DIRECTED_RECV | FI_NAMED_RX_CTX | kAvUserId;
 
 inline constexpr uint64_t kSimulatedModes =
@@ -45,17 +47,6 @@ inline constexpr int kSimulatedMrModes =
     kMrBasicBits | FI_MR_LOCAL | FI_MR_RAW | FI_MR_RMA_EVENT | FI_MR_ENDPOINT;
 
 inline constexpr uint64_t kAllOrders = kOrderStrict | uint64_t{0xff} << 32;
-
-// Adds the directions that `caps` implies by naming none.
-constexpr uint64_t WithDirections(uint64_t caps) {
-  if ((caps & kMessageCaps) && !(caps & kMessageDirections)) {
-    caps |= kMessageDirections;
-  }
-  if ((caps & kMemoryCaps) && !(caps & kMemoryDirections)) {
-    caps |= kMemoryDirections;
-  }
-  return caps;
-}
 
 }  // namespace fisim::profile
 

@@ -18,22 +18,9 @@
 namespace fisim::profile {
 namespace {
 
-template <typename Enum>
-constexpr Name Of(absl::string_view text, Enum value) {
-  return {text, static_cast<uint64_t>(value)};
-}
-
 constexpr Name kEvidence[] = {
     Of("designed", Evidence::kDesigned), Of("source", Evidence::kSource),
     Of("imported", Evidence::kImported), Of("measured", Evidence::kMeasured)};
-// Each field that holds a Reaction allows a run of these.
-constexpr Name kReactions[] = {Of("proceed", Reaction::kProceed),
-                               Of("refuse", Reaction::kRefuse),
-                               Of("error-return", Reaction::kErrorReturn),
-                               Of("error-entry", Reaction::kErrorEntry),
-                               Of("silence", Reaction::kSilence)};
-constexpr Names kFailures = Names(kReactions).subspan(1);
-constexpr Names kLateFailures = Names(kReactions).subspan(3);
 constexpr Name kFullCqs[] = {
     Of("refuse-posts", FullCq::kRefusePosts), Of("grow", FullCq::kGrow),
     Of("overrun", FullCq::kOverrun), Of("lose", FullCq::kLose)};
@@ -46,9 +33,6 @@ constexpr Name kFirstContacts[] = {
     Of("refuse-until-progress", FirstContact::kRefuseUntilProgress),
     Of("refuse-until-peer-progress", FirstContact::kRefuseUntilPeerProgress)};
 constexpr Name kCancelMisses[] = {{"FI_SUCCESS", 0}, {"FI_ENOENT", FI_ENOENT}};
-
-constexpr uint64_t kMaxQueue = uint64_t{1} << 32;
-constexpr uint64_t kMaxBuffer = uint64_t{1} << 30;
 
 #define FISIM_AT(member)                                                      \
   Member<std::remove_reference_t<decltype(std::declval<Profile>().member)>> { \
@@ -82,17 +66,19 @@ Field TagFormat() {
 
 Field PrefixSize() {
   const auto member = FISIM_AT(msg_prefix_size);
-  return MakeField(member, "Bytes before each message under FI_MSG_PREFIX",
-                   WriteNumber,
-                   [](const Value& value, size_t) -> absl::StatusOr<uint64_t> {
-                     absl::StatusOr<uint64_t> size = ReadNumber(value, 0, 4096);
-                     if (!size.ok() || *size % 8 == 0) return size;
-                     return absl::InvalidArgumentError(
-                         absl::StrCat(*size, " is not a multiple of 8"));
-                   });
+  return MakeField(
+      member, "Bytes before each message under FI_MSG_PREFIX", WriteNumber,
+      [](const Value& value, size_t) -> absl::StatusOr<uint64_t> {
+        absl::StatusOr<uint64_t> size = ReadNumber(value, 0, kMaxPrefix);
+        if (!size.ok() || *size % 8 == 0) return size;
+        return absl::InvalidArgumentError(
+            absl::StrCat(*size, " is not a multiple of 8"));
+      });
 }
 
 std::vector<Field> MakeFields() {
+  const Names failures = kReactionNames.subspan(1);
+  const Names late_failures = kReactionNames.subspan(3);
   return {
       Text(FISIM_AT(name), "What reports call it"),
       Text(FISIM_AT(summary), "One line about it"),
@@ -175,7 +161,7 @@ std::vector<Field> MakeFields() {
       Number(FISIM_AT(mr_key_size), 1, 8, "Bytes in a key"),
       Number(FISIM_AT(cm_data_size), 0, 65536, "Bytes of connection data"),
       PrefixSize(),
-      Number(FISIM_AT(max_ep_contexts), 1, 256,
+      Number(FISIM_AT(max_ep_contexts), 1, kMaxContexts,
              "Contexts in each direction of a scalable endpoint"),
 
       Number(FISIM_AT(eager_limit), 0, SIZE_MAX,
@@ -199,22 +185,22 @@ std::vector<Field> MakeFields() {
             "The first transmit to a peer: immediate, refuse-until-progress or "
             "refuse-until-peer-progress"),
       OneOf(
-          FISIM_AT(no_listener), kFailures,
+          FISIM_AT(no_listener), failures,
           "The reaction to a transmit to an address where nobody has listened"),
-      OneOf(FISIM_AT(dead_peer), kFailures,
+      OneOf(FISIM_AT(dead_peer), failures,
             "The reaction to a transmit to a peer that has gone"),
       Errno(FISIM_AT(dead_peer_errno), "The error of those two"),
-      OneOf(FISIM_AT(msg_outside_caps), kReactions,
+      OneOf(FISIM_AT(msg_outside_caps), kReactionNames,
             "The reaction to a send or receive outside the endpoint's "
             "capabilities"),
-      OneOf(FISIM_AT(rma_outside_caps), kReactions,
+      OneOf(FISIM_AT(rma_outside_caps), kReactionNames,
             "The same for RMA and atomics"),
       Errno(FISIM_AT(outside_caps_errno), "The error of those two"),
-      OneOf(FISIM_AT(missing_descriptor), kReactions,
+      OneOf(FISIM_AT(missing_descriptor), kReactionNames,
             "The reaction to a missing descriptor under FI_MR_LOCAL"),
       Errno(FISIM_AT(missing_descriptor_errno), "Its error"),
       OneOf(
-          FISIM_AT(bad_key), kLateFailures,
+          FISIM_AT(bad_key), late_failures,
           "The reaction to a bad key, range or access: error-entry or silence"),
       Errno(FISIM_AT(bad_key_errno), "Its error"),
       Flag(FISIM_AT(bad_key_disconnects), "It also ends the connection"),

@@ -3,6 +3,7 @@
 #ifndef SIM_PROFILE_FIELDS_H_
 #define SIM_PROFILE_FIELDS_H_
 
+#include <cstdint>
 #include <span>
 
 #include "absl/status/statusor.h"
@@ -10,6 +11,12 @@
 #include "sim/profile/field.h"
 
 namespace fisim::profile {
+
+// The most that the fields of each kind may hold.
+inline constexpr uint64_t kMaxQueue = uint64_t{1} << 32;
+inline constexpr uint64_t kMaxBuffer = uint64_t{1} << 30;
+inline constexpr uint64_t kMaxPrefix = 4096;
+inline constexpr uint64_t kMaxContexts = 256;
 
 // In the order that they are written: those within a TOML table come last.
 std::span<const Field> Fields();

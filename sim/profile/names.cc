@@ -58,7 +58,7 @@ constexpr Name kCaps[] = {
 constexpr Name kModes[] = {
     FISIM_NAME(FI_CONTEXT),    FISIM_NAME(FI_CONTEXT2),
     FISIM_NAME(FI_MSG_PREFIX), FISIM_NAME(FI_ASYNC_IOV),
-    FISIM_NAME(FI_RX_CQ_DATA), {"FI_LOCAL_MR", kLocalMr},
+    FISIM_NAME(FI_RX_CQ_DATA), {"FI_LOCAL_MR", kModeLocalMr},
 };
 
 constexpr Name kMrModes[] = {
@@ -190,6 +190,12 @@ constexpr Name kErrnos[] = {
 
 #undef FISIM_NAME
 
+constexpr Name kReactions[] = {Of("proceed", Reaction::kProceed),
+                               Of("refuse", Reaction::kRefuse),
+                               Of("error-return", Reaction::kErrorReturn),
+                               Of("error-entry", Reaction::kErrorEntry),
+                               Of("silence", Reaction::kSilence)};
+
 size_t EditDistance(absl::string_view a, absl::string_view b) {
   std::vector<size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
@@ -217,6 +223,7 @@ constinit const Names kSimulatedFormatNames = Names(kAddressFormats).first(6);
 constinit const Names kProtocolNames = kProtocols;
 constinit const Names kProgressNames = kProgressModels;
 constinit const Names kErrnoNames = kErrnos;
+constinit const Names kReactionNames = kReactions;
 
 std::optional<uint64_t> ValueOf(Names names, absl::string_view text) {
   for (const Name& name : names) {

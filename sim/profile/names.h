@@ -19,6 +19,11 @@ struct Name {
   uint64_t value;
 };
 
+template <typename Enum>
+constexpr Name Of(absl::string_view text, Enum value) {
+  return {text, static_cast<uint64_t>(value)};
+}
+
 // Of several names for one value, the first is the one that is written.
 using Names = std::span<const Name>;
 
@@ -33,6 +38,9 @@ extern const Names kSimulatedFormatNames;  // The part of those that we have.
 extern const Names kProtocolNames;
 extern const Names kProgressNames;
 extern const Names kErrnoNames;  // FI_SUCCESS comes first.
+
+// A profile's own, in the order of the enum.
+extern const Names kReactionNames;
 
 std::optional<uint64_t> ValueOf(Names names, absl::string_view text);
 

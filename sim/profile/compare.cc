@@ -1,0 +1,86 @@
+#include "sim/profile/compare.h"
+
+#include <algorithm>
+#include <functional>
+#include <variant>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "sim/profile/fields.h"
+
+namespace fisim::profile {
+namespace {
+
+// A label, and then a cell for each profile.
+using Row = std::vector<std::string>;
+
+bool Differs(const Row& row) {
+  return std::adjacent_find(row.begin() + 1, row.end(), std::not_equal_to()) !=
+         row.end();
+}
+
+std::vector<Row> RowsOfLists(absl::string_view name,
+                             const std::vector<Value>& lists) {
+  std::vector<Row> rows;
+  for (const Value& list : lists) {
+    for (const std::string& word : std::get<Words>(list)) {
+      Row row = {absl::StrCat(name, ": ", word)};
+      for (const Value& other : lists) {
+        row.push_back(
+            absl::c_linear_search(std::get<Words>(other), word) ? "yes" : "-");
+      }
+      if (Differs(row) && !absl::c_linear_search(rows, row))
+        rows.push_back(row);
+    }
+  }
+  return rows;
+}
+
+std::vector<Row> RowsOf(const Field& field, std::span<const Profile> profiles) {
+  std::vector<Value> values;
+  Row whole = {std::string(field.name)};
+  for (const Profile& profile : profiles) {
+    const std::string text = ToText(values.emplace_back(field.get(profile)));
+    whole.push_back(text.empty() ? "-" : text);
+  }
+  if (!Differs(whole)) return {};
+  if (std::holds_alternative<Words>(values[0])) {
+    // Lists that differ only in their order are shown whole.
+    std::vector<Row> rows = RowsOfLists(field.name, values);
+    if (!rows.empty()) return rows;
+  }
+  return {whole};
+}
+
+}  // namespace
+
+std::string Compare(std::span<const Profile> profiles) {
+  std::vector<Row> rows = {{"field"}};
+  for (const Profile& profile : profiles) rows[0].push_back(profile.name);
+  for (const Field& field : Fields()) {
+    if (field.name == "name" || field.name == "summary") continue;
+    for (const Row& row : RowsOf(field, profiles)) rows.push_back(row);
+  }
+  if (rows.size() == 1) return "The profiles are the same.\n";
+
+  std::vector<int> widths(rows[0].size());
+  for (const Row& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) {
+      widths[i] = std::max(widths[i], static_cast<int>(row[i].size()));
+    }
+  }
+  std::string table;
+  for (const Row& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) {
+      absl::StrAppendFormat(&table, "%-*s  ", widths[i], row[i]);
+    }
+    absl::StripTrailingAsciiWhitespace(&table);
+    table += "\n";
+  }
+  return table;
+}
+
+}  // namespace fisim::profile

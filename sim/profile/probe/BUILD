@@ -1,0 +1,35 @@
+load("//bazel:cc.bzl", "fisim_library")
+
+fisim_library(
+    name = "probe",
+    srcs = [
+        "isolate.cc",
+        "isolate.h",
+        "measure.cc",
+        "memory_probes.cc",
+        "message_probes.cc",
+        "offer_probes.cc",
+        "pair.cc",
+        "pair.h",
+        "peer_probes.cc",
+        "probe.cc",
+        "queue_probes.cc",
+        "side.cc",
+        "side.h",
+    ],
+    hdrs = [
+        "measure.h",
+        "probe.h",
+    ],
+    hot = False,
+    visibility = [
+        "//sim/cli:__pkg__",
+        "//tests/fidelity:__pkg__",
+    ],
+    deps = [
+        "//include:headers",
+        "//sim/profile:import",
+        "//sim/profile:load",
+        "//sim/profile:names",
+    ],
+)

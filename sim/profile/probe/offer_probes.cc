@@ -1,0 +1,125 @@
+// What fi_getinfo gives for hints that fi_info does not try.
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "sim/profile/bits.h"
+#include "sim/profile/names.h"
+#include "sim/profile/probe/pair.h"
+
+namespace fisim::probe {
+namespace {
+
+InfoPtr Offer(const Target& target, const Setup& setup = {}) {
+  InfoPtr info = GetInfo(target, setup);
+  if (info == nullptr) throw Abandoned{std::string(kNotOffered)};
+  return info;
+}
+
+// "MSG RMA".
+std::string Brief(profile::Names names, uint64_t bits) {
+  if (bits == 0) return "none";
+  return absl::StrReplaceAll(profile::JoinBits(names, bits),
+                             {{"FI_ORDER_", ""}, {"FI_", ""}, {" | ", " "}});
+}
+
+Observation Queues(const Target& target) {
+  const InfoPtr info = Offer(target);
+  return {
+      absl::StrCat("tx ", info->tx_attr->size, ", rx ", info->rx_attr->size)};
+}
+
+Observation Limits(const Target& target) {
+  const InfoPtr info = Offer(target, {.caps = FI_TAGGED | FI_RMA});
+  return {absl::StrCat("inject ", info->tx_attr->inject_size, ", iov ",
+                       info->tx_attr->iov_limit, ", rma_iov ",
+                       info->tx_attr->rma_iov_limit, ", data ",
+                       info->domain_attr->cq_data_size)};
+}
+
+Observation Capabilities(const Target& target) {
+  uint64_t tried = 0;
+  uint64_t offered = 0;
+  for (const auto& [cap, base] : {std::pair<uint64_t, uint64_t>{FI_ATOMIC, 0},
+                                  {FI_DIRECTED_RECV, FI_MSG},
+                                  {FI_SOURCE, FI_MSG},
+                                  {FI_SOURCE_ERR, FI_MSG | FI_SOURCE},
+                                  {FI_RMA_EVENT, FI_RMA},
+                                  {FI_TRIGGER, FI_MSG},
+                                  {FI_FENCE, FI_MSG}}) {
+    tried |= cap;
+    if (GetInfo(target, {.caps = cap | base}) != nullptr) offered |= cap;
+  }
+  std::string edits = "caps=";
+  for (const auto& [sign, caps] :
+       {std::pair{" +", offered}, std::pair{" -", tried & ~offered}}) {
+    for (const std::string& name : NamesOfBits(profile::kCapNames, caps)) {
+      absl::StrAppend(&edits, sign, name);
+    }
+  }
+  return {Brief(profile::kCapNames, offered), edits};
+}
+
+Observation UnaskedCapabilities(const Target& target) {
+  const uint64_t caps =
+      Offer(target, {.caps = FI_MSG | FI_RMA})->caps & profile::kSecondaryCaps;
+  // Which hosts it reaches depends on the interface.
+  return {Brief(profile::kCapNames, caps & ~(FI_LOCAL_COMM | FI_REMOTE_COMM)),
+          "caps_volunteered=" + JoinBits(profile::kCapNames, caps)};
+}
+
+Observation UnaskedOrder(const Target& target) {
+  const uint64_t order =
+      Offer(target, {.caps = FI_MSG | FI_RMA})->tx_attr->msg_order;
+  const std::string text =
+      Brief(profile::kOrderNames, order & profile::kOrderStrict);
+  return Whether(order != 0, text, text, "volunteers_order");
+}
+
+Observation OrderHint(const Target& target) {
+  const InfoPtr info = GetInfo(target, {.hints = [](fi_info& hints) {
+                                 hints.tx_attr->msg_order =
+                                     profile::kOrderStrict;
+                               }});
+  if (info == nullptr)
+    return {"refused", "quirks.accepts_any_order_hint=false"};
+  return Whether((~info->tx_attr->msg_order & profile::kOrderStrict) != 0,
+                 "accepted, not given", "given",
+                 "quirks.accepts_any_order_hint");
+}
+
+Observation AutomaticProgress(const Target& target) {
+  return Whether(GetInfo(target, {.hints =
+                                      [](fi_info& hints) {
+                                        hints.domain_attr->data_progress =
+                                            FI_PROGRESS_AUTO;
+                                      }}) != nullptr,
+                 "given", "refused", "offers_auto_progress");
+}
+
+Observation ModesKept(const Target& target) {
+  const InfoPtr info =
+      Offer(target, {.caps = FI_MSG | FI_RMA,
+                     .mr_mode = profile::kMrBasicBits | FI_MR_LOCAL});
+  return {absl::StrCat(
+      "mode ", Brief(profile::kModeNames, info->mode), ", mr_mode ",
+      Brief(profile::kMrModeNames, info->domain_attr->mr_mode))};
+}
+
+constexpr Probe kProbes[] = {
+    {"queue_sizes", Queues},
+    {"limits", Limits},
+    {"caps_on_offer", Capabilities},
+    {"caps_given_unasked", UnaskedCapabilities},
+    {"order_given_unasked", UnaskedOrder},
+    {"hint_of_every_order", OrderHint},
+    {"hint_of_auto_progress", AutomaticProgress},
+    {"modes_kept", ModesKept},
+};
+
+}  // namespace
+
+std::span<const Probe> OfferProbes() { return kProbes; }
+
+}  // namespace fisim::probe
