@@ -1,4 +1,4 @@
-load("//bazel:cc.bzl", "fisim_library")
+load("//bazel:cc.bzl", "fisim_library", "fisim_test")
 
 package(default_visibility = ["//sim:simulator"])
 
@@ -7,21 +7,6 @@ fisim_library(
     srcs = ["recorder.cc"],
     hdrs = ["recorder.h"],
     deps = ["//sim/api:operation"],
-)
-
-fisim_library(
-    name = "error_name",
-    srcs = ["error_name.cc"],
-    hdrs = ["error_name.h"],
-    hot = False,
-    visibility = [
-        "//shim:__subpackages__",
-        "//sim:simulator",
-    ],
-    deps = [
-        "@fisim_system//:absl",
-        "@fisim_system//:libfabric",
-    ],
 )
 
 fisim_library(
@@ -39,8 +24,8 @@ fisim_library(
     hot = False,
     deps = [
         ":entry",
-        ":error_name",
         "//sim/api",
+        "//sim/profile:names",
     ],
 )
 
@@ -51,6 +36,17 @@ fisim_library(
     hot = False,
     deps = [
         ":entry",
+        ":quote",
+    ],
+)
+
+fisim_library(
+    name = "quote",
+    srcs = ["quote.cc"],
+    hdrs = ["quote.h"],
+    hot = False,
+    deps = [
+        "@fisim_system//:absl",
         "@fisim_system//:json",
     ],
 )
@@ -72,4 +68,15 @@ fisim_library(
         ":file",
         ":format",
     ],
+)
+
+fisim_test(
+    name = "trace_test",
+    srcs = [
+        "fake_layer.h",
+        "filter_test.cc",
+        "format_test.cc",
+        "tracer_test.cc",
+    ],
+    deps = [":tracer"],
 )

@@ -19,13 +19,13 @@ constexpr absl::string_view kTypeNames[] = {
     "unexpected", "match", "access", "finish", "completion", "crash"};
 static_assert(std::size(kTypeNames) == Event::kCrash + 1);
 
+}  // namespace
+
 bool Transmits(const Entry& entry) {
   const std::optional<api::Call> call = api::CallNamed(entry.call);
   return entry.type == Event::kPost && call.has_value() &&
          !api::IsReceive(api::KindOf(*call));
 }
-
-}  // namespace
 
 bool IsFailure(const Entry& entry) {
   return !entry.error.empty() && entry.error != "FI_ECANCELED" &&

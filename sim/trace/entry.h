@@ -28,6 +28,9 @@ struct Entry {
   std::string fault;
 };
 
+// Whether it is the post of anything but a receive.
+bool Transmits(const Entry& entry);
+
 // Whether it tells of an error other than "try again" and a cancellation.
 bool IsFailure(const Entry& entry);
 

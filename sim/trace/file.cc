@@ -6,13 +6,13 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
-#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "absl/memory/memory.h"
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "sim/trace/quote.h"
 
 namespace fisim::trace {
 namespace {
@@ -43,10 +43,7 @@ class Line {
     return value == 0 ? *this : Add(key, value);
   }
   Line& Text(absl::string_view key, absl::string_view value) {
-    if (value.empty()) return *this;
-    return Add(key, nlohmann::json(std::string(value))
-                        .dump(-1, ' ', false,
-                              nlohmann::json::error_handler_t::replace));
+    return value.empty() ? *this : Add(key, Quote(value));
   }
   std::string End() const { return text_ + "}\n"; }
 

@@ -5,7 +5,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
-#include "sim/trace/error_name.h"
+#include "sim/profile/names.h"
 
 namespace fisim::trace {
 namespace {
@@ -50,7 +50,9 @@ std::string Namer::Addressee(const Event& post) {
 Entry Namer::Name(const Event& event) {
   Entry entry{
       .type = event.type, .object = Name(event.object), .number = event.number};
-  if (event.error != 0) entry.error = ErrorName(event.error);
+  if (event.error != 0) {
+    entry.error = profile::NameOf(profile::kErrnoNames, event.error);
+  }
   switch (event.type) {
     case Event::kOpen:
     case Event::kFinish:

@@ -1,0 +1,15 @@
+#ifndef SIM_TRACE_QUOTE_H_
+#define SIM_TRACE_QUOTE_H_
+
+#include <string>
+
+#include "absl/strings/string_view.h"
+
+namespace fisim::trace {
+
+// `text` as a JSON string. Bytes that are not UTF-8 become U+FFFD.
+std::string Quote(absl::string_view text);
+
+}  // namespace fisim::trace
+
+#endif  // SIM_TRACE_QUOTE_H_

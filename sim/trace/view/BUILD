@@ -1,0 +1,65 @@
+load("//bazel:cc.bzl", "fisim_library", "fisim_test")
+
+package(default_visibility = ["//sim:simulator"])
+
+fisim_library(
+    name = "timeline",
+    srcs = [
+        "read.cc",
+        "timeline.cc",
+    ],
+    hdrs = [
+        "read.h",
+        "timeline.h",
+    ],
+    deps = [
+        "//sim/trace:file",
+        "@fisim_system//:json",
+    ],
+)
+
+# Each part of the page becomes one string literal.
+[genrule(
+    name = part + "_inc",
+    srcs = ["web/" + file for file in files],
+    outs = [part + ".inc"],
+    cmd = """{ printf 'R"web('; cat $(SRCS); printf ')web"'; } > $@""",
+    visibility = ["//visibility:private"],
+) for part, files in {
+    "markup": ["page.html"],
+    "script": [
+        "run.js",
+        "layout.js",
+        "chart.js",
+        "panels.js",
+        "main.js",
+    ],
+    "style": ["page.css"],
+}.items()]
+
+fisim_library(
+    name = "view",
+    srcs = [
+        "markup.inc",
+        "page.cc",
+        "perfetto.cc",
+        "script.inc",
+        "style.inc",
+    ],
+    hdrs = [
+        "page.h",
+        "perfetto.h",
+    ],
+    hot = False,
+    deps = [
+        ":timeline",
+        "//sim/trace:quote",
+    ],
+)
+
+fisim_test(
+    name = "view_test",
+    srcs = ["view_test.cc"],
+    data = ["testdata/version1.trace"],
+    deps = [":view"],
+)

@@ -1,0 +1,18 @@
+// A run as one HTML page, which needs no other file and no network.
+#ifndef SIM_TRACE_VIEW_PAGE_H_
+#define SIM_TRACE_VIEW_PAGE_H_
+
+#include <ostream>
+
+#include "absl/strings/string_view.h"
+#include "sim/trace/view/timeline.h"
+
+namespace fisim::trace {
+
+// `name` heads the page.
+void WritePage(const Timeline& timeline, absl::string_view name,
+               std::ostream& out);
+
+}  // namespace fisim::trace
+
+#endif  // SIM_TRACE_VIEW_PAGE_H_

@@ -1,0 +1,18 @@
+// A run in the JSON trace event format, which ui.perfetto.dev opens.
+#ifndef SIM_TRACE_VIEW_PERFETTO_H_
+#define SIM_TRACE_VIEW_PERFETTO_H_
+
+#include <ostream>
+
+#include "sim/trace/view/timeline.h"
+
+namespace fisim::trace {
+
+// A rank is a process there. Its events are short slices on one thread, joined
+// by a flow for each message; operations are asynchronous slices, and queue
+// depths are counters.
+void WritePerfetto(const Timeline& timeline, std::ostream& out);
+
+}  // namespace fisim::trace
+
+#endif  // SIM_TRACE_VIEW_PERFETTO_H_

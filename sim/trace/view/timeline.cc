@@ -1,0 +1,227 @@
+#include "sim/trace/view/timeline.h"
+
+#include <algorithm>
+#include <cstring>
+#include <tuple>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+
+namespace fisim::trace {
+namespace {
+
+std::string RankOf(const std::string& object) {
+  return object.substr(0, object.rfind('/'));
+}
+
+std::string RankOf(const Line& line) {
+  const Entry& entry = line.entry;
+  return entry.type == Event::kCrash ? entry.object : RankOf(entry.object);
+}
+
+template <typename Map, typename Key>
+int IndexIn(const Map& map, const Key& key) {
+  const auto found = map.find(key);
+  return found == map.end() ? kNone : found->second;
+}
+
+class Builder {
+ public:
+  explicit Builder(Timeline& timeline) : timeline_(timeline) {}
+
+  void Build() {
+    FindLanes();
+    for (const Line& line : timeline_.trace.lines) {
+      now_ = static_cast<int>(timeline_.moments.size());
+      Endpoint& endpoint = endpoints_[line.entry.object];
+      Moment moment{.lane = IndexIn(lanes_, RankOf(line)),
+                    .span = IndexIn(endpoint.operations, line.entry.number)};
+      if (!line.is_report()) Apply(line.entry, endpoint, moment);
+      moment.depths = endpoint.depths;
+      timeline_.moments.push_back(moment);
+    }
+  }
+
+ private:
+  struct Endpoint {
+    absl::flat_hash_map<uint32_t, int> operations;
+    // By what was posted: a retry may come under another number.
+    absl::flat_hash_map<std::string, int> refused;
+    std::vector<int> spans;
+    std::array<int, kQueueCount> depths{};
+  };
+  // The receiver's lane, the sender's location, and its number there.
+  using MessageKey = std::tuple<int, uint64_t, uint32_t>;
+
+  void FindLanes() {
+    std::vector<std::string>& lanes = timeline_.lanes;
+    for (const Line& line : timeline_.trace.lines) {
+      std::string rank = RankOf(line);
+      if (!rank.empty() && lanes_.emplace(rank, 0).second) {
+        lanes.push_back(std::move(rank));
+      }
+    }
+    std::ranges::sort(lanes, [](const std::string& a, const std::string& b) {
+      return strverscmp(a.c_str(), b.c_str()) < 0;
+    });
+    for (size_t i = 0; i < lanes.size(); ++i) {
+      lanes_[lanes[i]] = static_cast<int>(i);
+    }
+  }
+
+  void Apply(const Entry& entry, Endpoint& endpoint, Moment& moment) {
+    if (moment.lane == kNone) return;
+    switch (entry.type) {
+      case Event::kListen:
+        timeline_.sees_arrivals = true;
+        listeners_[entry.location] = entry.object;
+        break;
+      case Event::kPost:
+        moment.span = Post(entry, endpoint);
+        break;
+      case Event::kRefuse:
+        Refuse(moment.span, endpoint);
+        break;
+      case Event::kUnexpected:
+        moment.sender = Arrive(entry);
+        moment.span = NewSpan(Queue::kUnexpected, endpoint);
+        SetState(moment.span, Span::kPending, endpoint);
+        waiting_[{moment.lane, entry.location, entry.peer_number}].push_back(
+            moment.span);
+        break;
+      case Event::kMatch:
+        moment.sender = Arrive(entry);
+        EndWait({moment.lane, entry.location, entry.peer_number});
+        break;
+      case Event::kAccess:
+        moment.sender = Arrive(entry);
+        moment.span = kNone;
+        break;
+      case Event::kFinish:
+      case Event::kRead:
+        End(moment.span, entry, endpoint);
+        break;
+      case Event::kClose:
+        Close(endpoint);
+        break;
+      case Event::kOpen:
+      case Event::kFault:
+      case Event::kCrash:
+        break;
+    }
+  }
+
+  const Entry& EntryAt(int line) const {
+    return timeline_.trace.lines[line].entry;
+  }
+
+  // It is in no queue until its state is set.
+  int NewSpan(Queue queue, Endpoint& endpoint) {
+    timeline_.spans.push_back(
+        {.queue = queue, .state = Span::kDone, .first = now_, .start = now_});
+    endpoint.spans.push_back(static_cast<int>(timeline_.spans.size()) - 1);
+    return endpoint.spans.back();
+  }
+
+  void SetState(int index, Span::State state, Endpoint& endpoint) {
+    Span& span = timeline_.spans[index];
+    endpoint.depths[static_cast<size_t>(span.queue)] +=
+        static_cast<int>(state == Span::kPending) -
+        static_cast<int>(span.state == Span::kPending);
+    span.state = state;
+    span.last = state == Span::kPending ? kNone : now_;
+  }
+
+  int Post(const Entry& entry, Endpoint& endpoint) {
+    const auto retried = endpoint.refused.extract(Details(entry));
+    const Queue queue = Transmits(entry) ? Queue::kTransmit : Queue::kReceive;
+    const int index = retried ? retried.mapped() : NewSpan(queue, endpoint);
+    Span& span = timeline_.spans[index];
+    span.start = now_;
+    if (queue == Queue::kTransmit) {
+      span.target = IndexIn(lanes_, RankOf(entry.peer));
+    }
+    SetState(index, Span::kPending, endpoint);
+    return endpoint.operations[entry.number] = index;
+  }
+
+  void Refuse(int index, Endpoint& endpoint) {
+    if (index == kNone) return;
+    SetState(index, Span::kRefused, endpoint);
+    endpoint.refused[Details(EntryAt(timeline_.spans[index].start))] = index;
+  }
+
+  void End(int index, const Entry& entry, Endpoint& endpoint) {
+    if (index == kNone) return;
+    SetState(index,
+             entry.error.empty() ? Span::kDone
+             : IsFailure(entry)  ? Span::kFailed
+                                 : Span::kCancelled,
+             endpoint);
+  }
+
+  // Returns the transmit behind `entry`, if the trace has it.
+  int Arrive(const Entry& entry) {
+    for (const std::string& name : {entry.peer, listeners_[entry.location]}) {
+      const auto sender = endpoints_.find(name);
+      if (sender == endpoints_.end()) continue;
+      const int index = IndexIn(sender->second.operations, entry.peer_number);
+      if (index == kNone) continue;
+      Span& span = timeline_.spans[index];
+      if (span.queue != Queue::kTransmit) continue;
+      if (span.arrival == kNone) span.arrival = now_;
+      return index;
+    }
+    return kNone;
+  }
+
+  void EndWait(const MessageKey& key) {
+    const auto waits = waiting_.find(key);
+    if (waits == waiting_.end()) return;
+    const int index = waits->second.back();
+    waits->second.pop_back();
+    if (waits->second.empty()) waiting_.erase(waits);
+    const Span& span = timeline_.spans[index];
+    if (span.last != kNone) return;  // Its endpoint has closed.
+    SetState(index, Span::kDone, endpoints_.at(EntryAt(span.first).object));
+  }
+
+  void Close(Endpoint& endpoint) {
+    for (const int index : endpoint.spans) {
+      Span& span = timeline_.spans[index];
+      if (span.last == kNone) span.last = now_;
+    }
+    // Its operations stay: they may yet arrive, or be the subject of a report.
+    endpoint.refused.clear();
+    endpoint.spans.clear();
+    endpoint.depths = {};
+  }
+
+  Timeline& timeline_;
+  int now_ = 0;
+  absl::flat_hash_map<std::string, int> lanes_;
+  absl::flat_hash_map<std::string, Endpoint> endpoints_;
+  absl::flat_hash_map<uint64_t, std::string> listeners_;
+  absl::flat_hash_map<MessageKey, std::vector<int>> waiting_;
+};
+
+}  // namespace
+
+absl::string_view Name(Queue queue) {
+  constexpr absl::string_view kNames[] = {"transmit", "receive", "unexpected"};
+  return kNames[static_cast<size_t>(queue)];
+}
+
+absl::string_view Name(Span::State state) {
+  constexpr absl::string_view kNames[] = {"pending", "refused", "done",
+                                          "failed", "cancelled"};
+  return kNames[state];
+}
+
+Timeline MakeTimeline(Trace trace) {
+  Timeline timeline{.trace = std::move(trace)};
+  Builder(timeline).Build();
+  return timeline;
+}
+
+}  // namespace fisim::trace

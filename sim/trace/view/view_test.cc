@@ -1,0 +1,135 @@
+#include <gmock/gmock.h>
+
+#include <map>
+#include <nlohmann/json.hpp>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "sim/trace/view/page.h"
+#include "sim/trace/view/perfetto.h"
+#include "sim/trace/view/read.h"
+#include "sim/trace/view/timeline.h"
+
+namespace fisim::trace {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::Not;
+using ::testing::SizeIs;
+
+const std::string kHeader = R"({"type":"fisim-trace","version":1})";
+const std::string kOpen = R"({"type":"open","ns":5,"object":"a/ep0"})";
+
+// This file is as the first release wrote it, and must never change.
+Timeline Sample() {
+  return MakeTimeline(*ReadTrace("sim/trace/view/testdata/version1.trace"));
+}
+
+absl::StatusOr<Trace> Read(const std::string& text) {
+  std::istringstream in(text);
+  return ReadTrace(in);
+}
+
+std::string ErrorOf(const std::string& text) {
+  return Read(text).status().ToString();
+}
+
+TEST(Read, TakesAFileThatAnEditorSaved) {
+  const auto trace = Read("\xef\xbb\xbf" + kHeader + " \r\n\r\n\t" + kOpen);
+  ASSERT_TRUE(trace.ok()) << trace.status();
+  EXPECT_THAT(trace->lines, SizeIs(1));
+  EXPECT_EQ(trace->cut_short, "");
+}
+
+TEST(Read, PassesOverWhatALaterReleaseAdded) {
+  EXPECT_THAT(Read(kHeader + "\n{\"type\":\"novel\"}\n" + kOpen)->lines,
+              SizeIs(1));
+}
+
+TEST(Read, SaysThatTheEndIsMissing) {
+  const auto torn = Read(kHeader + "\n" + kOpen + "\n{\"type\":\"po");
+  EXPECT_THAT(torn->lines, SizeIs(1));
+  EXPECT_THAT(torn->cut_short, HasSubstr("middle of a line"));
+  EXPECT_THAT(Read(kHeader + "\n{\"type\":\"full\"}\n")->cut_short,
+              HasSubstr("size limit"));
+}
+
+TEST(Read, NamesWhatIsWrong) {
+  EXPECT_THAT(ErrorOf(""), HasSubstr("not a trace"));
+  EXPECT_THAT(ErrorOf("seed 41\n"), HasSubstr("not a trace"));
+  EXPECT_THAT(ErrorOf(R"({"type":"fisim-trace","version":2})"),
+              HasSubstr("has format 2"));
+  EXPECT_THAT(ErrorOf(kHeader + "\n{\n" + kOpen), HasSubstr("line 2"));
+  EXPECT_THAT(ErrorOf(kHeader + "\n{\"type\":\"post\",\"ns\":\"x\"}\n"),
+              HasSubstr("line 2"));
+}
+
+TEST(Timeline, FollowsEachOperationToItsEnd) {
+  const Timeline timeline = Sample();
+  std::vector<std::string> spans;
+  for (const Span& span : timeline.spans) {
+    spans.push_back(absl::StrCat(Name(span.queue), " ", Name(span.state), " ",
+                                 span.first, "..", span.last, " arrival ",
+                                 span.arrival));
+  }
+  EXPECT_THAT(spans, ElementsAre("transmit done 2..8 arrival 3",
+                                 "unexpected done 3..5 arrival -1",
+                                 "receive failed 4..6 arrival -1",
+                                 // Refused, and retried under another number.
+                                 "transmit done 9..14 arrival -1",
+                                 "receive pending 11..17 arrival -1",
+                                 "receive pending 15..-1 arrival -1"));
+}
+
+TEST(Timeline, CountsWhatIsInEachQueue) {
+  const Timeline timeline = Sample();
+  EXPECT_THAT(timeline.moments[4].depths, ElementsAre(0, 1, 1));
+  EXPECT_THAT(timeline.moments[5].depths, ElementsAre(0, 1, 0));
+  EXPECT_THAT(timeline.moments[10].depths, ElementsAre(0, 0, 0));
+  EXPECT_THAT(timeline.moments[12].depths, ElementsAre(1, 1, 0));
+  EXPECT_THAT(timeline.moments[17].depths, ElementsAre(0, 0, 0));
+}
+
+TEST(Timeline, OrdersRanksByNumber) {
+  Trace trace;
+  for (const char* object : {"rank10/ep0", "rank2/cq0", "rank2/ep0"}) {
+    trace.lines.push_back({.entry = {.type = Event::kOpen, .object = object}});
+  }
+  EXPECT_THAT(MakeTimeline(trace).lanes, ElementsAre("rank2", "rank10"));
+}
+
+TEST(Perfetto, HasSlicesFlowsAndCounters) {
+  std::stringstream out;
+  WritePerfetto(Sample(), out);
+  const nlohmann::json exported = nlohmann::json::parse(out);
+  std::map<std::string, std::vector<nlohmann::json>> phases;
+  for (const auto& event : exported["traceEvents"]) {
+    phases[event["ph"]].push_back(event);
+  }
+  EXPECT_THAT(phases["X"], SizeIs(18));
+  EXPECT_THAT(phases["b"], SizeIs(6));
+  EXPECT_THAT(phases["e"], SizeIs(4));
+  EXPECT_EQ(phases["C"].front()["args"]["transmit"], 1);
+  ASSERT_THAT(phases["s"], SizeIs(1));
+  ASSERT_THAT(phases["f"], SizeIs(1));
+  const auto is_in = [](const auto& flow, const auto& slice) {
+    const double start = slice["ts"];
+    return flow["pid"] == slice["pid"] && flow["ts"] > start &&
+           flow["ts"] < start + static_cast<double>(slice["dur"]);
+  };
+  EXPECT_TRUE(is_in(phases["s"][0], phases["X"][2]));
+  EXPECT_TRUE(is_in(phases["f"][0], phases["X"][3]));
+}
+
+TEST(Page, NoNameCanEndTheData) {
+  std::ostringstream out;
+  WritePage(Sample(), "</script><!--x", out);
+  EXPECT_THAT(out.str(), Not(HasSubstr("<!--x")));
+  EXPECT_THAT(out.str(), HasSubstr(R"(\u003c/script>\u003c!--x)"));
+}
+
+}  // namespace
+}  // namespace fisim::trace
