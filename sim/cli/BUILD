@@ -20,6 +20,17 @@ fisim_library(
 )
 
 fisim_library(
+    name = "view",
+    srcs = ["view.cc"],
+    hot = False,
+    deps = [
+        ":command",
+        "//sim/choice:file",
+        "//sim/trace/view",
+    ],
+)
+
+fisim_library(
     name = "main",
     srcs = ["main.cc"],
     hot = False,
@@ -39,5 +50,6 @@ fisim_binary(
         ":command",
         ":faults",
         ":main",
+        ":view",
     ],
 )

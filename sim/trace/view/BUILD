@@ -63,3 +63,17 @@ fisim_test(
     data = ["testdata/version1.trace"],
     deps = [":view"],
 )
+
+# It needs Chromium, so //... leaves it out. .ci/run names it.
+sh_test(
+    name = "browser_test",
+    srcs = ["web/browser_test.sh"],
+    args = ["$(rootpath //sim/cli:fi_sim)"],
+    data = [
+        "testdata/version1.trace",
+        "web/browser_test.js",
+        "web/ring.awk",
+        "//sim/cli:fi_sim",
+    ],
+    tags = ["manual"],
+)

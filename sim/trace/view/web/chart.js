@@ -255,7 +255,9 @@ class Chart {
     this.box('rule', 0, RULER - 1, this.width, 1, 1);
     const clock = this.run.virtualTime ? 'virtual time' : 'time';
     this.label(this.axis.field === 'ns' ? clock : 'event', 'faint', 16, RULER / 2, GUTTER, font);
-    for (const {x, label} of ticks) this.label(label, 'faint', x + 3, RULER / 2, 110, font);
+    for (const {x, label} of ticks) {
+      if (x < this.width - 40) this.label(label, 'faint', x + 3, RULER / 2, 110, font);
+    }
     let latest = -Infinity;
     for (const event of this.run.reports) {
       const x = this.axis.x(event);
@@ -276,16 +278,19 @@ class Chart {
 // The whole run in a strip: how busy it was, what stands out, and what is in view.
 function drawOverview(canvas, {run, axis, listed}) {
   const {pen, width, height, look} = prepareCanvas(canvas);
-  const xOf = (value) => Math.floor(value / axis.total * (width - 3));
+  const xOf = (value) => Math.floor(GUTTER + MARGIN + value / axis.total * axis.room);
   const counts = new Uint32Array(width + 1);
   const marks = new Map();
   for (const event of listed) {
-    const x = Math.max(xOf(event[axis.field]), 0);
+    const x = xOf(event[axis.field]);
     counts[x]++;
     const mark = KINDS.Pending.has(event) ? 'pending' : markOf(event);
     if (mark && mark !== 'refuse') marks.set(x, mark);
   }
   const most = counts.reduce((a, b) => Math.max(a, b), 1);
+  pen.font = `11px ${look('sans')}`;
+  pen.fillStyle = look('faint');
+  pen.fillText('whole run', 16, height / 2);
   pen.fillStyle = look('rule');
   counts.forEach((count, x) => count && pen.fillRect(x, height, 1, -3 - count / most * 10));
   for (const [x, mark] of marks) {
@@ -293,7 +298,7 @@ function drawOverview(canvas, {run, axis, listed}) {
     pen.fillRect(x, 6, 3, height - 12);
   }
   if (axis.length === axis.total || run.events.length === 0) return;
-  const frame = [xOf(axis.from) + 0.5, 1.5, Math.max(xOf(axis.length), 3), height - 3];
+  const frame = [xOf(axis.from) + 0.5, 1.5, Math.max(xOf(axis.length) - xOf(0), 3), height - 3];
   pen.fillStyle = pen.strokeStyle = look('transmit');
   pen.strokeRect(...frame);
   pen.globalAlpha = 0.15;

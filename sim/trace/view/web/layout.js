@@ -72,7 +72,8 @@ class Axis {
     if (at < this.from || at > this.from + this.length) this.show(at - this.length / 2, this.length);
   }
 
-  get scale() { return Math.max(this.width - GUTTER - 2 * MARGIN, 1) / this.length; }
+  get room() { return Math.max(this.width - GUTTER - 2 * MARGIN, 1); }
+  get scale() { return this.room / this.length; }
   xOfValue(value) { return GUTTER + MARGIN + (value - this.from) * this.scale; }
   valueAt(x) { return this.from + (x - GUTTER - MARGIN) / this.scale; }
   // With no event, the end of the run.

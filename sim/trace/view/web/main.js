@@ -146,7 +146,7 @@ function setUpPointer() {
     if (!pointer.buttons) return;
     const {axis} = view;
     const length = axis.length === axis.total ? axis.total / 10 : axis.length;
-    axis.show(pointer.offsetX / overview.clientWidth * axis.total - length / 2, length);
+    axis.show((pointer.offsetX - GUTTER - MARGIN) / axis.room * axis.total - length / 2, length);
     redraw();
   };
 }
