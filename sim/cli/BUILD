@@ -31,6 +31,19 @@ fisim_library(
 )
 
 fisim_library(
+    name = "profile",
+    srcs = ["profile.cc"],
+    hot = False,
+    deps = [
+        ":command",
+        "//sim/profile:compare",
+        "//sim/profile:import",
+        "//sim/profile:load",
+        "//sim/profile/probe",
+    ],
+)
+
+fisim_library(
     name = "main",
     srcs = ["main.cc"],
     hot = False,
@@ -50,6 +63,7 @@ fisim_binary(
         ":command",
         ":faults",
         ":main",
+        ":profile",
         ":view",
     ],
 )

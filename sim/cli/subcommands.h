@@ -10,6 +10,7 @@ namespace fisim::cli {
 void AddSubcommands(Command& program);
 
 void AddFaults(Command& parent);
+void AddProfile(Command& parent);
 void AddView(Command& parent);
 
 }  // namespace fisim::cli

@@ -103,6 +103,7 @@ fisim_library(
         ":address",
         ":names",
         "//include:headers",
+        "//sim/choice:file",
         "@fisim_system//:toml",
     ],
     # The plugin exports the functions of fisim/profile.h without calling each.
@@ -128,9 +129,13 @@ fisim_library(
 fisim_test(
     name = "profile_test",
     srcs = glob(["*_test.cc"]),
+    data = glob(["testdata/*"]),
     deps = [
+        ":compare",
+        ":import",
         ":load",
         ":negotiate",
+        ":vary",
     ],
 )
 

@@ -1,16 +1,13 @@
 #include "sim/profile/load.h"
 
-#include <cerrno>
-#include <cstdio>
-#include <cstring>
 #include <filesystem>
-#include <memory>
 #include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "sim/choice/file.h"
 #include "sim/profile/file.h"
 #include "sim/profile/names.h"
 
@@ -83,24 +80,8 @@ absl::StatusOr<Profile> LoadImpersonation(absl::string_view name) {
 
 absl::StatusOr<std::string> ReadTextFile(const std::string& path) {
   constexpr size_t kLargest = size_t{16} << 20;
-  const std::unique_ptr<FILE, int (*)(FILE*)> file(
-      std::fopen(path.c_str(), "re"), std::fclose);
-  std::string text;
-  char block[4096];
-  while (file && text.size() <= kLargest) {
-    const size_t size = std::fread(block, 1, sizeof(block), file.get());
-    if (size == 0) break;
-    text.append(block, size);
-  }
-  if (!file || std::ferror(file.get())) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("cannot read ", path, ": ", std::strerror(errno)));
-  }
-  if (text.size() > kLargest) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(path, " is larger than 16 MiB"));
-  }
-  if (absl::StrContains(text, '\0')) {
+  absl::StatusOr<std::string> text = choice::ReadFile(path, kLargest);
+  if (text.ok() && absl::StrContains(*text, '\0')) {
     return absl::InvalidArgumentError(
         absl::StrCat(path, " is binary or UTF-16; save it as UTF-8"));
   }

@@ -118,7 +118,8 @@ TEST(LoadProfile, RefusesWhatIsNoProfile) {
   EXPECT_THAT(LoadProfile("./absent.toml").status().message(),
               HasSubstr("cannot read ./absent.toml: No such file"));
   EXPECT_THAT(LoadProfile("/").status().message(), HasSubstr("directory"));
-  EXPECT_THAT(LoadProfile("/dev/zero").status().message(), HasSubstr("16 MiB"));
+  EXPECT_THAT(LoadProfile("/dev/zero").status().message(),
+              HasSubstr("limit of"));
 }
 
 TEST(LoadImpersonation, NeedsACoreProvidersName) {
