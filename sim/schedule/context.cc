@@ -1,0 +1,91 @@
+#include "sim/schedule/context.h"
+
+#include <dlfcn.h>
+
+#include "sim/schedule/fiber.h"
+#include "sim/schedule/native.h"
+
+namespace fisim::schedule {
+namespace {
+
+class Baton final : public Context {
+ public:
+  Baton() : thread_(pthread_self()), carrier_(ThisThreadId()) {}
+
+  Baton(Main main, void* argument)
+      : main_(main),
+        argument_(argument),
+        thread_(StartNativeThread(Run, this)) {}
+
+  ~Baton() override {
+    if (main_ == nullptr) return;
+    if (!ended_) {
+      // The thread stays, and so LeakSanitizer still sees what it points to.
+      abandoned_ = true;
+      baton_.Open();
+      parked_.Pass();
+      MarkUnjoinable(thread_);
+    } else if (!disowned_) {
+      FISIM_NATIVE(pthread_join)(thread_, nullptr);
+    }
+  }
+
+  pthread_t thread() const override { return thread_; }
+  void Disown() override { disowned_ = true; }
+  pid_t carrier() const override { return carrier_; }
+
+  void SwitchTo(Context& next) override {
+    static_cast<Baton&>(next).baton_.Open();
+    AwaitBaton();
+  }
+
+ private:
+  static void* Run(void* argument) {
+    auto& self = *static_cast<Baton*>(argument);
+    self.AwaitBaton();
+    self.carrier_ = ThisThreadId();
+    auto& next = static_cast<Baton&>(self.main_(self.argument_));
+    self.ended_ = true;
+    next.baton_.Open();
+    return nullptr;
+  }
+
+  void AwaitBaton() {
+    baton_.Pass();
+    if (abandoned_) ParkForever(parked_);
+  }
+
+  Gate baton_;
+  Gate parked_;
+  Main main_ = nullptr;
+  void* argument_ = nullptr;
+  pthread_t thread_;
+  pid_t carrier_ = 0;
+  bool ended_ = false;
+  bool abandoned_ = false;
+  bool disowned_ = false;
+};
+
+}  // namespace
+
+ContextKind FastestContextKind() {
+  // Sanitizers keep a thread's stack bounds and clocks in its thread-local
+  // storage, which a fiber resets. This function is in all of their runtimes.
+  static const bool fibers =
+      FibersAreSupported() &&
+      dlsym(RTLD_DEFAULT, "__sanitizer_set_report_path") == nullptr;
+  return fibers ? ContextKind::kFiber : ContextKind::kBaton;
+}
+
+std::unique_ptr<Context> Context::OfThisThread(ContextKind kind) {
+  if (kind == ContextKind::kFiber) return FiberOfThisThread();
+  return std::make_unique<Baton>();
+}
+
+std::unique_ptr<Context> Context::Create(ContextKind kind, Main main,
+                                         void* argument) {
+  if (kind == ContextKind::kFiber) return NewFiber(main, argument);
+  return std::make_unique<Baton>(main, argument);
+}
+
+}  // namespace fisim::schedule

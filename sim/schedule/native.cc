@@ -1,0 +1,198 @@
+#include "sim/schedule/native.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <ctime>
+#include <mutex>
+#include <span>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/match.h"
+#include "absl/strings/string_view.h"
+
+namespace fisim::schedule {
+namespace {
+
+constinit thread_local int native_mutexes_held = 0;
+
+struct CodeRange {
+  uintptr_t begin;
+  uintptr_t size;
+  Owner owner;
+};
+std::array<CodeRange, 128> code_ranges;
+size_t code_range_count = 0;
+
+Owner OwnerOfLibrary(absl::string_view path) {
+  const absl::string_view name = path.substr(path.rfind('/') + 1);
+  if (absl::StartsWith(name, "libfabric.") || absl::EndsWith(name, "-fi.so")) {
+    return Owner::kFabric;
+  }
+  for (const char* prefix :
+       {"libc.", "libc-", "libpthread", "ld-", "linux-vdso", "libstdc++.",
+        "libc++", "libgcc_s.", "libabsl_", "libdw", "libelf", "libz."}) {
+    if (absl::StartsWith(name, prefix)) return Owner::kRuntime;
+  }
+  return Owner::kApplication;
+}
+
+int RecordLibrary(dl_phdr_info* library, size_t, void*) {
+  const Owner owner = OwnerOfLibrary(library->dlpi_name);
+  if (owner == Owner::kApplication) return 0;
+  for (const auto& segment :
+       std::span(library->dlpi_phdr, library->dlpi_phnum)) {
+    if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0 ||
+        code_range_count == code_ranges.size()) {
+      continue;
+    }
+    code_ranges[code_range_count++] = {library->dlpi_addr + segment.p_vaddr,
+                                       segment.p_memsz, owner};
+  }
+  return 0;
+}
+
+struct Unjoinable {
+  NativeMutex mutex;
+  absl::flat_hash_set<pthread_t> threads;
+};
+
+Unjoinable& TheUnjoinable() {
+  static Unjoinable* const instance = [] {
+    // A forked child hands out the same handles to new threads.
+    pthread_atfork(nullptr, nullptr, [] { TheUnjoinable().threads.clear(); });
+    return new Unjoinable;
+  }();
+  return *instance;
+}
+
+}  // namespace
+
+// A sanitizer calls this while it starts up, when its own hooks do not work
+// yet: hence no instrumentation, and no string function that it intercepts.
+__attribute__((no_sanitize("address", "thread", "undefined"))) void* FindNative(
+    const char* name) {
+  static constexpr char kPrefix[] = "__interceptor_";
+  volatile char intercepted[64];
+  size_t length = 0;
+  for (const char* c = kPrefix; *c != '\0'; ++c) intercepted[length++] = *c;
+  for (const char* c = name; *c != '\0'; ++c) intercepted[length++] = *c;
+  intercepted[length] = '\0';
+  if (void* found = dlsym(RTLD_DEFAULT, const_cast<char*>(intercepted))) {
+    return found;
+  }
+  // Before glibc 2.36, dlsym gives the obsolete condition variables.
+  if (void* found = dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2")) return found;
+  return dlsym(RTLD_NEXT, name);
+}
+
+pid_t ThisThreadId() {
+  return static_cast<pid_t>(FISIM_NATIVE(syscall)(SYS_gettid));
+}
+
+absl::Duration NativeNow() {
+  timespec now;
+  FISIM_NATIVE(clock_gettime)(CLOCK_MONOTONIC, &now);
+  return absl::DurationFromTimespec(now);
+}
+
+void NativeSleep(absl::Duration span) {
+  const timespec request = absl::ToTimespec(span);
+  FISIM_NATIVE(nanosleep)(&request, nullptr);
+}
+
+void ParkForever(Gate& parked) {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, nullptr);
+  parked.Open();
+  for (Gate never;;) never.Pass();
+}
+
+pthread_t StartNativeThread(void* (*main)(void*), void* argument) {
+  pthread_t thread;
+  const int error =
+      FISIM_NATIVE(pthread_create)(&thread, nullptr, main, argument);
+  if (error != 0) {
+    std::fprintf(stderr,
+                 "fi_sim: cannot start a thread for a rank: %s (see ulimit -u, "
+                 "ulimit -v and vm.max_map_count)\n",
+                 std::strerror(error));
+    std::abort();
+  }
+  return thread;
+}
+
+void Gate::Open() {
+  open_.store(1, std::memory_order_release);
+  FISIM_NATIVE(syscall)(SYS_futex, &open_, FUTEX_WAKE_PRIVATE, 1);
+}
+
+void Gate::Pass() {
+  while (open_.exchange(0, std::memory_order_acquire) == 0) {
+    FISIM_NATIVE(syscall)(SYS_futex, &open_, FUTEX_WAIT_PRIVATE, 0, nullptr);
+  }
+}
+
+void NativeMutex::lock() {
+  ++native_mutexes_held;
+  FISIM_NATIVE(pthread_mutex_lock)(&mutex_);
+}
+
+void NativeMutex::unlock() {
+  FISIM_NATIVE(pthread_mutex_unlock)(&mutex_);
+  --native_mutexes_held;
+}
+
+bool NativeMutex::AnyHeld() { return native_mutexes_held != 0; }
+
+Owner OwnerOf(const void* code) {
+  const auto address = reinterpret_cast<uintptr_t>(code);
+  for (const CodeRange& range :
+       std::span(code_ranges).first(code_range_count)) {
+    if (address - range.begin < range.size) return range.owner;
+  }
+  return Owner::kApplication;
+}
+
+void SurveyLibraries() {
+  static uint64_t loads_seen = 0;
+  uint64_t loads = 0;
+  dl_iterate_phdr(
+      [](dl_phdr_info* library, size_t, void* out) {
+        *static_cast<uint64_t*>(out) = library->dlpi_adds + library->dlpi_subs;
+        return 1;
+      },
+      &loads);
+  if (loads == loads_seen) return;
+  loads_seen = loads;
+  code_range_count = 0;
+  dl_iterate_phdr(RecordLibrary, nullptr);
+}
+
+std::atomic<int>& ForeignThreads() {
+  static constinit std::atomic<int> count = 0;
+  return count;
+}
+
+void MarkUnjoinable(pthread_t thread) {
+  Unjoinable& unjoinable = TheUnjoinable();
+  const std::lock_guard lock(unjoinable.mutex);
+  unjoinable.threads.insert(thread);
+}
+
+bool IsUnjoinable(pthread_t thread) {
+  Unjoinable& unjoinable = TheUnjoinable();
+  const std::lock_guard lock(unjoinable.mutex);
+  return unjoinable.threads.contains(thread);
+}
+
+}  // namespace fisim::schedule

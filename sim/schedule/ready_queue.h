@@ -1,0 +1,55 @@
+// The tasks that could run, and which of them does.
+//
+// A calm run is first in, first out, and lets a task go on until it waits. A
+// seed takes one of two strategies. Random: any scheduling point may switch to
+// any ready task. PCT (Burckhardt et al., ASPLOS 2010): tasks have priorities,
+// the highest always runs, and at a few points it drops below all others.
+//
+// Under every strategy a task that never waits gives way now and then.
+#ifndef SIM_SCHEDULE_READY_QUEUE_H_
+#define SIM_SCHEDULE_READY_QUEUE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+
+#include "sim/choice/site.h"
+#include "sim/schedule/runner.h"
+#include "sim/schedule/task.h"
+
+namespace fisim::schedule {
+
+class ReadyQueue {
+ public:
+  explicit ReadyQueue(World& world);
+
+  // Once for each task, before anything else.
+  void Enrol(Task& task);
+
+  bool empty() const { return tasks_.empty(); }
+  void Add(Task& task) { tasks_.push_back(&task); }
+  void Remove(Task& task);
+
+  // At a scheduling point: takes out the task that runs in place of `running`,
+  // or returns null if that one goes on.
+  Task* TakeRival(Task& running);
+  // Takes out the task that runs now that `previous` waits. Not when empty.
+  Task& TakeNext(Task& previous);
+
+ private:
+  static bool Count(Task& task);
+  uint32_t Ask(choice::Site site, Task& task, size_t n);
+  size_t Candidates() const;
+  size_t Highest() const;
+  Task& Take(size_t index);
+
+  World& world_;
+  const bool calm_;
+  bool by_priority_ = false;
+  int64_t lowest_priority_ = 0;
+  std::deque<Task*> tasks_;
+};
+
+}  // namespace fisim::schedule
+
+#endif  // SIM_SCHEDULE_READY_QUEUE_H_
