@@ -219,6 +219,7 @@ void ReadLimits(Reader& entry, Profile& profile) {
 // Adds what an entry tells besides the attributes of the main one.
 void ReadSibling(Reader& entry, fi_ep_type type, Profile& profile) {
   AddOnce(profile.endpoint_types, type);
+  profile.caps |= ReadCaps(entry) & FI_REMOTE_COMM;  // Loopback lacks it.
   if (profile.interfaces.size() < kMaxInterfaces) {
     AddOnce(profile.interfaces, entry.Text("fi_domain_attr.name"));
   }
@@ -230,7 +231,7 @@ void ReadSibling(Reader& entry, fi_ep_type type, Profile& profile) {
     profile.max_datagram_size =
         entry.Number("fi_ep_attr.max_msg_size", 1, kMaxBuffer);
   } else if (type == FI_EP_MSG) {
-    profile.caps_connectionless &= ~ReadCaps(entry);
+    profile.caps_connectionless &= ~(ReadCaps(entry) | FI_REMOTE_COMM);
     entry.Name("fi_ep_attr.protocol", kProtocolNames,
                profile.connected_protocol);
   }

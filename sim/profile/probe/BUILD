@@ -14,6 +14,8 @@ fisim_library(
         "peer_probes.cc",
         "probe.cc",
         "queue_probes.cc",
+        "remote.cc",
+        "remote.h",
         "side.cc",
         "side.h",
     ],

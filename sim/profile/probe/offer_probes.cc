@@ -24,6 +24,15 @@ std::string Brief(profile::Names names, uint64_t bits) {
                              {{"FI_ORDER_", ""}, {"FI_", ""}, {" | ", " "}});
 }
 
+// " +FI_MSG +FI_RMA".
+std::string Edits(absl::string_view sign, profile::Names names, uint64_t bits) {
+  std::string edits;
+  for (const std::string& name : NamesOfBits(names, bits)) {
+    absl::StrAppend(&edits, " ", sign, name);
+  }
+  return edits;
+}
+
 Observation Queues(const Target& target) {
   const InfoPtr info = Offer(target);
   return {
@@ -51,14 +60,9 @@ Observation Capabilities(const Target& target) {
     tried |= cap;
     if (GetInfo(target, {.caps = cap | base}) != nullptr) offered |= cap;
   }
-  std::string edits = "caps=";
-  for (const auto& [sign, caps] :
-       {std::pair{" +", offered}, std::pair{" -", tried & ~offered}}) {
-    for (const std::string& name : NamesOfBits(profile::kCapNames, caps)) {
-      absl::StrAppend(&edits, sign, name);
-    }
-  }
-  return {Brief(profile::kCapNames, offered), edits};
+  return {Brief(profile::kCapNames, offered),
+          absl::StrCat("caps=", Edits("+", profile::kCapNames, offered),
+                       Edits("-", profile::kCapNames, tried & ~offered))};
 }
 
 Observation UnaskedCapabilities(const Target& target) {
@@ -72,9 +76,10 @@ Observation UnaskedCapabilities(const Target& target) {
 Observation UnaskedOrder(const Target& target) {
   const uint64_t order =
       Offer(target, {.caps = FI_MSG | FI_RMA})->tx_attr->msg_order;
-  const std::string text =
-      Brief(profile::kOrderNames, order & profile::kOrderStrict);
-  return Whether(order != 0, text, text, "volunteers_order");
+  if (order == 0) return {"none", "volunteers_order=false"};
+  return {Brief(profile::kOrderNames, order & profile::kOrderStrict),
+          "volunteers_order=true,msg_order=" +
+              Edits("+", profile::kOrderNames, order)};
 }
 
 Observation OrderHint(const Target& target) {

@@ -1,11 +1,10 @@
 // Addresses, and peers that are new, unknown, absent or dead.
 
-#include <optional>
 #include <string>
 
 #include "absl/strings/str_cat.h"
-#include "sim/profile/probe/isolate.h"
 #include "sim/profile/probe/pair.h"
+#include "sim/profile/probe/remote.h"
 
 namespace fisim::probe {
 namespace {
@@ -99,47 +98,24 @@ Observation FirstSend(const Target& target) {
           "first_contact=refuse-until-peer-progress"};
 }
 
-Observation ClosedBeforeContact(const Target& target) {
-  Side side(target, {});
-  const fi_addr_t absent = side.Insert(Side(target, {}).Address());
-  return Waiter(target, {&side})
-      .Try([&] { return TaggedSend(side, absent); }, side.transmitted)
-      .As("no_listener", "dead_peer_errno");
+// A profile cannot pretend that such a send arrived, and stays silent instead.
+Observation AsFailure(const Fate& fate, absl::string_view field) {
+  if (fate.ok()) return {fate.Text(), absl::StrCat(field, "=silence")};
+  return fate.As(field, "dead_peer_errno");
 }
 
-// Receives one message, says so, and goes on polling until it is killed.
-void BeVictim(const Target& target, const Link& link) {
-  try {
-    Side side(target, {});
-    const Waiter waiter(target, {&side});
-    side.Insert(link.Receive(target.timeout).value_or(""));
-    TaggedRecv(side);
-    link.Send(side.Address());
-    while (!waiter.Next(side.received).ok()) continue;
-    link.Send("");
-    for (;;) waiter.Next(side.received);
-  } catch (const Abandoned&) {
-    return;  // The prober hears nothing, and says so.
-  }
+Observation GoneBeforeContact(const Target& target) {
+  RemotePair pair(target);
+  pair.Dismiss();
+  return AsFailure(pair.Send(), "no_listener");
 }
 
 Observation DeadPeer(const Target& target) {
-  Child victim([&](const Link& link) { BeVictim(target, link); });
-  Side side(target, {});
-  const Waiter waiter(target, {&side});
-  victim.link().Send(side.Address());
-  const std::optional<std::string> address =
-      victim.link().Receive(target.timeout);
-  if (!address) return {"the peer " + victim.Stop()};
-  const fi_addr_t peer = side.Insert(*address);
-  const auto send = [&] {
-    return waiter.Try([&] { return TaggedSend(side, peer); }, side.transmitted);
-  };
-  const bool reached = send().ok() && victim.link().Receive(target.timeout);
-  victim.Kill();
-  if (!reached) return {"no message gets through"};
-  waiter.Next(side.transmitted);  // Time to notice.
-  return send().As("dead_peer", "dead_peer_errno");
+  RemotePair pair(target);
+  pair.Connect();
+  pair.Kill();
+  pair.Transmitted();  // Time to notice.
+  return AsFailure(pair.Send(), "dead_peer");
 }
 
 constexpr Probe kProbes[] = {
@@ -152,7 +128,7 @@ constexpr Probe kProbes[] = {
     {"other_source_unknown_sender", DirectedAtUnknown},
     {"other_source_undirected", DirectedWithoutCapability},
     {"first_send", FirstSend},
-    {"send_to_no_listener", ClosedBeforeContact},
+    {"first_send_to_closed_peer", GoneBeforeContact},
     {"send_to_dead_peer", DeadPeer},
 };
 

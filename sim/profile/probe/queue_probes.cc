@@ -2,32 +2,29 @@
 
 #include <rdma/fi_tagged.h>
 
-#include <algorithm>
-
 #include "absl/strings/str_cat.h"
 #include "sim/profile/probe/pair.h"
+#include "sim/profile/probe/remote.h"
 
 namespace fisim::probe {
 namespace {
 
 // Whether a send of this size completes with no receive posted.
-bool IsEager(Pair& pair, size_t size) {
+bool IsEager(RemotePair& pair, size_t size) {
   const bool eager = pair.Send(size).ok();
-  pair.Expect(size);
-  if (!pair.Received().ok() || !(eager || pair.Next(pair.a.transmitted).ok())) {
-    throw Abandoned{absl::StrCat("a send of ", size, " bytes never ends")};
-  }
+  pair.Deliver(size);
+  if (!eager) pair.Transmitted();
   return eager;
 }
 
 Observation EagerLimit(const Target& target) {
-  Pair pair(target);
+  RemotePair pair(target);
+  pair.Connect();
   if (!IsEager(pair, 1)) return {"none", "eager_limit=0"};
-  const size_t most =
-      std::min(Side::kBufferSize, pair.a.info().ep_attr->max_msg_size);
+  const size_t most = Side::kBufferSize;
   size_t eager = 1;
   while (2 * eager <= most && IsEager(pair, 2 * eager)) eager *= 2;
-  if (2 * eager > most) return {"any size tried", "eager_limit=unlimited"};
+  if (2 * eager > most) return {"1 MiB or more", "eager_limit=unlimited"};
   // Each wait is slow, and most limits are a power of two.
   size_t waits = IsEager(pair, eager + 1) ? 2 * eager : eager + 1;
   while (waits - eager > 1) {

@@ -1,0 +1,44 @@
+// A peer in a process of its own, for what one process cannot show: a death,
+// and the protocols that providers use only between processes.
+#ifndef SIM_PROFILE_PROBE_REMOTE_H_
+#define SIM_PROFILE_PROBE_REMOTE_H_
+
+#include <cstddef>
+
+#include "sim/profile/probe/isolate.h"
+#include "sim/profile/probe/pair.h"
+
+namespace fisim::probe {
+
+// The peer polls without a break until it is told to leave.
+class RemotePair {
+ public:
+  explicit RemotePair(const Target& target);
+  ~RemotePair() { Dismiss(); }
+
+  // A tagged send to the peer, and its fate here.
+  Fate Send(size_t size = 8);
+  // The next entry of the transmit CQ.
+  Fate Transmitted() { return waiter_.Next(side_.transmitted); }
+  // Has the peer post a receive, and abandons the probe unless it completes.
+  void Deliver(size_t size = 8);
+  // Sends a message that the peer is waiting for.
+  void Connect();
+
+  // The peer closes everything and exits, or is killed.
+  void Dismiss();
+  void Kill() { peer_.Kill(); }
+
+ private:
+  void AwaitReceipt();
+
+  const Target& target_;
+  Child peer_;  // Forked before this process has opened anything.
+  Side side_;
+  Waiter waiter_;
+  fi_addr_t to_peer_ = FI_ADDR_NOTAVAIL;
+};
+
+}  // namespace fisim::probe
+
+#endif  // SIM_PROFILE_PROBE_REMOTE_H_
