@@ -53,8 +53,9 @@ class Fabric {
     }
   }
 
-  // Runs the ranks to their end. A case may leave this call out unless a rank
-  // captures something, which might not outlive the case's body.
+  // Runs the ranks to their end, and returns if the case has passed so far. A
+  // case may leave this call out unless a rank captures something, which might
+  // not outlive the case's body.
   const Outcome& Run();
 
   // -- The provider --
@@ -85,6 +86,9 @@ class Fabric {
   // Fixes the seed, whatever the environment or a search says. With none, the
   // run is calm: for a case that asserts on one particular order.
   void UseSeed(std::optional<uint64_t> seed);
+  // Makes these departures from the calm run and no others: the pin that a
+  // shrunk failure prints.
+  void Pin(absl::string_view pin);
   // Runs the ranks at once and in real time, where ThreadSanitizer sees their
   // races, instead of one at a time under the scheduler.
   void UseOsThreads();
@@ -143,7 +147,8 @@ struct SearchOptions {
 
 struct SearchOutcome {
   uint64_t seeds_run = 0;
-  // The first seed that failed, if any did, and how its run ended.
+  // The first seed that failed, if any did, and how its run ended. The calm run
+  // comes before the seeds: if that fails, there is an outcome but no seed.
   std::optional<uint64_t> failing_seed;
   Outcome outcome;
   // The fewest departures from the calm run that were found to give the same

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/time/time.h"
+#include "fisim/finding.h"
 
 namespace fisim {
 
@@ -37,9 +38,8 @@ struct Outcome {
   std::string skip_reason;
   // Who waits for what; empty unless the ranks hung, as expected or not.
   std::string hang_report;
-  // The checker's errors and warnings, expected or not, each as it is printed:
-  // "fi_sim: error[op-outside-caps]: ...".
-  std::vector<std::string> findings;
+  // The checker's errors and warnings, expected or not.
+  std::vector<Finding> findings;
   // The run's recent events, a line each; only after Fabric::KeepTrace.
   std::string trace;
   // How long the ranks ran: in virtual time under the scheduler.

@@ -1,0 +1,57 @@
+load("//bazel:cc.bzl", "fisim_library")
+
+# The test kit: fisim/testing.h.
+fisim_library(
+    name = "shim",
+    srcs = [
+        "failure_catcher.cc",
+        "test.cc",
+    ],
+    hot = False,
+    visibility = ["//visibility:public"],
+    deps = [
+        ":case",
+        "//sim/search",
+        "@fisim_system//:gmock",
+    ],
+    # The case library calls CatchFailures.
+    alwayslink = True,
+)
+
+fisim_library(
+    name = "case",
+    srcs = [
+        "board.cc",
+        "case.cc",
+        "case_ranks.cc",
+        "endpoint.cc",
+        "endpoint_completions.cc",
+        "endpoint_memory.cc",
+        "endpoint_state.h",
+        "endpoint_transfers.cc",
+        "fabric.cc",
+        "judge.cc",
+        "provider.cc",
+        "rank.cc",
+        "rank_state.cc",
+        "rank_state.h",
+        "report.cc",
+    ],
+    hdrs = [
+        "board.h",
+        "case.h",
+        "failure_catcher.h",
+        "judge.h",
+        "peers.h",
+        "provider.h",
+        "report.h",
+    ],
+    visibility = ["//shim:__subpackages__"],
+    deps = [
+        "//include:headers",
+        "//sim/choice",
+        "//sim/run:settings",
+        "//sim/schedule",
+        "//sim/search:trial",
+    ],
+)

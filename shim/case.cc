@@ -1,0 +1,186 @@
+#include "shim/case.h"
+
+#include <exception>
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "shim/failure_catcher.h"
+#include "shim/provider.h"
+#include "shim/rank_state.h"
+#include "shim/report.h"
+
+namespace fisim::shim {
+namespace {
+
+// Unwinds a body or a rank whose case is over. It is no std::exception, so that
+// the code under test is unlikely to catch it.
+struct CaseIsOver {};
+
+search::Ending ToEnding(Verdict verdict) {
+  switch (verdict) {
+    case Verdict::kPassed:
+      return search::Ending::kPassed;
+    case Verdict::kSkipped:
+      return search::Ending::kSkipped;
+    case Verdict::kHung:
+      return search::Ending::kHung;
+    case Verdict::kFailed:
+      break;
+  }
+  return search::Ending::kFailed;
+}
+
+}  // namespace
+
+CaseResult RunOnce(const CaseBody& body, const search::Trial& trial,
+                   Peers* peers) {
+  std::string escape;
+  {
+    Case run(trial, peers);
+    CaseResult result = run.Execute(body);
+    if (run.escape().empty()) return result;
+    escape = run.escape();
+  }
+  search::Trial again = trial;
+  again.settings.threads = true;
+  CaseResult result = Case(again, peers).Execute(body);
+  result.outcome.inexact_because =
+      absl::StrCat(escape, ", so the case was run again on OS threads");
+  result.result.report = ReportWithoutReplay(result.outcome);
+  if (result.outcome.passed()) {
+    absl::StrAppend(&result.result.report,
+                    "fi_sim: note: ", result.outcome.inexact_because, "\n");
+  }
+  return result;
+}
+
+Case::Case(const search::Trial& trial, Peers* peers)
+    : trial_(trial),
+      peers_(peers),
+      provider_(ProviderName(trial.settings)),
+      plan_{.settings = trial.settings, .keep_trace = trial.wants_trace} {}
+
+Case::~Case() = default;
+
+CaseResult Case::Execute(const CaseBody& body) {
+  CatchFailures(*this, [&] {
+    Guard([&] {
+      const absl::Status& loaded =
+          LoadProvider(plan_.settings, peers_ == nullptr);
+      if (!loaded.ok()) Fail({}, loaded.message());
+      LoadProfile(plan_.settings.profile, {});
+      body(fabric_);
+      if (phase_ != Phase::kPlanning || judge_.over()) return;
+      if (plan_.ranks_may_capture) {
+        Fail(
+            {},
+            "a rank captures variables, which may be gone by now: end the case "
+            "with fabric.Run()");
+      }
+      RunRanks();
+    });
+  });
+  ReleaseRanks();
+
+  Outcome& outcome = judge_.outcome();
+  if (peers_ != nullptr && plan_.ranks_may_capture && ranks_passed_ &&
+      !outcome.passed()) {
+    outcome = {
+        .verdict = Verdict::kSkipped,
+        .skip_reason =
+            "it checks memory that ranks in separate processes do not share"};
+  }
+  if (!trial_.quiet || !outcome.passed()) {
+    outcome.replay = ReplayVariables(plan_.settings);
+    result_.report = ReportWithoutReplay(outcome);
+  }
+  result_.ending = ToEnding(outcome.verdict);
+  result_.cause = judge_.Cause();
+  result_.exact = outcome.exact();
+  result_.trace = outcome.trace;
+  return {std::move(outcome), std::move(result_)};
+}
+
+Case::Plan& Case::ChangePlan(absl::string_view call) {
+  if (phase_ != Phase::kPlanning) {
+    Fail({}, absl::StrCat("fabric.", call, " must come before the ranks run"));
+  }
+  return plan_;
+}
+
+Profile& Case::profile() {
+  if (phase_ == Phase::kPlanning) plan_.profile_changed = true;
+  return plan_.profile;
+}
+
+void Case::LoadProfile(absl::string_view name, Where where) {
+  if (simulated()) Fail(where, absl::StrCat("no simulator for ", name));
+}
+
+int Case::IndexOf(absl::string_view rank, Where where) {
+  const auto found = plan_.rank_indexes.find(rank);
+  if (found == plan_.rank_indexes.end()) {
+    Fail(where, absl::StrCat("the case has no rank named \"", rank, "\""));
+  }
+  return found->second;
+}
+
+void Case::Guard(absl::FunctionRef<void()> code) {
+  try {
+    code();
+  } catch (const CaseIsOver&) {
+    return;
+  } catch (const std::exception& error) {
+    Record({}, absl::StrCat("an exception was not caught: ", error.what()),
+           /*fatal=*/true);
+  }
+}
+
+void Case::Record(Where where, absl::string_view message, bool fatal) {
+  std::string text(message);
+  if (phase_ == Phase::kRunning) {
+    const RankId rank = runner_->CurrentRank();
+    for (size_t i = 0; i < seats_.size(); ++i) {
+      if (seats_[i].id == rank)
+        text = absl::StrCat(plan_.ranks[i].name, ": ", message);
+    }
+  }
+  judge_.Fail(where, std::move(text), fatal);
+  if (fatal) Stop();
+}
+
+void Case::RecordSkip(absl::string_view reason) {
+  judge_.Skip(reason);
+  Stop();
+}
+
+void Case::Fail(Where where, absl::string_view message) {
+  Record(where, message, /*fatal=*/true);
+  Leave();
+}
+
+void Case::Skip(absl::string_view reason) {
+  RecordSkip(reason);
+  Leave();
+}
+
+void Case::Stop() {
+  if (phase_ != Phase::kRunning) return;
+  runner_->Stop();
+  board_->Abort();
+}
+
+void Case::LeaveIfOver() {
+  if (!board_->Poll()) runner_->Stop();
+  if (runner_->MustLeave()) Leave();
+}
+
+void Case::Leave() {
+  if (phase_ == Phase::kRunning &&
+      (!runner_->MayUnwind() || std::uncaught_exceptions() > 0)) {
+    runner_->Abandon();
+  }
+  throw CaseIsOver();
+}
+
+}  // namespace fisim::shim

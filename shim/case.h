@@ -1,0 +1,147 @@
+// One run of a case: what its body asks for, and its ranks from start to end.
+#ifndef SHIM_CASE_H_
+#define SHIM_CASE_H_
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/string_view.h"
+#include "fisim/fabric.h"
+#include "fisim/profile.h"
+#include "shim/board.h"
+#include "shim/judge.h"
+#include "shim/peers.h"
+#include "sim/schedule/runner.h"
+#include "sim/search/trial.h"
+
+namespace fisim::shim {
+
+class RankState;
+
+struct CaseResult {
+  Outcome outcome;
+  search::Result result;  // The same, as a search takes it.
+};
+
+// Runs `body` under the scheduler, and again on OS threads if its ranks do what
+// only those can. `peers` may be null.
+CaseResult RunOnce(const CaseBody& body, const search::Trial& trial,
+                   Peers* peers = nullptr);
+
+class Case final : private schedule::World {
+ public:
+  // What the body has asked for.
+  struct Plan {
+    struct Rank {
+      std::string name;
+      std::string host;
+      std::function<void(fisim::Rank&)> body;
+    };
+
+    Settings settings;
+    Profile profile;
+    bool profile_changed = false;
+    std::vector<Rank> ranks;
+    absl::flat_hash_map<std::string, int> rank_indexes;
+    bool ranks_may_capture = false;
+    std::vector<std::pair<std::string, Where>> scripts;
+    std::vector<std::string> suppressed;
+    bool keep_trace = false;
+  };
+
+  Case(const search::Trial& trial, Peers* peers);
+  ~Case() override;
+
+  CaseResult Execute(const CaseBody& body);
+  // What the ranks did that the scheduler cannot follow; empty if nothing.
+  const std::string& escape() const { return escape_; }
+
+  // -- For Fabric --
+
+  const Plan& plan() const { return plan_; }
+  // Fails the case if its ranks have started, naming `call`.
+  Plan& ChangePlan(absl::string_view call);
+  // Ranks may read it too.
+  Profile& profile();
+  const std::string& provider() const { return provider_; }
+  bool simulated() const { return plan_.settings.real_provider.empty(); }
+  Judge& judge() { return judge_; }
+  void LoadProfile(absl::string_view name, Where where);
+  void Inject(absl::string_view script, Where where);
+  const Outcome& RunRanks();
+
+  // -- For the ranks --
+
+  Fabric& fabric() { return fabric_; }
+  schedule::Runner& runner() { return *runner_; }
+  Board& board() { return *board_; }
+  int IndexOf(absl::string_view rank, Where where);
+  void Wake(int rank) { runner_->Wake(seats_[rank].id); }
+  // Does not return if the caller's rank or the case is over.
+  void LeaveIfOver();
+
+  // -- For both --
+
+  // These end the case, and unwind or abandon the caller.
+  [[noreturn]] void Fail(Where where, absl::string_view message);
+  [[noreturn]] void Skip(absl::string_view reason);
+  // A failure or a skip after which the caller goes on by itself.
+  void Record(Where where, absl::string_view message, bool fatal);
+  void RecordSkip(absl::string_view reason);
+
+ private:
+  struct Seat {
+    RankId id{};
+    std::vector<std::unique_ptr<RankState>> incarnations;
+  };
+
+  void ApplyRankEvents() override;
+  absl::Duration Step() override { return absl::InfiniteDuration(); }
+  bool calm() const override { return true; }
+  choice::ActorId Actor(absl::string_view) override { return {}; }
+  uint32_t Choose(const choice::Point&, uint32_t) override { return 0; }
+  void OnHang() override;
+  void Halt() override;
+
+  void CreateRunner();
+  void CreateSimulation();
+  void StartRank(int index);
+  void RunRank(RankState& rank);
+  void Conclude(const schedule::Ending& ending);
+  void TakeFromSimulation();
+  void ReleaseRanks();
+  // Calls `code`, and turns what it throws into a failure.
+  void Guard(absl::FunctionRef<void()> code);
+  void Stop();
+  [[noreturn]] void Leave();
+
+  const search::Trial& trial_;
+  Peers* const peers_;
+  const std::string provider_;
+  Plan plan_;
+  Fabric fabric_{*this};
+  Judge judge_;
+  enum class Phase : uint8_t {
+    kPlanning,
+    kRunning,
+    kEnded
+  } phase_ = Phase::kPlanning;
+
+  std::unique_ptr<schedule::Runner> runner_;
+  std::optional<Board> board_;
+  std::vector<Seat> seats_;
+  std::string hang_report_;
+  std::optional<std::vector<Finding>> findings_;
+  std::string escape_;
+  bool ranks_passed_ = false;
+  search::Result result_;
+};
+
+}  // namespace fisim::shim
+
+#endif  // SHIM_CASE_H_

@@ -1,0 +1,170 @@
+// An endpoint's buffers, their registration, and the exchange of their keys.
+#include <rdma/fi_errno.h>
+
+#include <algorithm>
+#include <cstring>
+#include <mutex>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "shim/endpoint_state.h"
+
+namespace fisim {
+namespace {
+
+// What a rank publishes of an exposed buffer. The raw key follows, if there is
+// one, and then the endpoint's address.
+struct Exposure {
+  uint64_t address;  // Of the region.
+  uint64_t offset;   // Of the payload in it.
+  uint64_t size;
+  uint64_t key;
+  uint64_t raw_key_size;
+};
+
+std::string BufferKey(absl::string_view name) {
+  return absl::StrCat("buffer/", name);
+}
+
+}  // namespace
+
+namespace shim {
+
+bool EndpointState::HasMode(uint64_t mode) const {
+  return ((info->mode | info->tx_attr->mode | info->rx_attr->mode) & mode) != 0;
+}
+
+size_t EndpointState::PrefixSize() const {
+  return HasMode(FI_MSG_PREFIX) ? info->ep_attr->msg_prefix_size : 0;
+}
+
+int EndpointState::MrMode() const {
+  int mode = info->domain_attr->mr_mode;
+  if (mode == kOldMrBasic)
+    mode = FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY;
+  return HasMode(kOldLocalMr) ? mode | FI_MR_LOCAL : mode;
+}
+
+Buffer& EndpointState::NewBuffer(size_t size, uint64_t remote_access,
+                                 Where where) {
+  RequireOpen(where);
+  const size_t prefix = PrefixSize();
+  // The payload is aligned for any atomic type, and no region is empty.
+  const size_t padding = -prefix % alignof(std::max_align_t);
+  const size_t length = std::max<size_t>(prefix + size, 1);
+  auto bytes = std::make_unique<char[]>(padding + length);
+  Buffer fresh;
+  fresh.message_ = bytes.get() + padding;
+  fresh.prefix_size_ = prefix;
+  fresh.size_ = size;
+
+  std::unique_lock lock(mutex);
+  Buffer& buffer =
+      memory_.emplace_front(Memory{fresh, std::move(bytes)}).buffer;
+  // Far from the small keys that a test asks for by itself, in two bytes.
+  uint64_t key = 0x4000 + last_key_++;
+  lock.unlock();
+  const bool local = (MrMode() & FI_MR_LOCAL) != 0;
+  if (!local && remote_access == 0) return buffer;
+
+  if (info->domain_attr->mr_key_size == 1) key %= 256;
+  const uint64_t access =
+      FI_SEND | FI_RECV | FI_READ | FI_WRITE | remote_access;
+  Check("fi_mr_reg",
+        fi_mr_reg(domain, buffer.message_, length, access, 0, key, 0,
+                  &buffer.mr_, nullptr),
+        where);
+  if ((MrMode() & FI_MR_ENDPOINT) != 0) {
+    Check("fi_mr_bind", fi_mr_bind(buffer.mr_, &ep->fid, 0), where);
+    Check("fi_mr_enable", fi_mr_enable(buffer.mr_), where);
+  }
+  buffer.desc_ = fi_mr_desc(buffer.mr_);
+  return buffer;
+}
+
+void EndpointState::Deregister(Buffer& buffer, Where where) {
+  buffer.desc_ = nullptr;
+  if (buffer.mr_ == nullptr) return;
+  Check("fi_close", fi_close(&std::exchange(buffer.mr_, nullptr)->fid), where);
+}
+
+}  // namespace shim
+
+Buffer& Endpoint::NewBuffer(size_t size, Where where) {
+  return state_.NewBuffer(size, 0, where);
+}
+
+Buffer& Endpoint::NewBuffer(absl::string_view contents, Where where) {
+  Buffer& buffer = NewBuffer(contents.size(), where);
+  contents.copy(buffer.data(), contents.size());
+  return buffer;
+}
+
+Buffer& Endpoint::Expose(absl::string_view name, size_t size, uint64_t access,
+                         Where where) {
+  // With no access asked for, it is still registered: for a test of just that.
+  Buffer& buffer = state_.NewBuffer(size, access | FI_SEND, where);
+  const int mode = state_.MrMode();
+  Exposure exposure = {.size = size};
+  std::string raw_key;
+  if ((mode & FI_MR_RAW) != 0) {
+    raw_key.resize(info().domain_attr->mr_key_size);
+    size_t key_size = raw_key.size();
+    state_.Check("fi_mr_raw_attr",
+                 fi_mr_raw_attr(buffer.mr(), &exposure.address,
+                                reinterpret_cast<uint8_t*>(raw_key.data()),
+                                &key_size, 0),
+                 where);
+    raw_key.resize(key_size);
+    exposure.raw_key_size = key_size;
+  } else {
+    exposure.key = fi_mr_key(buffer.mr());
+    if ((mode & FI_MR_VIRT_ADDR) != 0)
+      exposure.address = reinterpret_cast<uintptr_t>(buffer.message());
+  }
+  exposure.offset = state_.PrefixSize();
+  state_.rank.run().board().Publish(
+      state_.rank.index(), BufferKey(name),
+      absl::StrCat(absl::string_view(reinterpret_cast<char*>(&exposure),
+                                     sizeof exposure),
+                   raw_key, av() != nullptr ? Address() : ""));
+  return buffer;
+}
+
+RemoteBuffer Endpoint::Remote(absl::string_view rank, absl::string_view name,
+                              Where where) {
+  const std::string what = absl::StrCat("the buffer \"", name, "\" of");
+  std::string bytes = state_.rank.Fetch(rank, BufferKey(name),
+                                        shim::WaitFor(what, rank, where));
+  state_.RequireOpen(where);
+  Exposure exposure;
+  std::memcpy(&exposure, bytes.data(), sizeof exposure);
+  RemoteBuffer remote = {.address = exposure.address + exposure.offset,
+                         .key = exposure.key,
+                         .size = exposure.size};
+  if (av() != nullptr) {
+    remote.peer = state_.Resolve(
+        bytes.substr(sizeof exposure + exposure.raw_key_size), where);
+  }
+  if (exposure.raw_key_size != 0) {
+    auto* raw_key = reinterpret_cast<uint8_t*>(bytes.data() + sizeof exposure);
+    state_.Check("fi_mr_map_raw",
+                 fi_mr_map_raw(domain(), exposure.address, raw_key,
+                               exposure.raw_key_size, &remote.key, 0),
+                 where);
+    const std::lock_guard lock(state_.mutex);
+    state_.mapped_keys.push_back(remote.key);
+  }
+  return remote;
+}
+
+void Endpoint::Deregister(Buffer& buffer, Where where) {
+  state_.Deregister(buffer, where);
+}
+
+void* Endpoint::NewContext() {
+  const std::lock_guard lock(state_.mutex);
+  return &state_.contexts.emplace_front();
+}
+
+}  // namespace fisim

@@ -1,0 +1,204 @@
+// The ways to run a case: as a GoogleTest test, once, and over seeds.
+#include <gtest/gtest.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <iostream>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "fisim/fabric.h"
+#include "shim/case.h"
+#include "shim/provider.h"
+#include "shim/report.h"
+#include "sim/search/hunt.h"
+#include "sim/search/results.h"
+
+namespace fisim {
+namespace {
+
+// GoogleTest would give each of Bazel's shards a part of the cases. A search
+// gives each a part of the seeds, which is even however few the cases are.
+std::optional<Shard> TakeShardForSearch() {
+  const char* seeds = std::getenv("FI_SIM_SEEDS");
+  if (seeds == nullptr || *seeds == '\0') return std::nullopt;
+  const std::optional<Shard> shard = search::TakeBazelShard();
+  if (shard.has_value()) {
+    unsetenv("GTEST_TOTAL_SHARDS");
+    unsetenv("GTEST_SHARD_INDEX");
+  }
+  return shard;
+}
+const std::optional<Shard> bazel_shard = TakeShardForSearch();
+
+std::string TestName() {
+  const testing::TestInfo* test =
+      testing::UnitTest::GetInstance()->current_test_info();
+  return test == nullptr
+             ? "*"
+             : absl::StrCat(test->test_suite_name(), ".", test->name());
+}
+
+std::string CommandLine(const Settings& settings) {
+  if (const char* target = std::getenv("TEST_TARGET")) {
+    return absl::StrCat("bazel test ", target, " --test_filter=", TestName(),
+                        " ", shim::ReplayVariables(settings, "--test_env="));
+  }
+  return absl::StrCat(shim::ReplayVariables(settings), " ",
+                      program_invocation_name, " --gtest_filter=", TestName());
+}
+
+absl::StatusOr<search::Report> HuntCase(const CaseBody& body,
+                                        Settings settings) {
+  if (settings.real_provider.empty()) {
+    // Once, and not in each worker. The case reports an error.
+    shim::LoadProvider(settings, /*one_host=*/true).IgnoreError();
+  } else {
+    settings.seeds.reset();
+    settings.self_check = false;
+  }
+  return search::Hunt({.name = TestName(),
+                       .run =
+                           [&body](const search::Trial& trial) {
+                             return shim::RunOnce(body, trial).result;
+                           },
+                       .command_line = CommandLine,
+                       .save_failures = settings.real_provider.empty()},
+                      settings);
+}
+
+void Announce(const search::Report& report, const Settings& settings,
+              Where where) {
+  const std::string text = report.result.report + search::Describe(report);
+  if (report.failed()) {
+    Settings repeat = settings;
+    repeat.seed = report.seed;
+    testing::Test::RecordProperty("fisim_replay",
+                                  shim::ReplayVariables(repeat));
+    ADD_FAILURE_AT(where.file, where.line) << text;
+  } else if (report.result.ending != search::Ending::kSkipped) {
+    std::cerr << text;
+  }
+}
+
+// For a caller that names its own seeds: only where it runs is inherited.
+Settings SettingsFor(const Settings& process, const std::string& profile) {
+  return {.profile = profile,
+          .as = process.as,
+          .real_provider = process.real_provider,
+          .real_domain = process.real_domain};
+}
+
+Outcome Failed(absl::string_view message) {
+  return {.verdict = Verdict::kFailed,
+          .failures = {{.message = std::string(message)}}};
+}
+
+}  // namespace
+
+void Test(const CaseBody& body, Where where) {
+  static auto* const all_reports = new std::vector<search::Report>;
+  const absl::StatusOr<Settings>& process = shim::ProcessSettings();
+  if (!process.ok()) {
+    GTEST_FAIL_AT(where.file, where.line) << process.status().message();
+  }
+  Settings settings = *process;
+  settings.shard = bazel_shard.value_or(settings.shard);
+
+  std::vector<search::Report> reports;
+  for (const absl::string_view profile :
+       absl::StrSplit(process->profile, ',')) {
+    settings.profile = std::string(profile);
+    absl::StatusOr<search::Report> report = HuntCase(body, settings);
+    if (!report.ok()) {
+      GTEST_FAIL_AT(where.file, where.line) << report.status().message();
+    }
+    Announce(*report, settings, where);
+    reports.push_back(*std::move(report));
+  }
+  if (reports.size() > 1) std::cerr << search::ToTable(reports);
+  if (!settings.junit.empty() || !settings.json.empty()) {
+    all_reports->insert(all_reports->end(), reports.begin(), reports.end());
+    const absl::Status written = search::WriteResults(*all_reports, settings);
+    if (!written.ok())
+      ADD_FAILURE_AT(where.file, where.line) << written.message();
+  }
+  for (const search::Report& report : reports) {
+    if (report.result.ending != search::Ending::kSkipped) return;
+  }
+  GTEST_SKIP() << reports.front().result.report;
+}
+
+Outcome RunCase(const CaseBody& body, const RunOptions& options) {
+  const absl::StatusOr<Settings>& process = shim::ProcessSettings();
+  if (!process.ok()) return Failed(process.status().message());
+  Settings settings = SettingsFor(*process, options.profile);
+  settings.seed = options.seed;
+  Outcome outcome;
+  const auto run = [&](const search::Trial& trial) {
+    shim::CaseResult result = shim::RunOnce(body, trial);
+    outcome = std::move(result.outcome);
+    return std::move(result.result);
+  };
+  const absl::StatusOr<search::Report> report =
+      search::Hunt({.run = run,
+                    .isolation = search::Isolation::kNone,
+                    .save_failures = false},
+                   settings);
+  if (!report.ok()) return Failed(report.status().message());
+  if (report->failed() && outcome.passed()) {  // A fault never fired.
+    outcome.verdict = Verdict::kFailed;
+    outcome.failures.push_back({.message = report->result.report});
+  }
+  return outcome;
+}
+
+SearchOutcome SearchCase(const CaseBody& body, const SearchOptions& options) {
+  const absl::StatusOr<Settings>& process = shim::ProcessSettings();
+  if (!process.ok()) return {.outcome = Failed(process.status().message())};
+  if (!process->real_provider.empty()) {
+    return {
+        .outcome = {.verdict = Verdict::kSkipped,
+                    .skip_reason = "a real provider has no seeds to search"}};
+  }
+  Settings settings = SettingsFor(*process, options.profile);
+  settings.seed = options.first_seed;
+  settings.seeds = options.seeds;
+  settings.shrink = options.shrink;
+  SearchOutcome found;
+  const auto run = [&](const search::Trial& trial) {
+    shim::CaseResult result = shim::RunOnce(body, trial);
+    // The first run that does not pass; shrinking makes more.
+    if (found.outcome.passed() ||
+        (found.outcome.skipped() && result.result.failed())) {
+      found.outcome = std::move(result.outcome);
+    }
+    return std::move(result.result);
+  };
+  const absl::StatusOr<search::Report> report =
+      search::Hunt({.run = run,
+                    .isolation = search::Isolation::kNone,
+                    .save_failures = false,
+                    .show_progress = false},
+                   settings);
+  if (!report.ok()) return {.outcome = Failed(report.status().message())};
+  if (report->result.ending == search::Ending::kPassed) {
+    if (found.outcome.skipped()) found.outcome = {};  // Only on some seeds.
+  } else if (report->failed() && found.outcome.failures.empty()) {
+    found.outcome = Failed(report->result.report);
+  }
+  found.seeds_run = report->seeds_run.value_or(0);
+  if (report->failed()) found.failing_seed = report->seed;
+  if (report->shrunk.has_value()) {
+    for (const choice::Choice& choice : *report->shrunk) {
+      found.departures.push_back(choice::Describe(choice));
+    }
+    found.pin = choice::FormatPin(*report->shrunk);
+  }
+  return found;
+}
+
+}  // namespace fisim
