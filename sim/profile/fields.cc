@@ -54,6 +54,19 @@ Field Interfaces() {
       });
 }
 
+// The directions are spelled out, so that they can be compared and removed.
+Field Caps() {
+  const auto member = FISIM_AT(caps);
+  Field field =
+      Bits(member, kCapNames, kSimulatedCaps, "The capabilities on offer");
+  field.set = [set = field.set](const Value& value, Profile& profile) {
+    absl::Status status = set(value, profile);
+    if (status.ok()) profile.caps = WithImpliedDirections(profile.caps);
+    return status;
+  };
+  return field;
+}
+
 Field TagFormat() {
   const auto member = FISIM_AT(mem_tag_format);
   Field field = Number(member, 0, UINT64_MAX,
@@ -107,8 +120,7 @@ std::vector<Field> MakeFields() {
             "The address format of hints that name none"),
       ListOf(FISIM_AT(addr_formats_on_request), 0, kSimulatedFormatNames,
              "Other formats that hints may name"),
-      Bits(FISIM_AT(caps), kCapNames, kSimulatedCaps,
-           "The capabilities on offer"),
+      Caps(),
       Bits(FISIM_AT(caps_volunteered), kCapNames, kSecondaryCaps,
            "Those that every result has"),
       Bits(FISIM_AT(caps_on_request), kCapNames, kSimulatedCaps,

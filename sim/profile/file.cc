@@ -126,6 +126,8 @@ absl::StatusOr<Profile> ParseProfile(
   } catch (const toml::parse_error& error) {
     return ErrorAt(origin, error.source().begin.line, error.what());
   }
+  // As a command leaves it that failed with its output redirected.
+  if (root.empty()) return ErrorAt(origin, 1, "the profile is empty");
 
   Profile profile;
   if (const toml::node* extends = root.get(kExtends)) {

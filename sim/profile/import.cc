@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
@@ -41,24 +42,14 @@ void AddOnce(std::vector<T>& items, const T& item) {
   if (!absl::c_linear_search(items, item)) items.push_back(item);
 }
 
-absl::string_view BaseFor(const InfoEntry& entry) {
-  static constexpr std::pair<absl::string_view, absl::string_view> kBases[] = {
-      {"gni", "gni"},
-      {"verbs", "verbs"},
-      {"verbs;ofi_rxm", "verbs-rxm"},
-      {"efa", "efa"},
-      {"cxi", "cxi"},
-      {"tcp", "tcp"},
-      {"net", "tcp"},
-      {"tcp;ofi_rxm", "tcp"},
-      {"sockets", "sockets"},
-      {"udp;ofi_rxd", "rxd"},
-      {"shm", "shm"}};
+std::string BaseFor(const InfoEntry& entry) {
+  const std::string provider = absl::AsciiStrToLower(TextOf(entry, kProvider));
+  if (absl::EndsWith(provider, ";ofi_rxm")) return "verbs-rxm";
+  if (absl::EndsWith(provider, ";ofi_rxd")) return "rxd";
+  if (provider == "net") return "tcp";  // Its name in 1.17.
   if (TextOf(entry, kFabric) == "efa-direct") return "efa-direct";
-  for (const auto& [provider, base] : kBases) {
-    if (absl::EqualsIgnoreCase(TextOf(entry, kProvider), provider)) return base;
-  }
-  return "default";
+  return absl::c_linear_search(BuiltInProfiles(), provider) ? provider
+                                                            : "default";
 }
 
 // Reads the values of one entry, and keeps the first error.

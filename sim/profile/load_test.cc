@@ -114,6 +114,7 @@ TEST(LoadProfile, RefusesImpossibleValues) {
 }
 
 TEST(LoadProfile, RefusesWhatIsNoProfile) {
+  EXPECT_THAT(Refusal(""), HasSubstr("is empty"));
   EXPECT_THAT(Refusal("extends = 'bad.toml'"), HasSubstr("in a circle"));
   EXPECT_THAT(LoadProfile("./absent.toml").status().message(),
               HasSubstr("cannot read ./absent.toml: No such file"));

@@ -42,7 +42,7 @@ struct Probe {
 
 std::span<const Probe> AllProbes();
 
-// These fork. The caller must not have called libfabric, or have threads.
+// These fork. The caller must have no other threads, and no open fabric.
 Observation Observe(const Probe& probe, const Target& target);
 // What `fi_info -v` shows of the target, or of the utility provider over it if
 // it has no FI_EP_RDM of its own.
