@@ -94,6 +94,9 @@ struct Unhinted {
   size_t tag_bits = SIZE_MAX;
 };
 
+// The vendor whose table of domain settings fi_open_ops gives.
+enum class Extension : uint8_t { kNone, kGni, kCxi };
+
 // How the values of a profile were come by.
 enum class Evidence : uint8_t {
   kDesigned,  // It models no real provider.
@@ -122,6 +125,7 @@ struct Profile {
   std::vector<std::string> interfaces = {"sim0", "sim1", "lo"};
   // The name that the plugin answers under with --as; empty if it cannot.
   std::string provider;
+  Extension extension = Extension::kNone;
   // Empty to name each fabric after its subnet, as IP providers do.
   std::string fabric_name = "sim";
   uint32_t protocol = uint32_t{1} << 31;          // Provider specific.

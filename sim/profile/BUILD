@@ -132,6 +132,7 @@ fisim_test(
     data = glob(["testdata/*"]),
     deps = [
         ":compare",
+        ":extensions",
         ":import",
         ":load",
         ":negotiate",
@@ -145,4 +146,12 @@ fisim_library(
     hdrs = ["compare.h"],
     hot = False,
     deps = [":load"],
+)
+
+fisim_library(
+    name = "extensions",
+    srcs = ["extensions.cc"],
+    hdrs = ["extensions.h"],
+    hot = False,
+    deps = ["//include:headers"],
 )

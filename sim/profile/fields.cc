@@ -21,6 +21,9 @@ namespace {
 constexpr Name kEvidence[] = {
     Of("designed", Evidence::kDesigned), Of("source", Evidence::kSource),
     Of("imported", Evidence::kImported), Of("measured", Evidence::kMeasured)};
+constexpr Name kExtensions[] = {Of("none", Extension::kNone),
+                                Of("gni", Extension::kGni),
+                                Of("cxi", Extension::kCxi)};
 constexpr Name kFullCqs[] = {
     Of("refuse-posts", FullCq::kRefusePosts), Of("grow", FullCq::kGrow),
     Of("overrun", FullCq::kOverrun), Of("lose", FullCq::kLose)};
@@ -108,6 +111,8 @@ std::vector<Field> MakeFields() {
       Text(FISIM_AT(provider),
            "The name that --as answers under; empty if it cannot"),
       Text(FISIM_AT(fabric_name), "Empty names each fabric after its subnet"),
+      OneOf(FISIM_AT(extension), kExtensions,
+            "Whose set-up extension fi_open_ops gives: none, gni or cxi"),
       Interfaces(),
       ListOf(FISIM_AT(endpoint_types), 1, kEndpointTypeNames,
              "In the order that fi_getinfo lists them"),
