@@ -28,7 +28,7 @@ struct Settings {
   std::string pin;
   // A built-in profile's name, or the path of a profile.
   std::string profile = "default";
-  // Changes to the profile's fields: "tx_size=16;eager_limit=0".
+  // Changes to the profile's fields: "tx_size=16,eager_limit=0".
   std::string set;
   // The real provider's name to answer under.
   std::string as;
@@ -36,6 +36,10 @@ struct Settings {
   std::string faults;
   // How long nothing may move before that is a hang.
   std::optional<absl::Duration> hang_after;
+
+  // The path of a file for every event, and which events to log.
+  std::string trace;
+  std::string log;
 
   // -- The checker --
 

@@ -1,4 +1,4 @@
-load("//bazel:cc.bzl", "fisim_library")
+load("//bazel:cc.bzl", "fisim_binary", "fisim_library", "fisim_test")
 
 package(default_visibility = [
     "//shim:__subpackages__",
@@ -29,9 +29,17 @@ fisim_library(
     ],
     hot = False,
     deps = [
+        ":file",
         "//sim/api:call",
         "@fisim_system//:absl",
     ],
+)
+
+fisim_library(
+    name = "order",
+    srcs = ["order.cc"],
+    hdrs = ["order.h"],
+    deps = ["@fisim_system//:absl"],
 )
 
 fisim_library(
@@ -77,5 +85,23 @@ fisim_library(
         ":script",
         "//include:headers",
         "//sim/api:call",
+    ],
+)
+
+fisim_test(
+    name = "choice_test",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":choice",
+        ":order",
+    ],
+)
+
+fisim_binary(
+    name = "choice_benchmark",
+    srcs = ["choice_benchmark.cc"],
+    deps = [
+        ":choice",
+        "@fisim_system//:benchmark",
     ],
 )

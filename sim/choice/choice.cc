@@ -14,6 +14,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "absl/strings/substitute.h"
+#include "sim/choice/file.h"
 
 namespace fisim::choice {
 namespace {
@@ -120,6 +121,14 @@ absl::StatusOr<Choices> ParsePin(absl::string_view pin) {
     choices.push_back(*std::move(choice));
   }
   return choices;
+}
+
+absl::StatusOr<Choices> LoadPin(const std::string& pin_or_path) {
+  constexpr size_t kMaxBytes = size_t{1} << 30;
+  if (!absl::StartsWith(pin_or_path, "/")) return ParsePin(pin_or_path);
+  const absl::StatusOr<std::string> pin = ReadFile(pin_or_path, kMaxBytes);
+  if (!pin.ok()) return pin.status();
+  return ParsePin(*pin);
 }
 
 std::string EscapeName(absl::string_view name) {

@@ -56,7 +56,10 @@ std::string Describe(const Choice& choice);
 std::string FormatPin(std::span<const Choice> choices);
 absl::StatusOr<Choices> ParsePin(absl::string_view pin);
 
-// A name as one word of a pin or a recording: odd bytes become %XX.
+// The same, for a setting that may also be the absolute path of a long pin.
+absl::StatusOr<Choices> LoadPin(const std::string& pin_or_path);
+
+// A name as one word: odd bytes become %XX.
 std::string EscapeName(absl::string_view name);
 absl::StatusOr<std::string> UnescapeName(absl::string_view word);
 

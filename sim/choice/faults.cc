@@ -11,7 +11,6 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "sim/choice/rule_index.h"
-#include "sim/choice/script.h"
 #include "sim/choice/words.h"
 
 namespace fisim::choice {
@@ -36,6 +35,13 @@ struct Faults::State {
   Rule& At(RuleId id) { return rules[static_cast<size_t>(id)]; }
   Blocked& BlockedBy(Blockage kind) {
     return kind == Blockage::kStall ? stalled : cut;
+  }
+
+  void Fire(RuleId id) {
+    if (At(id).fired++ == 0) Tell(id, 1);
+  }
+  void Tell(RuleId id, int change) {
+    if (listener) listener(At(id).statement.text, change);
   }
 
   // Does what was due by `now`.
@@ -65,6 +71,7 @@ struct Faults::State {
   Blocked cut;
   std::vector<RankEvent> events;
   std::optional<Reaction> dead_peer;
+  std::function<void(absl::string_view, int)> listener;
 };
 
 absl::Status Faults::State::Validate(
@@ -96,6 +103,7 @@ void Faults::State::Schedule(Statement statement, absl::Duration now) {
     const auto id = static_cast<RuleId>(rules.size());
     names.insert(statement.name);
     rules.push_back({std::move(statement)});
+    Tell(id, 0);
     timeline.emplace(begin, [this, id, begin] { Begin(id, begin); });
     if (end != absl::InfiniteDuration()) {
       timeline.emplace(end, [this, id] { End(id); });
@@ -185,11 +193,15 @@ absl::Status Faults::Load(absl::string_view script_or_path,
   if (script_or_path.empty()) return absl::OkStatus();
   const absl::StatusOr<ScriptSource> source = FindScript(script_or_path);
   if (!source.ok()) return source.status();
-  const absl::Status status = Add(source->text, now);
+  return Load(*source, now);
+}
+
+absl::Status Faults::Load(const ScriptSource& source, absl::Duration now) {
+  const absl::Status status = Add(source.text, now);
   if (status.ok()) return status;
   return absl::InvalidArgumentError(
-      absl::StrCat(source->path.empty() ? "the fault script" : source->path,
-                   ", ", status.message()));
+      absl::StrCat(source.path.empty() ? "the fault script" : source.path, ", ",
+                   status.message()));
 }
 
 std::optional<Fault> Faults::OnAttempt(const Attempt& attempt) {
@@ -217,7 +229,7 @@ std::optional<Fault> Faults::OnAttempt(const Attempt& attempt) {
   });
   if (!id) return std::nullopt;
 
-  ++state.At(*id).fired;
+  state.Fire(*id);
   const CallRule& rule = rule_of(*id);
   if (rule.restart_after) {
     state.RestartAt(attempt.now + *rule.restart_after,
@@ -252,7 +264,7 @@ LinkState Faults::Link(absl::string_view from_rank, absl::string_view to_rank,
         continue;
       }
       const RuleId id = *found->second.begin();
-      ++state.At(id).fired;
+      state.Fire(id);
       return {kind == Blockage::kStall ? LinkState::kStalled : LinkState::kCut,
               id};
     }
@@ -264,11 +276,17 @@ std::optional<Reaction> Faults::dead_peer() const { return state_->dead_peer; }
 
 std::vector<RankEvent> Faults::TakeRankEvents(absl::Duration now) {
   state_->Advance(now);
-  for (const RankEvent& event : state_->events) ++state_->At(event.rule).fired;
+  for (const RankEvent& event : state_->events) state_->Fire(event.rule);
   return std::exchange(state_->events, {});
 }
 
-void Faults::Missed(const RankEvent& event) { --state_->At(event.rule).fired; }
+void Faults::Missed(const RankEvent& event) {
+  if (--state_->At(event.rule).fired == 0) state_->Tell(event.rule, -1);
+}
+
+void Faults::Listen(std::function<void(absl::string_view, int)> listener) {
+  state_->listener = std::move(listener);
+}
 
 absl::Duration Faults::NextChange(absl::Duration now) const {
   state_->Advance(now);

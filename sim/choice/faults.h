@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -17,6 +18,7 @@
 #include "sim/api/call.h"
 #include "sim/choice/chooser.h"
 #include "sim/choice/rule.h"
+#include "sim/choice/script.h"
 
 namespace fisim::choice {
 
@@ -76,6 +78,7 @@ class Faults {
 
   // The same, for a setting that is either a script or the path of one.
   absl::Status Load(absl::string_view script_or_path, absl::Duration now);
+  absl::Status Load(const ScriptSource& source, absl::Duration now);
 
   // Whether no rule was ever added, so that there is no need to ask.
   bool empty() const { return empty_; }
@@ -101,6 +104,10 @@ class Faults {
 
   // The next time after `now` at which time alone changes an answer above.
   absl::Duration NextChange(absl::Duration now) const;
+
+  // From now on, `listener` hears at once of a new rule (0), of a rule's first
+  // firing (1), and of that being taken back (-1).
+  void Listen(std::function<void(absl::string_view rule, int change)> listener);
 
   // Indexed by RuleId.
   std::vector<RuleReport> Report() const;

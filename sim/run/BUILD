@@ -1,4 +1,4 @@
-load("//bazel:cc.bzl", "fisim_library")
+load("//bazel:cc.bzl", "fisim_library", "fisim_test")
 
 package(default_visibility = [
     "//shim:__subpackages__",
@@ -14,4 +14,40 @@ fisim_library(
     hdrs = ["settings.h"],
     hot = False,
     deps = ["//include:headers"],
+)
+
+fisim_library(
+    name = "journal",
+    srcs = ["journal.cc"],
+    hdrs = ["journal.h"],
+    deps = [
+        "//sim/choice:file",
+        "//sim/choice:order",
+        "//sim/choice:pin",
+        "@fisim_system//:absl",
+    ],
+)
+
+fisim_library(
+    name = "inquiry",
+    srcs = ["inquiry.cc"],
+    hdrs = ["inquiry.h"],
+    hot = False,
+    deps = [
+        "@fisim_system//:absl",
+        "@fisim_system//:xxhash",
+    ],
+)
+
+fisim_test(
+    name = "run_test",
+    srcs = [
+        "journal_test.cc",
+        "settings_test.cc",
+    ],
+    deps = [
+        ":inquiry",
+        ":journal",
+        ":settings",
+    ],
 )

@@ -1,11 +1,13 @@
 #include "sim/run/settings.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <limits>
 #include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
@@ -21,18 +23,20 @@ constexpr Setting kSettings[] = {
     {"seed", kRun, &Settings::seed, "Picks which of the legal behaviours happen (default: none, a calm run)"},
     {"pin", kRun, &Settings::pin, "The only departures from the calm run to make, as a shrunk failure prints them"},
     {"profile", kRun, &Settings::profile, "A built-in profile or a profile's file (default: default; in a search, strict)"},
-    {"set", kRun, &Settings::set, "Changes fields of the profile: 'tx_size=16;eager_limit=0'"},
+    {"set", kRun, &Settings::set, "Changes fields of the profile: 'tx_size=16,eager_limit=0'"},
     {"as", kRun, &Settings::as, "Answers under this real provider's name, and implies its profile"},
     {"faults", kRun, &Settings::faults, "A fault script, or the path of one"},
     {"check", kRun, &Settings::check, "Checks the program's use of libfabric (default: on)"},
     {"suppress", kRun, &Settings::suppress, "Rules of the checker to turn off"},
     {"enable_rules", kRun, &Settings::enable_rules, "Rules of the checker, off by default, to turn on"},
-    {"explain_getinfo", kRun, &Settings::explain_getinfo, "Says why fi_getinfo found nothing"},
-    {"debug_break", kRun, &Settings::debug_break, "Stops in the debugger at each error finding"},
-    {"findings_json", kRun, &Settings::findings_json, "Each process appends its findings to this file, as JSON"},
+    {"explain_getinfo", kOutput, &Settings::explain_getinfo, "Says why fi_getinfo found nothing"},
+    {"debug_break", kOutput, &Settings::debug_break, "Stops in the debugger at each error finding"},
+    {"findings_json", kOutput, &Settings::findings_json, "Each process appends its findings to this file, as JSON"},
     {"status_dir", kProcess, &Settings::status_dir, "Over a real provider: where a process writes its pending operations"},
     {"stall", kProcess, &Settings::stall, "Over a real provider: writes them once nothing has moved for this many seconds"},
     {"status_signal", kProcess, &Settings::status_signal, "Over a real provider: writes them on this signal"},
+    {"trace", kOutput, &Settings::trace, "Writes every event to this file, for fi_sim view"},
+    {"log", kOutput, &Settings::log, "Logs these events as they happen: 'endpoint=client/ep0 tag=0x2a event=post,match'"},
     {"hang_after", kRun, &Settings::hang_after, "How long nothing may move before that is a hang, in seconds"},
     {"job", kProcess, &Settings::job, "Processes reach each other only within a job (default: one for each user)"},
     {"name", kProcess, &Settings::name, "What faults and reports call this process (default: its launcher's rank)"},
@@ -108,6 +112,11 @@ std::string FormatValue(Shard value) {
   return absl::StrCat(value.index, "/", value.count);
 }
 
+std::string ImpliedProfile(const Settings& settings) {
+  if (!settings.as.empty()) return settings.as;
+  return settings.seeds ? "strict" : Settings().profile;
+}
+
 absl::Status CheckTogether(const Settings& settings) {
   if (settings.seeds == 0U || settings.jobs == 0U) {
     return absl::InvalidArgumentError("seeds and jobs must be at least 1");
@@ -122,6 +131,24 @@ absl::Status CheckTogether(const Settings& settings) {
         "a replay or a pin is one run: it does not go with seeds");
   }
   return absl::OkStatus();
+}
+
+// Calls `word(setting, text)` for each that shapes a run and is not as usual.
+template <typename Word>
+std::string JoinUnusual(const Settings& settings, Word word) {
+  const Settings usual{.profile = ImpliedProfile(settings)};
+  std::string line;
+  for (const Setting& setting : kSettings) {
+    const absl::string_view name = setting.name;
+    const bool shapes_run = setting.scope == kRun || name == "timeout" ||
+                            name == "self_check" || name == "replay" ||
+                            name == "threads";
+    const std::string text = setting.Format(settings);
+    if (!shapes_run || text == setting.Format(usual)) continue;
+    absl::StrAppend(&line, line.empty() ? "" : " ",
+                    word(setting, ShellWord(text)));
+  }
+  return line;
 }
 
 }  // namespace
@@ -150,8 +177,7 @@ std::string Setting::Format(const Settings& settings) const {
 std::span<const Setting> AllSettings() { return kSettings; }
 
 absl::StatusOr<Settings> SettingsFromFlags(const SettingTexts& flags) {
-  Settings settings;
-  const std::string usual_profile = std::exchange(settings.profile, "");
+  Settings settings{.profile = ""};
   for (const Setting& setting : kSettings) {
     const auto flag = flags.find(setting.name);
     const bool flagged = flag != flags.end();
@@ -165,14 +191,36 @@ absl::StatusOr<Settings> SettingsFromFlags(const SettingTexts& flags) {
           flagged ? "--" + setting.Flag() : variable, ": ", status.message()));
     }
   }
-  if (settings.profile.empty()) {
-    settings.profile = !settings.as.empty() ? settings.as
-                       : settings.seeds     ? "strict"
-                                            : usual_profile;
-  }
+  if (settings.profile.empty()) settings.profile = ImpliedProfile(settings);
   if (absl::Status status = CheckTogether(settings); !status.ok())
     return status;
   return settings;
+}
+
+std::string AsVariables(const Settings& settings) {
+  return JoinUnusual(settings, [](const Setting& setting, const auto& text) {
+    return absl::StrCat(setting.Variable(), "=", text);
+  });
+}
+
+std::string AsFlags(const Settings& settings) {
+  return JoinUnusual(settings, [](const Setting& setting, const auto& text) {
+    if (!setting.IsSwitch())
+      return absl::StrCat("--", setting.Flag(), " ", text);
+    return absl::StrCat(text == "1" ? "--" : "--no-", setting.Flag());
+  });
+}
+
+std::string ShellWord(absl::string_view word) {
+  const bool plain = std::ranges::all_of(word, [](char c) {
+    return absl::ascii_isalnum(c) || absl::StrContains("%+,-./:=@_", c);
+  });
+  if (plain && !word.empty()) return std::string(word);
+  // A line that repeats a run must stay one line.
+  if (std::ranges::any_of(word, absl::ascii_iscntrl)) {
+    return absl::StrCat("$'", absl::CEscape(word), "'");
+  }
+  return absl::StrCat("'", absl::StrReplaceAll(word, {{"'", "'\\''"}}), "'");
 }
 
 }  // namespace fisim::run

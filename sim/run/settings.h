@@ -22,6 +22,7 @@ namespace fisim::run {
 
 enum class Scope : uint8_t {
   kRun,      // A flag of `fi_sim run`, which passes it on to its processes.
+  kOutput,   // The same, but it has no bearing on how a run ends.
   kSearch,   // A flag that `fi_sim run` acts on itself, as the test kit does.
   kProcess,  // A variable only.
 };
@@ -53,6 +54,14 @@ using SettingTexts = std::map<std::string, std::string>;
 
 // As SettingsFromEnvironment, but `flags` outrank the variables.
 absl::StatusOr<Settings> SettingsFromFlags(const SettingTexts& flags);
+
+// The settings that a run must be given to be the same again, as words of a
+// shell: "FI_SIM_SEED=41 FI_SIM_PROFILE=gni", or "--seed 41 --profile gni".
+std::string AsVariables(const Settings& settings);
+std::string AsFlags(const Settings& settings);
+
+// `word`, in quotes if a shell needs them.
+std::string ShellWord(absl::string_view word);
 
 // Makes `fi_info -e` list the settings.
 void DefineParameters(fi_provider* provider);

@@ -1,4 +1,4 @@
-load("//bazel:cc.bzl", "fisim_library")
+load("//bazel:cc.bzl", "fisim_library", "fisim_test")
 
 package(default_visibility = [
     "//shim:__subpackages__",
@@ -12,6 +12,7 @@ fisim_library(
     hdrs = ["trial.h"],
     deps = [
         "//include:headers",
+        "//sim/choice:order",
         "//sim/choice:pin",
     ],
 )
@@ -58,5 +59,14 @@ fisim_library(
         ":trial",
         "//sim/choice:file",
         "@fisim_system//:json",
+    ],
+)
+
+fisim_test(
+    name = "search_test",
+    srcs = ["hunt_test.cc"],
+    deps = [
+        ":search",
+        "//sim/choice:chooser",
     ],
 )

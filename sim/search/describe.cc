@@ -68,6 +68,9 @@ std::string DescribeFailure(const Report& report) {
     AddLine(text, "pin", choice::FormatPin(*report.shrunk));
     AddLine(text, "", report.repeat_shrunk);
   }
+  if (!report.trace.empty()) {
+    AddLine(text, "view", "fi_sim view " + report.trace);
+  }
   AddLine(text, "note", report.shrink_note);
   return text;
 }

@@ -10,6 +10,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "sim/choice/file.h"
 #include "sim/search/child.h"
@@ -63,14 +64,16 @@ class Hunter {
     if (!status.ok()) return status;
     report_.subject = subject_.name;
     report_.profile = settings.profile;
-    if (report_.result.ending == Ending::kPassed) FailOnIdleFaults();
+    if (report_.result.ending == Ending::kPassed && settings.replay.empty()) {
+      FailOnIdleFaults();
+    }
     report_.elapsed = absl::Now() - start;
     return std::move(report_);
   }
 
  private:
   absl::Status RunOnce() {
-    absl::StatusOr<Choices> pinned = choice::ParsePin(trial_.settings.pin);
+    absl::StatusOr<Choices> pinned = choice::LoadPin(trial_.settings.pin);
     if (!pinned.ok()) return pinned.status();
     report_.result = subject_.run(trial_);
     report_.seed = trial_.settings.seed;
@@ -95,6 +98,7 @@ class Hunter {
       return status;
     }
     trial_.follow = &recording->orders;
+    trial_.timeout = settings.timeout.value_or(recording->timeout);
     absl::Status status = RunOnce();
     trial_.follow = nullptr;
     // A run that is not exact names its own divergence.
@@ -128,6 +132,7 @@ class Hunter {
 
   absl::Status Search() {
     trial_.quiet = true;
+    const std::string trace = std::exchange(trial_.settings.trace, "");
     Trial calm = trial_;
     calm.settings.seed.reset();
     const absl::Time start = absl::Now();
@@ -162,7 +167,35 @@ class Hunter {
     } else if (trial_.settings.shrink) {
       ShrinkFailure();
     }
-    return Keep(trial_.settings);
+    absl::Status status = Keep(trial_.settings);
+    TraceFailure(trace);
+    return status;
+  }
+
+  // Runs the failure once more, in its simplest form, for a picture of it.
+  void TraceFailure(std::string path) {
+    if (path.empty() && report_.recording.empty()) return;
+    if (path.empty()) {
+      path =
+          absl::StrCat(absl::StripSuffix(report_.recording, ".rec"), ".trace");
+    }
+    Trial trial = trial_;
+    trial.settings.trace = path;
+    trial.timeout = RepeatTimeout();
+    if (report_.shrunk) {
+      trial.settings.pin = choice::FormatPin(*report_.shrunk);
+    } else {
+      trial.follow = &report_.result.orders;
+    }
+    RunApart(trial);
+    if (access(path.c_str(), R_OK) == 0) report_.trace = std::move(path);
+  }
+
+  // Each run that repeats a timeout takes all of it, so those get less.
+  absl::Duration RepeatTimeout() const {
+    return report_.result.cause == kTimedOut
+               ? std::min(trial_.timeout, absl::Seconds(1) + 3 * calm_time_)
+               : trial_.timeout;
   }
 
   // Runs where neither a crash nor a hang can end the hunt.
@@ -193,11 +226,7 @@ class Hunter {
 
   void ShrinkFailure() {
     const ProgressLine progress(subject_.show_progress);
-    // Each run that repeats a timeout takes all of it, so those get less.
-    const absl::Duration timeout =
-        report_.result.cause == kTimedOut
-            ? std::min(trial_.timeout, absl::Seconds(1) + 3 * calm_time_)
-            : trial_.timeout;
+    const absl::Duration timeout = RepeatTimeout();
     const auto reproduces = [&](const Choices& choices) {
       progress.Show(absl::StrCat("fi_sim: shrinking: ", choices.size()));
       std::optional<Choices> taken = Reproduces(choices, timeout);
@@ -228,10 +257,10 @@ class Hunter {
     const Result& result = report_.result;
     const bool repeatable =
         result.failed() && result.ending != Ending::kUnusable;
+    if (result.cause == kTimedOut) settings.timeout = trial_.timeout;
     if (repeatable && subject_.command_line) {
-      if (result.cause == kTimedOut) settings.timeout = trial_.timeout;
       Settings shown = settings;
-      if (!shown.replay.empty()) shown.pin.clear();
+      if (!shown.replay.empty()) shown = {.replay = settings.replay};
       report_.repeat = subject_.command_line(shown);
       if (report_.shrunk) {
         shown.seed.reset();

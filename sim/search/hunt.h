@@ -67,7 +67,9 @@ struct Report {
   std::string shrink_note;
   std::string repeat;  // One line.
   std::string repeat_shrunk;
-  std::string recording;  // Its path.
+  // The paths of its recording, and of its trace for `fi_sim view`.
+  std::string recording;
+  std::string trace;
 
   // Of the pinned choices, those that the run never came to.
   choice::Choices unreached;

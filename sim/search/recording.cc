@@ -73,6 +73,7 @@ bool ParseLine(absl::string_view line, Recording& recording,
   }
   if (key == "subject") return Unquote(rest, recording.subject);
   if (key == "cause") return Unquote(rest, recording.cause);
+  if (key == "timeout") return absl::ParseDuration(rest, &recording.timeout);
   if (key == "operations") return absl::SimpleAtoi(rest, &recording.operations);
   return IsRecorded(key) && Unquote(rest, recording.settings[std::string(key)]);
 }
@@ -101,6 +102,9 @@ Recording Record(absl::string_view subject, const Settings& settings,
                       .operations = result.operations,
                       .choices = result.choices,
                       .orders = result.orders};
+  if (result.cause == kTimedOut && settings.timeout) {
+    recording.timeout = *settings.timeout;
+  }
   for (const run::Setting& setting : run::AllSettings()) {
     std::string text = setting.Format(settings);
     if (IsRecorded(setting.name) && !text.empty()) {
@@ -145,6 +149,9 @@ std::string FormatRecording(const Recording& recording) {
     add(name, " ", Quote(value));
   }
   if (!recording.cause.empty()) add("cause ", Quote(recording.cause));
+  if (recording.timeout != absl::InfiniteDuration()) {
+    add("timeout ", absl::FormatDuration(recording.timeout));
+  }
   add("operations ", recording.operations);
   for (const choice::Choice& choice : recording.choices) {
     add("choice ", choice::FormatPin({&choice, 1}));

@@ -21,6 +21,7 @@ struct Recording {
   std::string subject;
   run::SettingTexts settings;
   std::string cause;  // Empty if the run did not fail.
+  absl::Duration timeout = absl::InfiniteDuration();  // If it was met.
   uint64_t operations = 0;
   choice::Choices choices;
   Orders orders;

@@ -6,17 +6,15 @@
 #include <functional>
 #include <map>
 #include <string>
-#include <vector>
 
 #include "absl/time/time.h"
 #include "fisim/settings.h"
 #include "sim/choice/choice.h"
+#include "sim/choice/order.h"
 
 namespace fisim::search {
 
-// For separate processes: what each endpoint and queue saw, by its name, in
-// order. Only the simulator knows what the steps mean.
-using Orders = std::map<std::string, std::vector<std::string>>;
+using choice::Orders;
 
 struct Trial {
   // Its `seed` and `pin` are this run's.
