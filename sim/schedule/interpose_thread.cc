@@ -51,6 +51,10 @@ ThreadMain Foreign(ThreadMain main) {
   return [count, main = std::move(main)] { return main(); };
 }
 
+// A sanitizer sets a key on each new thread before that may allocate memory, as
+// looking up a function does. So this is looked up when the key is made.
+auto* NativeSetSpecific() { return FISIM_NATIVE(pthread_setspecific); }
+
 void EscapeIfTask(const char* reason) {
   if (this_task != nullptr) CurrentScheduler()->Escape(reason);
 }
@@ -109,17 +113,18 @@ FISIM_INTERPOSER int pthread_once(pthread_once_t* once, void (*routine)()) {
   return FISIM_NATIVE(pthread_once)(once, routine);
 }
 
-FISIM_INTERPOSER __attribute__((no_sanitize("address", "thread"))) int
-pthread_key_create(pthread_key_t* key, void (*destructor)(void*)) noexcept {
+FISIM_INTERPOSER int pthread_key_create(pthread_key_t* key,
+                                        void (*destructor)(void*)) noexcept {
+  NativeSetSpecific();
   const int error = FISIM_NATIVE(pthread_key_create)(key, destructor);
   if (error == 0) ThreadExit::NoteKey(*key, destructor);
   return error;
 }
 
-FISIM_INTERPOSER __attribute__((no_sanitize("address", "thread"))) int
-pthread_setspecific(pthread_key_t key, const void* value) noexcept {
+FISIM_INTERPOSER int pthread_setspecific(pthread_key_t key,
+                                         const void* value) noexcept {
   if (this_task != nullptr) this_task->exit.AddKey(key);
-  return FISIM_NATIVE(pthread_setspecific)(key, value);
+  return NativeSetSpecific()(key, value);
 }
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier)

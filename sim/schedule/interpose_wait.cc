@@ -114,8 +114,7 @@ int Select(int count, std::array<fd_set*, 3> sets, Nanos deadline_ns,
 }  // namespace
 
 // It reads six arguments however many there are, as libc's does.
-FISIM_INTERPOSER __attribute__((no_sanitize("address", "thread"))) Word syscall(
-    Word number, ...) noexcept {
+FISIM_INTERPOSER Word syscall(Word number, ...) noexcept {
   va_list list;
   va_start(list, number);
   const Arguments arguments = {va_arg(list, Word), va_arg(list, Word),

@@ -19,6 +19,12 @@
 #include "absl/strings/match.h"
 #include "absl/strings/string_view.h"
 
+// Null unless ThreadSanitizer is linked in. It cannot see this code's atomics.
+// NOLINTBEGIN(bugprone-reserved-identifier)
+extern "C" __attribute__((weak)) void __tsan_acquire(void* address);
+extern "C" __attribute__((weak)) void __tsan_release(void* address);
+// NOLINTEND(bugprone-reserved-identifier)
+
 namespace fisim::schedule {
 namespace {
 
@@ -77,9 +83,9 @@ Unjoinable& TheUnjoinable() {
 }  // namespace
 
 // A sanitizer calls this while it starts up, when its own hooks do not work
-// yet: hence no instrumentation, and no string function that it intercepts.
-__attribute__((no_sanitize("address", "thread", "undefined"))) void* FindNative(
-    const char* name) {
+// yet: hence no string function, nor a loop that a compiler would turn into
+// one.
+void* FindNative(const char* name) {
   static constexpr char kPrefix[] = "__interceptor_";
   volatile char intercepted[64];
   size_t length = 0;
@@ -132,6 +138,7 @@ pthread_t StartNativeThread(void* (*main)(void*), void* argument) {
 }
 
 void Gate::Open() {
+  if (__tsan_release != nullptr) __tsan_release(this);
   open_.store(1, std::memory_order_release);
   FISIM_NATIVE(syscall)(SYS_futex, &open_, FUTEX_WAKE_PRIVATE, 1);
 }
@@ -140,6 +147,7 @@ void Gate::Pass() {
   while (open_.exchange(0, std::memory_order_acquire) == 0) {
     FISIM_NATIVE(syscall)(SYS_futex, &open_, FUTEX_WAIT_PRIVATE, 0, nullptr);
   }
+  if (__tsan_acquire != nullptr) __tsan_acquire(this);
 }
 
 void NativeMutex::lock() {

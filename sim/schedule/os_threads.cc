@@ -89,8 +89,11 @@ class Thread final : public RankThread {
 
   [[noreturn]] void Abandon() override {
     OnInterrupt(nullptr);
-    handle = pthread_self();
-    state = State::kParked;
+    {
+      const std::lock_guard lock(crew->mutex);
+      handle = pthread_self();
+      state = State::kParked;
+    }
     Gate unheard;
     ParkForever(unheard);
   }
