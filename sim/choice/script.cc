@@ -369,6 +369,7 @@ absl::StatusOr<ScriptSource> FindScript(absl::string_view script_or_path) {
   }
   absl::StatusOr<std::string> text = ReadFile(given, kMaxScriptBytes);
   if (!text.ok()) return text.status();
+  if (text->empty()) return absl::InvalidArgumentError(given + " is empty");
   return ScriptSource{.text = *std::move(text), .path = std::move(given)};
 }
 
