@@ -36,6 +36,8 @@ struct Options {
   bool simulated = true;
   // Compares every byte of a buffer, where a long one is otherwise sampled.
   bool every_byte = false;
+  // Whether the provider lets a CQ overrun even under FI_RM_ENABLED.
+  bool cq_may_overrun = false;
   // As for Checker::Suppress.
   std::string suppress;
   // The ids of rules that are off by default and wanted, with commas between.

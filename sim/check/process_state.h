@@ -2,6 +2,7 @@
 #ifndef SIM_CHECK_PROCESS_STATE_H_
 #define SIM_CHECK_PROCESS_STATE_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -20,13 +21,6 @@ struct Origin {
   std::string site;  // "ring.cc:88 in Ring::Push".
 };
 
-// One of the flight recorder's last events.
-struct PastEvent {
-  api::ObjectId endpoint = api::ObjectId::kNone;
-  uint32_t number = 0;  // Of the operation that it concerns.
-  std::string text;
-};
-
 struct ProcessState {
   // False for a real provider, which does not show where an operation has
   // stopped, nor the messages that nothing has matched.
@@ -35,10 +29,20 @@ struct ProcessState {
   std::vector<Origin> origins;
   // Indexes into `origins`, for the snapshot's operations.
   std::map<api::Ticket, uint32_t> origin_of;
-  // Those of the snapshot's operations, oldest first.
-  std::vector<PastEvent> events;
+  // The flight recorder's last lines on those operations, oldest first.
+  std::vector<std::string> events;
   std::vector<Finding> findings;
 };
+
+// The operations that are pending, or have failed unnoticed.
+std::vector<api::OperationId> OperationsOf(const api::Snapshot& snapshot);
+
+// The operations, its own and its peers', that wait for nothing but a progress
+// call on this endpoint.
+size_t WorkAwaitingProgress(const api::EndpointState& endpoint);
+
+// What a program must do to make that progress.
+std::string HowToProgress(const api::EndpointState& endpoint);
 
 }  // namespace fisim::check
 
