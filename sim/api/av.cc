@@ -58,14 +58,16 @@ const char* ToString(fid_av* handle, const void* name, char* buffer,
   return text;
 }
 
-// Later releases have longer tables, and check `size` before they look.
-fi_ops_av av_ops = {offsetof(fi_ops_av, av_set),
-                    Insert,
-                    InsertService,
-                    InsertSymmetric,
-                    Remove,
-                    Lookup,
-                    ToString};
+int SetUserId(fid_av* handle, fi_addr_t address, fi_addr_t user_id,
+              uint64_t flags) {
+  auto& av = Self<Av>(handle);
+  return Invoke({Call::kControl, av, {}, flags},
+                [&] { return av.SetUserId(address, user_id, flags); });
+}
+
+AvOps av_ops = {sizeof(AvOps), Insert,     InsertService, InsertSymmetric,
+                Remove,        Lookup,     ToString,      NotOffered,
+                NotOffered,    NotOffered, SetUserId};
 
 }  // namespace
 
@@ -74,7 +76,7 @@ Av::Av(Domain& domain, const fi_av_attr& attr)
       type_(attr.type),
       rx_ctx_bits_(attr.rx_ctx_bits),
       flags_(attr.flags) {
-  handle_.av.ops = &av_ops;
+  handle_.av.ops = reinterpret_cast<fi_ops_av*>(&av_ops);
 }
 
 void Av::NoteBinding(Object& other, uint64_t /*flags*/) {

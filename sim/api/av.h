@@ -14,6 +14,21 @@
 
 namespace fisim::api {
 
+// fi_ops_av as the latest release has it, whichever release's headers are here.
+struct AvOps {
+  size_t size;
+  decltype(fi_ops_av::insert) insert;
+  decltype(fi_ops_av::insertsvc) insertsvc;
+  decltype(fi_ops_av::insertsym) insertsym;
+  decltype(fi_ops_av::remove) remove;
+  decltype(fi_ops_av::lookup) lookup;
+  decltype(fi_ops_av::straddr) straddr;
+  decltype(fi_ops_av::av_set) av_set;
+  int (*insert_auth_key)(fid_av*, const void*, size_t, fi_addr_t*, uint64_t);
+  int (*lookup_auth_key)(fid_av*, fi_addr_t, void*, size_t*);
+  int (*set_user_id)(fid_av*, fi_addr_t, fi_addr_t, uint64_t);
+};
+
 class Av : public Object {
  public:
   static constexpr Class kClass = Class::kAv;
@@ -43,6 +58,9 @@ class Av : public Object {
   virtual int Lookup(fi_addr_t address, void* name, size_t& bytes) = 0;
   virtual const char* ToString(const void* name, char* buffer,
                                size_t& bytes) = 0;
+
+  virtual int SetUserId(fi_addr_t address, fi_addr_t user_id,
+                        uint64_t flags) = 0;
 
   void NoteBinding(Object& other, uint64_t flags) override;
 

@@ -90,9 +90,11 @@ template <typename Fid, typename Open>
     if (result == nullptr) return -FI_EINVAL;
     auto opened = open();
     if (opened.object == nullptr) return opened.error;
-    invocation.other =
-        &invocation.object.layer().Adopt(std::move(opened.object), context);
-    *result = reinterpret_cast<Fid*>(invocation.other->fid());
+    Object* object = opened.object.get();
+    if (int error = object->layer().Adopt(std::move(opened.object), context))
+      return error;
+    invocation.other = object;
+    *result = reinterpret_cast<Fid*>(object->fid());
     return 0;
   }));
 }

@@ -50,6 +50,9 @@ class Cq : public Waitable {
   virtual const char* ErrorText(int provider_errno, const void* data,
                                 char* buffer, size_t bytes) = 0;
 
+  // The error entries that await fi_cq_readerr, cancellations apart, if known.
+  virtual size_t unread_errors() const { return 0; }
+
   // Counts a read, and tells the watcher what it should know of its result.
   ssize_t NoteRead(ssize_t result) {
     const bool first = reads_++ == 0;

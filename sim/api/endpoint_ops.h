@@ -57,6 +57,7 @@ template <typename Start>
   if (result == 0) [[likely]] {
     endpoint.NoteAccepted();
     layer.CountOperation();
+    layer.recorder().Accept();
   } else {
     layer.recorder().Refuse(operation.id, operation.call,
                             static_cast<int>(-result));

@@ -109,8 +109,9 @@ Waitable* Waitable::From(Object* object) {
              : nullptr;
 }
 
-void Waitable::Start() {
+int Waitable::Start() {
   if (wait_set_ != nullptr) Hold(*wait_set_);
+  return 0;
 }
 
 }  // namespace fisim::api

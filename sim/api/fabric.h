@@ -60,7 +60,7 @@ class Waitable : public Object {
   // Null unless the wait object is FI_WAIT_SET.
   WaitSet* wait_set() const { return wait_set_; }
 
-  void Start() override;
+  int Start() override;
 
  protected:
   Waitable(Object& parent, Class object_class, size_t fclass,

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "sim/api/endpoint.h"
 
 namespace fisim::api {
 namespace {
@@ -13,6 +14,17 @@ constexpr absl::string_view kClassNames[] = {
     "/cntr",   "/eq",     "/wait", "/poll", "/connreq"};
 static_assert(std::size(kClassNames) == kClassCount);
 
+// Objects are torn down newest first, except that endpoints use shared contexts
+// and other objects that were opened after them.
+int Urgency(Object& object) {
+  const auto* endpoint = object.As<Endpoint>();
+  if (endpoint == nullptr) return 0;
+  return endpoint->role() == Role::kSharedRx ||
+                 endpoint->role() == Role::kSharedTx
+             ? 1
+             : 2;
+}
+
 }  // namespace
 
 void Layer::HoldInEarnest() {
@@ -21,19 +33,19 @@ void Layer::HoldInEarnest() {
   locked_ = true;
 }
 
-Object& Layer::Adopt(std::unique_ptr<Object> object, void* context) {
+int Layer::Adopt(std::unique_ptr<Object> object, void* context) {
   Object& adopted = *object;
   const auto index = static_cast<size_t>(adopted.class_);
   adopted.id_ = ObjectId{++last_id_};
   adopted.name_ = absl::StrCat(adopted.rank_.name, kClassNames[index],
                                adopted.rank_.opened[index]++);
-  adopted.slot_ = open_.size();
   adopted.fid()->context = context;
+  if (int error = adopted.Start()) return error;
+  adopted.slot_ = open_.size();
   if (adopted.parent_ != nullptr) adopted.Hold(*adopted.parent_);
   open_.push_back(std::move(object));
-  adopted.Start();
   recorder_.Record({.type = trace::Event::kOpen, .object = adopted.id_});
-  return adopted;
+  return 0;
 }
 
 void Layer::Retire(Object& object) {
@@ -59,15 +71,18 @@ void Layer::Abandon(const Rank* rank) {
     if (rank == nullptr || &object->rank_ == rank)
       doomed.push_back(object.get());
   }
-  // Endpoints use objects that were opened after them, so they go first.
   std::sort(doomed.begin(), doomed.end(), [](Object* a, Object* b) {
-    return std::pair(a->class_ == Class::kEndpoint, a->id_) >
-           std::pair(b->class_ == Class::kEndpoint, b->id_);
+    return std::pair(Urgency(*a), a->id_) > std::pair(Urgency(*b), b->id_);
   });
   for (Object* object : doomed) object->Teardown();
   for (Object* object : doomed) {
     if (!object->closed_) Retire(*object);
   }
+}
+
+void Layer::Dissolve() {
+  Abandon(nullptr);
+  closed_.clear();
 }
 
 Object* Layer::FindObject(ObjectId id) const {

@@ -70,7 +70,8 @@ class Layer {
 
   // Names a new object and keeps it, for as long as it is open and a while
   // more.
-  Object& Adopt(std::unique_ptr<Object> object, void* context);
+  // Returns what its Start does, and destroys it unless that is 0.
+  int Adopt(std::unique_ptr<Object> object, void* context);
   // Marks a torn-down object closed.
   void Retire(Object& object);
   // Tears down and retires the objects of `rank`, or all if it is null.
@@ -89,6 +90,10 @@ class Layer {
   // fi_open_ops, for the names that no object knows by itself.
   virtual int OpenOps(Object& object, const char* name, void** ops) = 0;
   virtual Snapshot TakeSnapshot() = 0;
+
+ protected:
+  // Abandons and destroys every object, for a backend whose objects need it.
+  void Dissolve();
 
  private:
   friend class CallScope;

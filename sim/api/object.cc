@@ -16,7 +16,7 @@ int Close(fid* handle) {
   Invocation invocation{Call::kClose, object};
   const ssize_t result =
       InvokeInScope(scope, invocation, [&] { return object.Close(); });
-  if (result == 0) object.layer().Retire(object);
+  if (result == 0 && !object.closed()) object.layer().Retire(object);
   return static_cast<int>(result);
 }
 

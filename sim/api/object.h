@@ -103,8 +103,9 @@ class Object {
   void Hold(Object& other);
   void Unhold(Object& other);
 
-  // Called once the object has its name and id.
-  virtual void Start() {}
+  // Called once the object has its name and id. If it fails, so does the call
+  // that opens it.
+  virtual int Start() { return 0; }
   // Refuses while other objects hold this one, else calls Teardown.
   virtual int Close();
   // Releases all that the backend has behind this object.

@@ -55,6 +55,8 @@ struct Operation {
   Kind kind{};
   // False for an operation that yields no entry when it succeeds.
   bool wants_completion = true;
+  // It came from an fi_deferred_work, and `flags` has FI_TRIGGER.
+  bool deferred = false;
   OperationId id;
   // The call's own flags, or else the endpoint's op_flags, together with the
   // FI_INJECT and FI_REMOTE_CQ_DATA that the call's name implies.

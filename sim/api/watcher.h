@@ -20,6 +20,7 @@ namespace fisim::api {
 
 class Cq;
 class Endpoint;
+class Region;
 struct Registration;
 
 // Where a call came from. If the program was built without inlining, that is a
@@ -134,6 +135,13 @@ class Watcher {
   virtual bool OnBufferAccess(Ticket ticket) = 0;
   // The provider is about to fill the operation's fi_context with kContextFill.
   virtual bool MayWriteContext(Ticket /*ticket*/) { return true; }
+  // A peer's RMA or atomic is about to touch `bytes` of a region from `offset`.
+  // False forbids it, as for OnBufferAccess.
+  virtual bool OnRegionAccess(const Endpoint& /*target*/,
+                              const Region& /*region*/, size_t /*offset*/,
+                              size_t /*bytes*/, bool /*writes*/) {
+    return true;
+  }
   virtual void OnIncident(const Incident& incident) = 0;
 };
 

@@ -51,3 +51,35 @@ fisim_test(
         ":settings",
     ],
 )
+
+fisim_library(
+    name = "simulation",
+    hdrs = ["simulation.h"],
+    deps = [
+        "//include:headers",
+        "//sim/api:runtime",
+        "//sim/choice",
+    ],
+)
+
+fisim_library(
+    name = "plugin",
+    srcs = [
+        "plugin.cc",
+        "plugin.h",
+        "run.cc",
+        "run.h",
+        "simulation.cc",
+    ],
+    hot = False,
+    deps = [
+        ":settings",
+        ":simulation",
+        "//sim/profile:load",
+        "//sim/profile:vary",
+        "//sim/provider",
+        "//sim/trace:format",
+        "//sim/wire/shm:job",
+    ],
+    alwayslink = True,
+)

@@ -15,3 +15,21 @@ fisim_library(
         "@fisim_system//:absl",
     ],
 )
+
+fisim_library(
+    name = "wire",
+    srcs = [
+        "payload.cc",
+        "wire.cc",
+    ],
+    hdrs = [
+        "header.h",
+        "payload.h",
+        "wire.h",
+    ],
+    deps = [
+        ":job",
+        "//sim/api:operation",
+        "//sim/profile:address",
+    ],
+)

@@ -1,0 +1,149 @@
+// What operations are posted to: an endpoint, or one context of a scalable or
+// shared kind.
+#ifndef SIM_ENGINE_CONTEXT_H_
+#define SIM_ENGINE_CONTEXT_H_
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "sim/api/endpoint.h"
+#include "sim/api/snapshot.h"
+#include "sim/choice/site.h"
+#include "sim/engine/completion_queue.h"
+#include "sim/engine/matcher.h"
+#include "sim/engine/records.h"
+#include "sim/engine/world.h"
+
+namespace fisim::engine {
+
+class AddressTable;
+class Port;
+
+// The place of a finished transmit is free only after a later progress call.
+// `polls` is a count of those calls.
+class TxQueue {
+ public:
+  explicit TxQueue(size_t size) : size_(size) {}
+
+  size_t size() const { return size_; }
+  size_t Used(uint64_t polls) const {
+    return in_flight_ + (polls == polls_ ? finished_ : 0);
+  }
+  void Enter(uint64_t polls) {
+    ++in_flight_;
+    high_water_ = std::max(high_water_, Used(polls));
+  }
+  void Leave(uint64_t polls) {
+    --in_flight_;
+    finished_ = polls == polls_ ? finished_ + 1 : 1;
+    polls_ = polls;
+  }
+  void LeaveAtOnce() { --in_flight_; }
+  api::QueueDepth Depth(uint64_t polls) const {
+    return {size_, Used(polls), high_water_};
+  }
+
+ private:
+  size_t size_;
+  size_t in_flight_ = 0;
+  size_t finished_ = 0;
+  uint64_t polls_ = 0;
+  size_t high_water_ = 0;
+};
+
+struct RxQueue {
+  struct Side {
+    PostedReceives posted;
+    UnexpectedMessages unexpected;
+  };
+
+  static constexpr size_t kDefaultMinMultiRecv = 64;
+
+  explicit RxQueue(size_t size) : depth{.size = size} {}
+
+  Side& For(bool tagged) { return sides[tagged ? 1 : 0]; }
+
+  api::QueueDepth depth;
+  std::array<Side, 2> sides;
+  // Messages that FI_PEEK | FI_CLAIM has set aside, by that call's context.
+  std::vector<std::pair<void*, Packet*>> claimed;
+  size_t min_multi_recv = kDefaultMinMultiRecv;
+};
+
+struct Context {
+  // `facts` has its name, and outlives this.
+  Context(World& its_world, const api::Endpoint& its_facts, Port* its_port);
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  // Drops its operations without a word, as fi_close does.
+  ~Context();
+
+  const api::EndpointAttributes& attributes() const {
+    return facts.attributes();
+  }
+  AddressTable* av() const { return *av_slot; }
+  uint64_t polls() const {
+    return rank.polls + (tx_cq != nullptr ? tx_cq->reads : 0);
+  }
+  Counter* CounterFor(api::Counted counted) const {
+    return counters[static_cast<size_t>(counted)];
+  }
+
+  // A choice about the call of this name with that ordinal.
+  uint32_t Choose(choice::Site site, api::Call call, uint32_t ordinal,
+                  uint32_t n, uint32_t attempt = 0) const {
+    return world.Choose({site, actor, call, ordinal, attempt}, n);
+  }
+  uint32_t Choose(choice::Site site, const Promise& promise, uint32_t n) const {
+    return Choose(site, promise.call, promise.ordinal, n);
+  }
+  uint32_t NextOrdinal(api::Call call) const {
+    return ordinals[static_cast<size_t>(call)] + 1;
+  }
+
+  World& world;
+  Rank& rank;
+  const api::Endpoint& facts;
+  Port* const port;  // Null for a shared context.
+  TxQueue* tx = &own_tx;
+  RxQueue* rx = &own_rx;
+  CompletionQueue* tx_cq = nullptr;
+  CompletionQueue* rx_cq = nullptr;
+  std::array<Counter*, api::kCountedCount> counters{};
+  AddressTable* const* av_slot;
+  const uint64_t tag_bits;
+  const uint64_t data_bits;
+  const size_t context_bytes;  // Of the fi_context that operations come with.
+  const bool needs_descriptors;
+  bool holds_for_more = false;
+  // By api::Kind: the lanes whose earlier packets it stays behind.
+  std::array<uint8_t, 9> follows{};
+  choice::ActorId actor{};
+  uint32_t attempts = 0;  // As in choice::Point.
+  uint32_t multi_recv_messages = 0;
+  uint32_t remote_entries = 0;
+  std::array<uint32_t, static_cast<size_t>(api::Call::kCompareAtomicmsg) + 1>
+      ordinals{};
+
+  // Since it last accepted a post.
+  struct Refusals {
+    uint64_t count = 0;
+    api::Refusals::Reason reason = api::Refusals::kNone;
+    api::Call call{};
+    Peer* peer = nullptr;
+    std::optional<choice::RuleId> rule;
+  } refusals;
+
+  // For a shared receive context: what it borrows from an endpoint of its own.
+  AddressTable* shared_av = nullptr;
+  TxQueue own_tx;
+  RxQueue own_rx;
+};
+
+}  // namespace fisim::engine
+
+#endif  // SIM_ENGINE_CONTEXT_H_

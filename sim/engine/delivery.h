@@ -1,0 +1,62 @@
+// A message that has met its receive: placing its data, and completing.
+#ifndef SIM_ENGINE_DELIVERY_H_
+#define SIM_ENGINE_DELIVERY_H_
+
+#include "sim/api/abi.h"
+#include "sim/engine/context.h"
+#include "sim/engine/port.h"
+
+namespace fisim::engine {
+
+// The entry that describes a message, but for where it was placed.
+inline fi_cq_tagged_entry EntryFor(const wire::Header& message) {
+  using wire::Header;
+  uint64_t flags =
+      FI_RECV | (message.Has(Header::kTagged) ? FI_TAGGED : FI_MSG);
+  if (message.Has(Header::kFromWrite)) [[unlikely]] {
+    flags = FI_REMOTE_WRITE |
+            ((message.lanes & wire::kRmaWriteLane) != 0 ? FI_RMA : FI_ATOMIC);
+  }
+  if (message.Has(Header::kHasData)) flags |= FI_REMOTE_CQ_DATA;
+  return {.flags = flags,
+          .len = message.bytes,
+          .data = message.data,
+          .tag = message.tag};
+}
+
+inline bool KeepsReceiveOrder(const Context& receiver) {
+  return (receiver.attributes().rx.comp_order & api::kOrderStrict) != 0;
+}
+
+// What fi_cq_readfrom gives for a message from `peer`.
+fi_addr_t LookUpSource(const Context& receiver, const Peer& peer);
+inline fi_addr_t SourceOf(const Context& receiver, const Peer& peer) {
+  return (receiver.attributes().caps & FI_SOURCE) != 0
+             ? LookUpSource(receiver, peer)
+             : FI_ADDR_NOTAVAIL;
+}
+
+// Takes a posted receive out of matching.
+inline void Unpost(Receive& receive) {
+  RxQueue& queue = *receive.promise.context->rx;
+  queue.For(api::IsTagged(receive.promise.kind)).posted.Remove(receive);
+  --queue.depth.used;
+  receive.posted = false;
+}
+
+// Places the message in the receive's buffer, at once or after asking for its
+// data. Returns whether the receive can take more. Needs a turn on the port.
+bool Deliver(Context& receiver, Peer& peer, Receive& receive,
+             const wire::Header& message, const wire::Payload& payload);
+
+// The message no longer takes room here. Needs a turn on the port.
+void FreeRoom(Port& port, Peer& peer, const wire::Header& message);
+
+// Ends a receive that can take no more, and has no delivery under way.
+void EndCancelled(Receive& receive, const Context& outlet);
+
+void DropDeliveries(Context& context);
+
+}  // namespace fisim::engine
+
+#endif  // SIM_ENGINE_DELIVERY_H_

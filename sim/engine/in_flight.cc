@@ -1,0 +1,254 @@
+// A transmit from its start: its requests, their replies, and its end.
+
+#include <algorithm>
+
+#include "sim/engine/connection.h"
+#include "sim/engine/transmit.h"
+
+namespace fisim::engine {
+namespace {
+
+using api::Stage;
+using choice::Effect;
+using wire::Header;
+using wire::Type;
+
+// Shorter data is cheaper to copy than to lend.
+constexpr size_t kShortestLoan = 256;
+
+// An inject's data is not lent, since its sender need not wait for it to
+// arrive.
+wire::Payload Lend(const Transmit& transmit, wire::Payload payload) {
+  if (payload.bytes >= kShortestLoan &&
+      !api::IsInjectCall(transmit.promise.call)) {
+    payload.loan = &transmit.loan;
+    payload.generation = transmit.loan.generation;
+  }
+  return payload;
+}
+
+// Calls `send` with the header and payload of each request, one for each remote
+// segment.
+template <typename Send>
+void ForEachRequest(const Transmit& transmit, Send send) {
+  const Header& whole = transmit.header;
+  if (transmit.remote_count == 0) {
+    return send(
+        whole, whole.type == Type::kOffer ? wire::Payload{} : transmit.payload);
+  }
+  size_t done = 0;
+  size_t payload_done = 0;
+  for (size_t i = 0; i < transmit.remote_count; ++i) {
+    Header header = whole;
+    header.key = transmit.remote[i].key;
+    header.address = transmit.remote[i].addr;
+    header.bytes = std::min<size_t>(transmit.remote[i].len, whole.bytes - done);
+    header.result_offset = done;
+    if (i != 0) header.follows = wire::kAllLanes;
+    if (i + 1 != transmit.remote_count) header.flags |= Header::kMoreParts;
+    size_t bytes = header.type == Type::kWrite ? header.bytes : 0;
+    if (header.type == Type::kAtomic) bytes = AtomicPayloadBytes(header);
+    send(header, transmit.payload.Part(payload_done, bytes));
+    done += header.bytes;
+    payload_done += bytes;
+  }
+}
+
+void Release(Transmit& transmit) {
+  Peer& peer = *transmit.peer;
+  Context& context = *transmit.promise.context;
+  peer.transmits.erase(peer.transmits.iterator_to(transmit));
+  if (peer.waiting != 0) context.port->RecheckWaiting();
+  transmit.storage.Trim();
+  context.world.transmits.Return(transmit);
+}
+
+void Unqueue(Transmit& transmit) {
+  if (std::exchange(transmit.started, true)) return;
+  List<Transmit, Waiting>& waiting = transmit.promise.context->port->waiting;
+  waiting.erase(waiting.iterator_to(transmit));
+  --transmit.peer->waiting;
+}
+
+void Complete(Transmit& transmit) {
+  CompleteTransmit(transmit.promise, *transmit.peer, transmit.error);
+  Release(transmit);
+}
+
+void Drop(Transmit& transmit) {
+  Unqueue(transmit);
+  transmit.promise.context->tx->LeaveAtOnce();
+  Release(transmit);
+}
+
+void OnPull(Port& port, Peer& peer, Transmit* transmit, const Header& pull) {
+  Header data{.type = Type::kData,
+              .call = pull.call,
+              .number = pull.number,
+              .transmit = pull.transmit,
+              .key = pull.key};
+  if (transmit != nullptr && port.world.MayAccess(transmit->loan.ticket)) {
+    transmit->stage = Stage::kAwaitingReply;
+    data.bytes = std::min<size_t>(pull.bytes, transmit->payload.bytes);
+    return port.Emit(peer, data,
+                     Lend(*transmit, transmit->payload.Part(0, data.bytes)));
+  }
+  data.error = FI_ECANCELED;
+  port.Emit(peer, data);
+  if (transmit != nullptr) Finish(*transmit, FI_EFAULT);
+}
+
+void OnFetched(Transmit& transmit, const Header& header,
+               const wire::Payload& payload) {
+  const World& world = transmit.promise.context->world;
+  if (transmit.error == 0 && !world.MayAccess(transmit.promise.id.ticket)) {
+    transmit.error = FI_EFAULT;
+  }
+  if (transmit.error == FI_EFAULT) return;
+  const size_t offset = header.result_offset + header.offset;
+  wire::Copy(transmit.iov.data(), offset, payload);
+  if (offset == 0 && payload.bytes != 0 && transmit.payload.bytes == 0 &&
+      Suffers(transmit, Effect::kCorrupt)) {
+    std::byte first{};
+    wire::Copy(&first, payload.Part(0, 1));
+    first ^= std::byte{1};
+    const iovec flipped{&first, 1};
+    wire::Copy(transmit.iov.data(), 0, {&flipped, 0, 1});
+  }
+}
+
+void ReportDenial(Port& port, Peer& peer, const Transmit* transmit,
+                  const Header& header, const wire::Payload& payload) {
+  api::Incident incident{.type = api::Incident::kDenied,
+                         .object = port.facts.id(),
+                         .call = header.call,
+                         .peer = port.NameOf(peer)};
+  wire::Copy(&incident.denial, payload);
+  if (transmit != nullptr) {
+    incident.object = transmit->promise.id.endpoint;
+    incident.ticket = transmit->promise.id.ticket;
+  }
+  port.world.Report(incident);
+}
+
+}  // namespace
+
+void Launch(Port& port, Transmit& transmit) {
+  Peer& peer = *transmit.peer;
+  Header& header = transmit.header;
+  if (Suffers(transmit, Effect::kDrop)) {
+    if (header.Has(Header::kTakesRoom)) {
+      peer.taken.messages -= std::min<size_t>(peer.taken.messages, 1);
+      peer.taken.bytes -= std::min<size_t>(peer.taken.bytes, header.bytes);
+    }
+    transmit.stage = Stage::kDroppedByFault;
+    if (transmit.completes_early) Finish(transmit, 0);
+    return;
+  }
+  if (Suffers(transmit, Effect::kDuplicate)) {
+    // The copy asks for nothing back, so it carries its data however long.
+    ForEachRequest(transmit, [&](Header copy, const wire::Payload& payload) {
+      copy.flags &= ~Header::kTakesRoom;
+      copy.transmit = 0;
+      const bool offer = copy.type == Type::kOffer;
+      if (offer) copy.type = Type::kSend;
+      port.Emit(peer, copy, offer ? transmit.payload : payload);
+    });
+  }
+  if (transmit.completes_early) {
+    bool sent = false;
+    ForEachRequest(transmit, [&](Header request, const wire::Payload& payload) {
+      sent = port.TryEmit(peer, request, payload);
+    });
+    if (sent) return Finish(transmit, 0);
+  }
+  header.flags |= Header::kWantsAck;
+  transmit.replies = std::max<uint8_t>(transmit.remote_count, 1);
+  transmit.stage = header.type != Type::kOffer ? Stage::kAwaitingReply
+                   : transmit.out_of_room      ? Stage::kAwaitingRoom
+                                               : Stage::kAwaitingMatch;
+  ForEachRequest(transmit,
+                 [&](const Header& request, const wire::Payload& payload) {
+                   port.Emit(peer, request, Lend(transmit, payload));
+                 });
+}
+
+void OnReply(Port& port, Peer& peer, const Header& header,
+             const wire::Payload& payload) {
+  Transmit* transmit = port.world.transmits.Find(header.transmit);
+  // A successor at the same address may get what was meant for the one before.
+  if (transmit != nullptr && (transmit->peer != &peer || transmit->finished ||
+                              transmit->header.number != header.number)) {
+    transmit = nullptr;
+  }
+  if (header.type == Type::kPull) return OnPull(port, peer, transmit, header);
+  if (header.type != Type::kFetched && payload.bytes == sizeof(api::Denial))
+      [[unlikely]] {
+    ReportDenial(port, peer, transmit, header, payload);
+  }
+  if (transmit == nullptr) return;
+  if (header.type == Type::kDenial) [[unlikely]] {
+    if (header.error != 0) transmit->stage = Stage::kDenied;
+    return;
+  }
+  if (header.type == Type::kFetched) OnFetched(*transmit, header, payload);
+  if (header.Has(Header::kMoreFragments))
+    return port.world.NoteActivity(port.rank);
+  if (transmit->error == 0) transmit->error = header.error;
+  if (--transmit->replies == 0) Finish(*transmit, transmit->error);
+}
+
+void Finish(Transmit& transmit, int error) {
+  Unqueue(transmit);
+  transmit.error = error;
+  if (!KeepsOrder(*transmit.promise.context)) [[likely]]
+    return Complete(transmit);
+  transmit.finished = true;
+  transmit.stage = Stage::kBehindEarlier;
+  const Context* context = transmit.promise.context;
+  List<Transmit, ByPeer>& transmits = transmit.peer->transmits;
+  for (auto next = transmits.begin(); next != transmits.end();) {
+    Transmit& oldest = *next++;
+    if (oldest.promise.context != context) continue;
+    if (!oldest.finished) return;
+    Complete(oldest);
+  }
+}
+
+void FailTransmits(Peer& peer, int error) {
+  while (!peer.transmits.empty()) {
+    Transmit& transmit = peer.transmits.front();
+    if (error == 0 && !transmit.finished) {
+      EndSilently(transmit.promise, FI_ECANCELED);
+      Drop(transmit);
+    } else {
+      Unqueue(transmit);
+      if (!transmit.finished) transmit.error = error;
+      Complete(transmit);
+    }
+  }
+}
+
+void DropTransmits(Context& context) {
+  Port& port = *context.port;
+  for (const auto& peer : port.peers()) {
+    for (auto next = peer->transmits.begin(); next != peer->transmits.end();) {
+      Transmit& transmit = *next++;
+      if (transmit.promise.context != &context) continue;
+      const bool stayed =
+          !transmit.started || !peer->outbox.empty() ||
+          (transmit.header.type == Type::kOffer && !transmit.finished);
+      if (stayed && !context.rank.crashed) {
+        port.world.Report({.type = api::Incident::kDropped,
+                           .object = context.facts.id(),
+                           .call = transmit.promise.call,
+                           .ticket = transmit.promise.id.ticket,
+                           .peer = port.NameOf(*peer),
+                           .bytes = transmit.header.bytes});
+      }
+      Drop(transmit);
+    }
+  }
+}
+
+}  // namespace fisim::engine

@@ -1,0 +1,132 @@
+// Records that are reused rather than freed, so that a message allocates
+// nothing, and a stale handle is known as such.
+#ifndef SIM_ENGINE_POOL_H_
+#define SIM_ENGINE_POOL_H_
+
+#include <sys/uio.h>
+
+#include <algorithm>
+#include <array>
+#include <boost/intrusive/list.hpp>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "fisim/profile.h"
+#include "sim/wire/payload.h"
+
+namespace fisim::engine {
+
+// `Tag` tells apart the lists that one record can be in at once.
+template <typename Tag = void>
+using Hook = boost::intrusive::list_base_hook<
+    boost::intrusive::tag<Tag*>,
+    boost::intrusive::link_mode<boost::intrusive::normal_link>>;
+template <typename T, typename Tag = void>
+using List =
+    boost::intrusive::list<T, boost::intrusive::base_hook<Hook<Tag>>,
+                           boost::intrusive::constant_time_size<false>>;
+
+struct Pooled {
+  uint64_t handle() const { return uint64_t{loan.generation} << 32 | index; }
+
+  wire::Loan loan;
+  uint32_t index = 0;
+  Pooled* next_free = nullptr;
+};
+
+// A record keeps the values that it was last left with.
+template <typename T>
+class Pool {
+ public:
+  T& Take() {
+    if (free_ == nullptr) [[unlikely]]
+      Grow();
+    Pooled* record = free_;
+    free_ = record->next_free;
+    return static_cast<T&>(*record);
+  }
+
+  void Return(T& record) {
+    ++record.loan.generation;
+    record.next_free = free_;
+    free_ = &record;
+  }
+
+  // Null if the record has been returned since.
+  T* Find(uint64_t handle) const {
+    const auto index = static_cast<uint32_t>(handle);
+    if (index >= all_.size() || all_[index]->handle() != handle) return nullptr;
+    return all_[index].get();
+  }
+
+ private:
+  [[gnu::noinline]] void Grow() {
+    all_.push_back(std::make_unique_for_overwrite<T>());
+    all_.back()->index = static_cast<uint32_t>(all_.size() - 1);
+    Return(*all_.back());
+  }
+
+  Pooled* free_ = nullptr;
+  std::vector<std::unique_ptr<T>> all_;
+};
+
+// The engine's copy of an application's iovec array.
+struct IoVector {
+  void Assign(std::span<const iovec> given) {
+    segments[0] = given.empty() ? iovec{} : given[0];
+    for (size_t i = 1; i < given.size(); ++i) segments[i] = given[i];
+  }
+  const iovec* data() const { return segments.data(); }
+
+  std::array<iovec, kMaxIovLimit> segments;
+};
+
+// The engine's copy of data. Short data takes no allocation.
+class Storage {
+ public:
+  Storage() = default;
+  Storage(const Storage&) = delete;
+  Storage& operator=(const Storage&) = delete;
+
+  // Makes it this long, with any contents.
+  std::byte* Resize(size_t bytes) {
+    view_ = {inline_.data(), bytes};
+    if (bytes > inline_.size()) {
+      if (bytes > capacity_) {
+        heap_ = std::make_unique_for_overwrite<std::byte[]>(bytes);
+        capacity_ = bytes;
+      }
+      view_.iov_base = heap_.get();
+    }
+    return data();
+  }
+  wire::Payload Keep(const wire::Payload& payload) {
+    wire::Copy(Resize(payload.bytes), payload);
+    return View();
+  }
+  // Gives back a long buffer, so that a pool of these stays small.
+  void Trim() {
+    if (capacity_ > kKeptBytes) [[unlikely]] {
+      heap_.reset();
+      capacity_ = 0;
+    }
+  }
+
+  std::byte* data() const { return static_cast<std::byte*>(view_.iov_base); }
+  wire::Payload View() const { return {&view_, 0, view_.iov_len}; }
+
+ private:
+  static constexpr size_t kKeptBytes = 65536;
+
+  iovec view_{};
+  size_t capacity_ = 0;
+  std::unique_ptr<std::byte[]> heap_;
+  alignas(16) std::array<std::byte, 64> inline_;
+};
+
+}  // namespace fisim::engine
+
+#endif  // SIM_ENGINE_POOL_H_

@@ -1,0 +1,62 @@
+#include "sim/engine/progress_thread.h"
+
+#include <pthread.h>
+
+#include <chrono>
+#include <csignal>
+#include <utility>
+
+#include "sim/engine/world.h"
+
+namespace fisim::engine {
+
+ProgressThread::ProgressThread(World& world) : world_(world) {
+  // The application's signals are for its own threads.
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  thread_ = std::thread([this] { Run(); });
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
+ProgressThread::~ProgressThread() {
+  {
+    const std::lock_guard hold(world_);
+    stopping_ = true;
+    world_.wire.Interrupt();
+  }
+  Rouse();
+  thread_.join();
+}
+
+void ProgressThread::Rouse() {
+  const std::lock_guard hold(mutex_);
+  rouse_ = true;
+  roused_.notify_one();
+}
+
+bool ProgressThread::StandBack() {
+  std::unique_lock hold(mutex_);
+  roused_.wait_for(hold, std::chrono::milliseconds(1), [&] { return rouse_; });
+  return !std::exchange(rouse_, false);
+}
+
+void ProgressThread::Run() {
+  const std::lock_guard hold(world_);
+  while (!stopping_) {
+    const absl::Duration due = world_.Step();
+    const uint64_t looks = world_.looks_;
+    world_.Sleep(due - world_.Now());
+    // While another thread takes packets in, waking for each only slows it.
+    for (uint64_t seen = looks; seen != world_.looks_ && !stopping_;) {
+      world_.Step();
+      seen = world_.looks_;
+      bool undisturbed = false;
+      world_.Unlocked([&] { undisturbed = StandBack(); });
+      if (!undisturbed) break;
+    }
+  }
+}
+
+}  // namespace fisim::engine

@@ -1,0 +1,87 @@
+#include "sim/engine/promise.h"
+
+#include <utility>
+
+namespace fisim::engine {
+namespace {
+
+constexpr uint64_t kGarbage = 0xbad0bad0bad0bad0;
+constexpr uint32_t kMostEntriesPassed = 8;
+
+// fi_cq(3), COMPLETION FIELDS, says which fields apply to which entries.
+void Litter(fi_cq_tagged_entry& entry) {
+  if ((entry.flags & FI_RECV) == 0) {
+    entry.len = kGarbage;
+    entry.buf =
+        reinterpret_cast<void*>(kGarbage);  // NOLINT(performance-no-int-to-ptr)
+  }
+  if ((entry.flags & FI_REMOTE_CQ_DATA) == 0) entry.data = kGarbage;
+  if ((entry.flags & (FI_RECV | FI_TAGGED)) != (FI_RECV | FI_TAGGED))
+    entry.tag = kGarbage;
+}
+
+}  // namespace
+
+void Scribble(const Promise& promise) {
+  if (!promise.wants_entry || promise.op_context == nullptr) return;
+  const World& world = promise.context->world;
+  if (promise.id.ticket == api::Ticket::kNone ||
+      world.watcher()->MayWriteContext(promise.id.ticket)) {
+    std::memset(promise.op_context, api::kContextFill,
+                promise.context->context_bytes);
+  }
+}
+
+void EndSilently(const Promise& promise, int error) {
+  World& world = promise.context->world;
+  world.recorder().Record({.type = trace::Event::kFinish,
+                           .call = promise.call,
+                           .error = static_cast<int16_t>(error),
+                           .object = promise.id.endpoint,
+                           .number = promise.id.number});
+  world.NoteSilentEnd(promise.id.ticket);
+  // Its place in the queue may be what a retry loop waits for.
+  world.NoteActivity(promise.context->rank);
+}
+
+void Vary(const Promise& promise, CompletionQueue& queue,
+          api::Completion& completion, bool in_order) {
+  const Context& context = *promise.context;
+  const uint64_t flags = completion.entry.flags;
+  if ((flags & (FI_REMOTE_WRITE | FI_MULTI_RECV)) == 0 &&
+      context.Choose(choice::Site::kGarbageFields, promise, 2) != 0) {
+    Litter(completion.entry);
+  }
+  if (!in_order && (flags & FI_MULTI_RECV) == 0 && queue.readable() > 1) {
+    queue.MoveAhead(context.Choose(choice::Site::kCompleteAhead, promise,
+                                   kMostEntriesPassed + 1));
+  }
+}
+
+void Fail(const Promise& promise, const Outlet& outlet, api::Failure failure) {
+  const int error = failure.error;
+  failure.completion.entry.op_context = promise.op_context;
+  failure.completion.id = promise.id;
+  CompletionQueue* queue = QueueFor(promise, outlet.context);
+  const bool reported =
+      !promise.lost && queue != nullptr &&
+      (promise.wants_entry ||
+       outlet.context.world.profile.silent_operations_report_errors);
+  // A peek that finds nothing is a program's way of polling.
+  const bool routine =
+      error == FI_ENOMSG && promise.kind == api::Kind::kTaggedRecv;
+  if ((!reported || !queue->Add(std::move(failure), routine)) && outlet.last) {
+    EndSilently(promise, error);
+  }
+  if (!promise.lost && !routine)
+    Count(promise, outlet.context, api::Tally::kErrors);
+}
+
+void Fail(const Promise& promise, int error) {
+  Fail(promise, {*promise.context},
+       {{.entry = {.flags = api::CapsFor(promise.kind)},
+         .source = FI_ADDR_NOTAVAIL},
+        error});
+}
+
+}  // namespace fisim::engine

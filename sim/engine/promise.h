@@ -1,0 +1,109 @@
+// How an operation is accepted, and how its end reaches the application.
+#ifndef SIM_ENGINE_PROMISE_H_
+#define SIM_ENGINE_PROMISE_H_
+
+#include <cstdint>
+#include <cstring>
+
+#include "sim/api/abi.h"
+#include "sim/api/operation.h"
+#include "sim/engine/context.h"
+#include "sim/engine/counter.h"
+#include "sim/engine/records.h"
+#include "sim/engine/triggers.h"
+
+namespace fisim::engine {
+
+// `work` is null unless the operation was triggered.
+inline Promise MakePromise(Context& context, const api::Operation& operation,
+                           const Work* work) {
+  const bool deferred = work != nullptr && work->request != nullptr;
+  return {.context = &context,
+          .op_context = operation.context,
+          .work_counter = deferred ? work->counter : nullptr,
+          .id = operation.id,
+          .ordinal = ++context.ordinals[static_cast<size_t>(operation.call)],
+          .call = operation.call,
+          .kind = operation.kind,
+          .wants_entry = operation.wants_completion,
+          .counted = !deferred || operation.wants_completion,
+          .lost = false};
+}
+
+// Uses the operation's fi_context as a provider may, to show up a program that
+// keeps something of its own there.
+void Scribble(const Promise& promise);
+
+// From here on the operation is the provider's.
+inline Promise Accept(Context& context, const api::Operation& operation,
+                      const Work* work) {
+  const Promise promise = MakePromise(context, operation, work);
+  context.attempts = 0;
+  context.refusals.count = 0;
+  if (context.context_bytes != 0 && work == nullptr) Scribble(promise);
+  return promise;
+}
+
+// Where an operation's end is reported, and how freely.
+struct Outlet {
+  const Context& context;  // For a shared receive, the one that it arrived at.
+  bool in_order = false;   // Its entry may not pass older ones.
+  bool last = true;  // A multi-receive buffer has no more entries to come.
+};
+
+constexpr api::Counted CountedAs(api::Kind kind) {
+  if (api::IsSend(kind)) return api::Counted::kSend;
+  if (api::IsReceive(kind)) return api::Counted::kRecv;
+  return (api::CapsFor(kind) & FI_READ) != 0 ? api::Counted::kRead
+                                             : api::Counted::kWrite;
+}
+
+inline CompletionQueue* QueueFor(const Promise& promise,
+                                 const Context& context) {
+  return api::IsReceive(promise.kind) ? context.rx_cq : context.tx_cq;
+}
+
+inline void Count(const Promise& promise, const Context& context,
+                  api::Tally tally) {
+  Counter* counter =
+      promise.counted ? context.CounterFor(CountedAs(promise.kind)) : nullptr;
+  if (counter != nullptr) counter->Add(tally, 1);
+  if (promise.work_counter != nullptr && promise.work_counter != counter) {
+    promise.work_counter->Add(tally, 1);
+  }
+}
+
+void EndSilently(const Promise& promise, int error);
+// What a seed may do to the newest entry of `queue`.
+void Vary(const Promise& promise, CompletionQueue& queue,
+          api::Completion& completion, bool in_order);
+
+// `entry` has all but its op_context.
+inline void Succeed(const Promise& promise, const Outlet& outlet,
+                    const fi_cq_tagged_entry& entry,
+                    fi_addr_t source = FI_ADDR_NOTAVAIL) {
+  CompletionQueue* queue = QueueFor(promise, outlet.context);
+  const bool wanted = promise.wants_entry || (entry.flags & FI_MULTI_RECV) != 0;
+  api::Completion* completion =
+      wanted && queue != nullptr && !promise.lost ? queue->Add() : nullptr;
+  if (completion != nullptr) {
+    completion->entry = entry;
+    completion->entry.op_context = promise.op_context;
+    completion->source = source;
+    completion->id = promise.id;
+    if (!outlet.context.world.chooser.calm()) {
+      Vary(promise, *queue, *completion, outlet.in_order);
+    }
+  } else if (outlet.last) {
+    EndSilently(promise, 0);
+  }
+  if (!promise.lost) Count(promise, outlet.context, api::Tally::kSuccesses);
+}
+
+// `failure` has all but its op_context and id.
+void Fail(const Promise& promise, const Outlet& outlet, api::Failure failure);
+void Fail(const Promise& promise, int error);
+
+}  // namespace fisim::engine
+
+#endif  // SIM_ENGINE_PROMISE_H_

@@ -1,0 +1,317 @@
+#include "sim/engine/receive.h"
+
+#include <algorithm>
+
+#include "sim/engine/address_table.h"
+#include "sim/engine/delivery.h"
+#include "sim/engine/promise.h"
+#include "sim/engine/target.h"
+
+namespace fisim::engine {
+namespace {
+
+using wire::Header;
+using wire::Type;
+
+auto FindClaim(RxQueue& queue, const void* op_context) {
+  return std::ranges::find(queue.claimed, op_context,
+                           &std::pair<void*, Packet*>::first);
+}
+
+void Release(World& world, Packet& message) {
+  message.storage.Trim();
+  world.packets.Return(message);
+}
+
+// Under the quirk, a sender that is not in the AV is taken for any source.
+bool MatchesAnySource(const Context& receiver, const Header& message) {
+  return receiver.world.profile.quirks.unknown_sender_matches_any &&
+         receiver.av() != nullptr &&
+         receiver.av()->Find(message.source) == FI_ADDR_NOTAVAIL;
+}
+
+bool MatchesByQuirk(const Context& receiver, const Pattern& pattern,
+                    const Header& message) {
+  if (pattern.Matches(message)) return true;
+  if (!Pattern{pattern.tag, pattern.ignore, wire::Location::kNowhere}.Matches(
+          message) ||
+      !MatchesAnySource(receiver, message)) {
+    return false;
+  }
+  receiver.world.NoteQuirk(receiver.facts.id(), "unknown_sender_matches_any");
+  return true;
+}
+
+Packet* FindUnexpected(const Context& context, UnexpectedMessages& unexpected,
+                       const Pattern& pattern) {
+  if (!context.world.profile.quirks.unknown_sender_matches_any ||
+      pattern.source == wire::Location::kNowhere) [[likely]] {
+    return unexpected.Find(pattern);
+  }
+  return unexpected.FindIf([&](const Packet& message) {
+    return MatchesByQuirk(*message.receiver, pattern, message.header);
+  });
+}
+
+// Returns whether the receive can take more.
+bool DeliverKept(Receive& receive, Packet& message) {
+  World& world = message.receiver->world;
+  const Port::Turn turn(*message.receiver->port);
+  const bool takes_more = Deliver(*message.receiver, *message.peer, receive,
+                                  message.header, message.payload);
+  Release(world, message);
+  return takes_more;
+}
+
+void DiscardKept(Packet& message) {
+  Port& port = *message.receiver->port;
+  const Port::Turn turn(port);
+  if (message.header.Has(Header::kTakesRoom))
+    FreeRoom(port, *message.peer, message.header);
+  if (message.header.type == Type::kOffer)
+    Acknowledge(port, *message.peer, message.header);
+  Release(port.world, message);
+}
+
+void Describe(const Promise& promise, const Packet& message) {
+  const Context& receiver = *message.receiver;
+  fi_cq_tagged_entry entry = EntryFor(message.header);
+  entry.len += receiver.attributes().ep.msg_prefix_size;
+  Succeed(promise, {receiver}, entry, SourceOf(receiver, *message.peer));
+}
+
+void Peek(Promise promise, const api::Operation& operation,
+          const Pattern& pattern) {
+  Context& context = *promise.context;
+  promise.wants_entry = true;
+  UnexpectedMessages& unexpected =
+      context.rx->For(api::IsTagged(promise.kind)).unexpected;
+  Packet* message = FindUnexpected(context, unexpected, pattern);
+  if (message == nullptr) {
+    return Fail(
+        promise, {context},
+        {{.entry = {.flags = api::CapsFor(promise.kind), .tag = operation.tag},
+          .source = FI_ADDR_NOTAVAIL},
+         FI_ENOMSG});
+  }
+  Describe(promise, *message);
+  if ((operation.flags & (FI_CLAIM | FI_DISCARD)) == 0) return;
+  unexpected.Remove(*message);
+  if ((operation.flags & FI_DISCARD) != 0) return DiscardKept(*message);
+  context.rx->claimed.emplace_back(operation.context, message);
+}
+
+Receive& Enter(const Promise& promise, const api::Operation& operation,
+               const Pattern& pattern) {
+  Context& context = *promise.context;
+  Receive& receive = context.world.receives.Take();
+  receive.pattern = pattern;
+  receive.promise = promise;
+  receive.flags = operation.flags;
+  receive.bytes = operation.local.bytes;
+  receive.used = 0;
+  receive.deliveries = 0;
+  receive.posted = true;
+  receive.cancelled = false;
+  receive.iov.Assign(operation.local.iov);
+  // Tagged receives inherit the flag with op_flags, and it is not for them.
+  const bool tagged = api::IsTagged(promise.kind);
+  if (tagged && !api::TakesFlags(promise.call)) receive.flags &= ~FI_MULTI_RECV;
+  RxQueue& queue = *context.rx;
+  queue.For(tagged).posted.Add(receive);
+  queue.depth.high_water = std::max(queue.depth.high_water, ++queue.depth.used);
+  return receive;
+}
+
+void Claim(const Promise& promise, const api::Operation& operation,
+           const Pattern& pattern) {
+  RxQueue& queue = *promise.context->rx;
+  const auto claim = FindClaim(queue, operation.context);
+  Packet& message = *claim->second;
+  queue.claimed.erase(claim);
+  if ((operation.flags & FI_DISCARD) != 0) {
+    Describe(promise, message);
+    return DiscardKept(message);
+  }
+  Receive& receive = Enter(promise, operation, pattern);
+  receive.flags &= ~FI_MULTI_RECV;
+  DeliverKept(receive, message);
+}
+
+[[gnu::noinline]] void KeepUnexpected(Context& receiver, Peer& peer,
+                                      const Header& header,
+                                      const wire::Payload& payload) {
+  World& world = receiver.world;
+  world.recorder().Record({.type = trace::Event::kUnexpected,
+                           .call = header.call,
+                           .object = receiver.facts.id(),
+                           .peer_number = header.number,
+                           .peer = static_cast<uint64_t>(header.source),
+                           .tag = header.tag,
+                           .bytes = header.bytes});
+  Packet& message = world.packets.Take();
+  message.header = header;
+  message.payload = message.storage.Keep(payload);
+  message.peer = &peer;
+  message.receiver = &receiver;
+  receiver.rx->For(header.Has(Header::kTagged)).unexpected.Add(message);
+  world.NoteActivity(receiver.rank);
+
+  const api::EndpointAttributes& attributes = receiver.attributes();
+  const uint64_t needed =
+      FI_RECV | (header.Has(Header::kTagged) ? FI_TAGGED : FI_MSG);
+  if (header.Has(Header::kFromWrite) || attributes.ep.type == FI_EP_DGRAM)
+    return;
+  if ((attributes.caps & needed) != needed) {
+    Warn(*receiver.port, peer, header,
+         {.reason = api::Denial::kTargetLacksCaps,
+          .needed = needed,
+          .granted = attributes.caps});
+  } else if (receiver.facts.domain()->attributes().resource_mgmt ==
+             FI_RM_DISABLED) {
+    Warn(*receiver.port, peer, header, {.reason = api::Denial::kNoReceive});
+  }
+}
+
+void Cancel(Receive& receive) {
+  Unpost(receive);
+  receive.cancelled = true;
+  if (receive.deliveries == 0) EndCancelled(receive, *receive.promise.context);
+}
+
+template <typename Predicate>
+Receive* FindPosted(RxQueue& queue, Predicate wanted) {
+  for (RxQueue::Side& side : queue.sides) {
+    if (Receive* found = side.posted.FindIf(wanted)) return found;
+  }
+  return nullptr;
+}
+
+Receive* OldestPosted(Context& context) {
+  return FindPosted(*context.rx, [&](const Receive& each) {
+    return each.promise.context == &context;
+  });
+}
+
+}  // namespace
+
+bool IsClaimValid(const Context& context, const api::Operation& operation) {
+  if ((operation.flags & FI_PEEK) != 0) return operation.context != nullptr;
+  return FindClaim(*context.rx, operation.context) != context.rx->claimed.end();
+}
+
+void StartReceive(const Promise& promise, const api::Operation& operation,
+                  wire::Location source) {
+  Context& context = *promise.context;
+  const Pattern pattern{operation.tag & context.tag_bits,
+                        operation.ignore & context.tag_bits, source};
+  if ((operation.flags & (FI_PEEK | FI_CLAIM)) != 0) [[unlikely]] {
+    if ((operation.flags & FI_PEEK) != 0)
+      return Peek(promise, operation, pattern);
+    return Claim(promise, operation, pattern);
+  }
+  context.world.NoteActivity(context.rank);
+  Receive& receive = Enter(promise, operation, pattern);
+  UnexpectedMessages& unexpected =
+      context.rx->For(api::IsTagged(promise.kind)).unexpected;
+  if (unexpected.messages().empty()) return;
+  // What a delivery brings in must wait, or it could pass older messages.
+  std::optional<Port::Turn> turn;
+  if (context.port != nullptr) turn.emplace(*context.port);
+  const uint64_t handle = receive.handle();
+  while (Packet* message = FindUnexpected(context, unexpected, pattern)) {
+    unexpected.Remove(*message);
+    if (!DeliverKept(receive, *message) || receive.handle() != handle ||
+        !receive.posted)
+      return;
+  }
+}
+
+void OnMessage(Context& receiver, Peer& peer, const Header& header,
+               const wire::Payload& payload) {
+  PostedReceives& posted = receiver.rx->For(header.Has(Header::kTagged)).posted;
+  Receive* receive =
+      !MatchesAnySource(receiver, header)
+          ? posted.Find(header)
+          : posted.FindIf([&](const Receive& each) {
+              return MatchesByQuirk(receiver, each.pattern, header);
+            });
+  if (receive != nullptr) {
+    Deliver(receiver, peer, *receive, header, payload);
+  } else {
+    KeepUnexpected(receiver, peer, header, payload);
+  }
+  if (header.type == Type::kSend && header.Has(Header::kWantsAck)) {
+    Acknowledge(*receiver.port, peer, header);
+  }
+}
+
+void OnRemoteData(Context& receiver, Peer& peer, const Header& header) {
+  Header message = header;
+  message.type = Type::kSend;
+  message.flags = Header::kFromWrite | Header::kHasData;
+  message.bytes = std::exchange(message.tag, 0);
+  if ((receiver.attributes().mode & FI_RX_CQ_DATA) != 0) {
+    return OnMessage(receiver, peer, message, {});
+  }
+  const Promise unposted{.context = &receiver,
+                         .id = {receiver.facts.id()},
+                         .ordinal = ++receiver.remote_entries,
+                         .call = api::Call::kCqRead,
+                         .kind = api::Kind::kRecv,
+                         .wants_entry = true};
+  if (receiver.rx_cq == nullptr) return;
+  Succeed(unposted, {receiver, peer.fenced || KeepsReceiveOrder(receiver)},
+          EntryFor(message), SourceOf(receiver, peer));
+}
+
+bool CancelReceive(Context& context, void* op_context) {
+  Receive* receive = FindPosted(*context.rx, [&](const Receive& each) {
+    return each.promise.op_context == op_context && !each.cancelled;
+  });
+  if (receive == nullptr) return false;
+  if (context.port != nullptr &&
+      context.Choose(choice::Site::kCancelLoses, receive->promise, 2) != 0) {
+    context.port->late_cancels.push_back(receive->handle());
+    context.port->WantProgress();
+  } else {
+    Cancel(*receive);
+  }
+  return true;
+}
+
+void CancelLate(Port& port) {
+  for (const uint64_t handle : std::exchange(port.late_cancels, {})) {
+    Receive* receive = port.world.receives.Find(handle);
+    if (receive != nullptr && receive->posted) Cancel(*receive);
+  }
+}
+
+void FlushReceives(Context& context) {
+  while (Receive* receive = OldestPosted(context)) Cancel(*receive);
+}
+
+void DropReceives(Context& context) {
+  if (context.port != nullptr) DropDeliveries(context);
+  while (Receive* receive = OldestPosted(context)) {
+    Unpost(*receive);
+    context.world.receives.Return(*receive);
+  }
+  RxQueue& queue = *context.rx;
+  const auto arrived_here = [&](const Packet& each) {
+    return each.receiver == &context;
+  };
+  for (RxQueue::Side& side : queue.sides) {
+    while (Packet* message = side.unexpected.FindIf(arrived_here)) {
+      side.unexpected.Remove(*message);
+      Release(context.world, *message);
+    }
+  }
+  std::erase_if(queue.claimed, [&](const auto& claim) {
+    if (!arrived_here(*claim.second)) return false;
+    Release(context.world, *claim.second);
+    return true;
+  });
+}
+
+}  // namespace fisim::engine

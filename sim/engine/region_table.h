@@ -1,0 +1,74 @@
+// A domain's memory regions, as its peers reach them: by key.
+#ifndef SIM_ENGINE_REGION_TABLE_H_
+#define SIM_ENGINE_REGION_TABLE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "sim/api/incident.h"
+#include "sim/api/region.h"
+
+namespace fisim::engine {
+
+class Counter;
+
+struct Region {
+  const api::Region* facts = nullptr;
+  uint64_t base = 0;  // The address at which peers find its first byte.
+  size_t bytes = 0;
+  Counter* write_counter = nullptr;
+};
+
+class RegionTable {
+ public:
+  explicit RegionTable(bool virtual_addresses)
+      : virtual_addresses_(virtual_addresses) {}
+
+  bool Contains(uint64_t key) const { return regions_.contains(key); }
+  void Add(uint64_t key, Region& region);
+  void Remove(uint64_t key);
+
+  // The region that allows `access` to these bytes through `endpoint`, or null.
+  const Region* Check(uint64_t key, uint64_t address, uint64_t bytes,
+                      uint64_t access, api::ObjectId endpoint) {
+    if (recent_ == nullptr || recent_key_ != key) Look(key);
+    return recent_ != nullptr && Reason(*recent_, address, bytes, access,
+                                        endpoint) == api::Denial::kNone
+               ? recent_
+               : nullptr;
+  }
+  // Why Check gave null.
+  api::Denial Explain(uint64_t key, uint64_t address, uint64_t bytes,
+                      uint64_t access, api::ObjectId endpoint);
+
+ private:
+  static api::Denial::Reason Reason(const Region& region, uint64_t address,
+                                    uint64_t bytes, uint64_t access,
+                                    api::ObjectId endpoint) {
+    const api::Region& facts = *region.facts;
+    if (!facts.enabled() || (facts.endpoint() != api::ObjectId::kNone &&
+                             facts.endpoint() != endpoint)) {
+      return api::Denial::kRegionDisabled;
+    }
+    if ((facts.access() & access) != access) return api::Denial::kAccess;
+    const uint64_t offset = address - region.base;
+    return offset > region.bytes || bytes > region.bytes - offset
+               ? api::Denial::kOutOfBounds
+               : api::Denial::kNone;
+  }
+  void Look(uint64_t key);
+
+  bool virtual_addresses_;
+  const Region* recent_ = nullptr;
+  uint64_t recent_key_ = 0;
+  absl::flat_hash_map<uint64_t, Region*> regions_;
+  // The latest of them, to tell a closed key from one that never was.
+  std::vector<uint64_t> closed_keys_;
+  size_t closed_count_ = 0;
+};
+
+}  // namespace fisim::engine
+
+#endif  // SIM_ENGINE_REGION_TABLE_H_

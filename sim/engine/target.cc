@@ -1,0 +1,211 @@
+#include "sim/engine/target.h"
+
+#include "sim/engine/atomics.h"
+#include "sim/engine/connection.h"
+#include "sim/engine/counter.h"
+#include "sim/engine/receive.h"
+#include "sim/engine/region_table.h"
+
+namespace fisim::engine {
+namespace {
+
+using wire::Header;
+using wire::Type;
+
+bool Fetches(const Header& header) {
+  return (header.lanes & (wire::kRmaReadLane | wire::kAtomicReadLane)) != 0;
+}
+
+bool Modifies(const Header& header) {
+  return header.type == Type::kWrite ||
+         (header.type == Type::kAtomic && header.op != FI_ATOMIC_READ);
+}
+
+// Providers agree only that an atomic which changes memory needs to write it.
+uint64_t AccessFor(const Header& header) {
+  return Modifies(header) ? FI_REMOTE_WRITE : FI_REMOTE_READ;
+}
+
+uint64_t CapsFor(const Header& header) {
+  return header.type == Type::kAtomic ? FI_ATOMIC : FI_RMA | AccessFor(header);
+}
+
+void Explain(Port& port, Peer& peer, const Header& request, Type type,
+             int error, api::Denial denial) {
+  Header reply = ReplyTo(request, type);
+  reply.error = static_cast<int16_t>(error);
+  const iovec bytes{&denial, sizeof(denial)};
+  port.Emit(peer, reply, {&bytes, 0, sizeof(denial)});
+}
+
+void Record(const Context& receiver, const Header& header, int error) {
+  receiver.world.recorder().Record(
+      {.type = trace::Event::kAccess,
+       .call = header.call,
+       .error = static_cast<int16_t>(error),
+       .object = receiver.facts.id(),
+       .peer_number = header.number,
+       .peer = static_cast<uint64_t>(header.source),
+       .bytes = header.bytes});
+}
+
+void Deny(Context& receiver, Peer& peer, const Header& header,
+          Reaction reaction, int error, const api::Denial& denial) {
+  if (header.Has(Header::kMoreFragments)) return;
+  Record(receiver, header, error);
+  peer.denied_number = header.Has(Header::kMoreParts) ? header.number : 0;
+  const bool answered =
+      reaction != Reaction::kSilence && header.Has(Header::kWantsAck);
+  Explain(*receiver.port, peer, header, answered ? Type::kAck : Type::kDenial,
+          error, denial);
+}
+
+void DenyKey(Context& receiver, Peer& peer, const Header& header) {
+  if (header.Has(Header::kMoreFragments)) return;
+  Port& port = *receiver.port;
+  const Profile& profile = port.world.profile;
+  Deny(receiver, peer, header, profile.bad_key, profile.bad_key_errno,
+       port.regions->Explain(header.key, header.address, header.bytes,
+                             AccessFor(header), port.facts.id()));
+  if (profile.quirks.bad_key_stalls_peer) {
+    port.world.NoteQuirk(receiver.facts.id(), "bad_key_stalls_peer");
+    peer.ignored = true;
+  }
+  if (profile.bad_key_disconnects) Disconnect(port, peer);
+}
+
+// False if the request goes no further.
+bool CheckCaps(Context& receiver, Peer& peer, const Header& header) {
+  const Profile& profile = receiver.world.profile;
+  const api::Denial denial{.reason = api::Denial::kTargetLacksCaps,
+                           .needed = CapsFor(header),
+                           .granted = receiver.attributes().caps};
+  if (profile.rma_outside_caps == Reaction::kProceed) {
+    if (header.offset == 0) Warn(*receiver.port, peer, header, denial);
+    return true;
+  }
+  Deny(receiver, peer, header, profile.rma_outside_caps,
+       profile.outside_caps_errno, denial);
+  return false;
+}
+
+void Modify(Port& port, Peer& peer, const Header& header,
+            const wire::Payload& payload, const wire::Payload& memory) {
+  Packet& scratch = port.world.packets.Take();
+  // The old values, the new ones, then the request's operands.
+  const size_t bytes = header.bytes;
+  std::byte* old = scratch.storage.Resize(2 * bytes + payload.bytes);
+  std::byte* fresh = old + bytes;
+  std::byte* operands = fresh + bytes;
+  wire::Copy(old, memory);
+  if (Modifies(header)) {
+    const auto datatype = static_cast<fi_datatype>(header.datatype);
+    wire::Copy(fresh, memory);
+    wire::Copy(operands, payload);
+    ApplyAtomic(datatype, static_cast<fi_op>(header.op), fresh, operands,
+                payload.bytes > bytes ? operands + bytes : nullptr,
+                bytes / api::SizeOf(datatype));
+    wire::Copy(memory.iov, memory.offset,
+               scratch.storage.View().Part(bytes, bytes));
+  }
+  if (Fetches(header)) {
+    port.Emit(peer, ReplyTo(header, Type::kFetched),
+              scratch.storage.View().Part(0, bytes));
+  }
+  scratch.storage.Trim();
+  port.world.packets.Return(scratch);
+}
+
+void Announce(Context& receiver, Peer& peer, const Header& header,
+              const Region* region) {
+  const bool modifies = Modifies(header);
+  if (modifies && region != nullptr && region->write_counter != nullptr) {
+    region->write_counter->Add(api::Tally::kSuccesses, 1);
+  }
+  if (header.Has(Header::kMoreParts)) return;
+  if (peer.denied_number != 0 &&
+      std::exchange(peer.denied_number, 0) == header.number)
+    return;
+  if (header.Has(Header::kHasData)) {
+    if (receiver.world.profile.quirks.cq_data_needs_rma_event &&
+        (!header.Has(Header::kRmaEvent) ||
+         (receiver.attributes().caps & FI_RMA_EVENT) == 0)) {
+      receiver.world.NoteQuirk(receiver.facts.id(), "cq_data_needs_rma_event");
+    } else {
+      OnRemoteData(receiver, peer, header);
+    }
+  }
+  // fi_endpoint(3): a fetching atomic counts as a read at both ends.
+  Counter* counter = receiver.CounterFor(
+      Fetches(header) ? api::Counted::kRemoteRead : api::Counted::kRemoteWrite);
+  if (counter != nullptr) counter->Add(api::Tally::kSuccesses, 1);
+}
+
+const Region* Allowed(Port& port, const Header& header) {
+  return port.regions->Check(header.key, header.address, header.bytes,
+                             AccessFor(header), port.facts.id());
+}
+
+}  // namespace
+
+void Warn(Port& port, Peer& peer, const Header& request, api::Denial denial) {
+  Explain(port, peer, request, Type::kDenial, 0, denial);
+}
+
+void OnRemoteAccess(Context& receiver, Peer& peer, const Header& header,
+                    const wire::Payload& payload) {
+  Port& port = *receiver.port;
+  const uint64_t caps = CapsFor(header);
+  if ((receiver.attributes().caps & caps) != caps &&
+      !CheckCaps(receiver, peer, header)) [[unlikely]] {
+    return;
+  }
+  const Region* region = Allowed(port, header);
+  wire::Payload memory;
+  if (region != nullptr) [[likely]] {
+    memory = {region->facts->iov().data(), header.address - region->base,
+              header.bytes};
+    if (api::Watcher* watcher = port.world.watcher();
+        watcher != nullptr &&
+        !watcher->OnRegionAccess(receiver.facts, *region->facts, memory.offset,
+                                 memory.bytes, Modifies(header))) [[unlikely]] {
+      if (header.Has(Header::kWantsAck) && !header.Has(Header::kMoreFragments))
+        Acknowledge(port, peer, header, FI_EFAULT);
+      return;
+    }
+  } else if (header.bytes != 0) {
+    // Providers check no key for an empty transfer, and programs rely on that.
+    return DenyKey(receiver, peer, header);
+  }
+
+  // The target's memory has changed, which its program may be watching.
+  port.world.NoteActivity(port.rank);
+  if (header.type == Type::kWrite) {
+    wire::Copy(memory.iov, memory.offset + header.offset, payload);
+    if (header.Has(Header::kMoreFragments)) return;
+  } else if (header.type == Type::kRead) {
+    port.Emit(peer, ReplyTo(header, Type::kFetched), memory);
+  } else {
+    Modify(port, peer, header, payload, memory);
+  }
+  Record(receiver, header, 0);
+  Announce(receiver, peer, header, region);
+  if (!Fetches(header) && header.Has(Header::kWantsAck))
+    Acknowledge(port, peer, header);
+}
+
+void WriteEnd(Port& port, const Packet& write) {
+  const wire::Payload& payload = write.payload;
+  const Region* region = Allowed(port, write.header);
+  if (region == nullptr || payload.Withdrawn() ||
+      (payload.loan != nullptr &&
+       !port.world.MayAccess(payload.loan->ticket))) {
+    return;
+  }
+  const size_t half = payload.bytes / 2;
+  wire::Copy(region->facts->iov().data(),
+             write.header.address - region->base + half,
+             payload.Part(half, payload.bytes - half));
+}
+
+}  // namespace fisim::engine

@@ -1,0 +1,41 @@
+// RMAs and atomics at their target, and the replies that targets give. Every
+// call needs a turn on the port.
+#ifndef SIM_ENGINE_TARGET_H_
+#define SIM_ENGINE_TARGET_H_
+
+#include "sim/api/incident.h"
+#include "sim/engine/context.h"
+#include "sim/engine/port.h"
+
+namespace fisim::engine {
+
+inline wire::Header ReplyTo(const wire::Header& request, wire::Type type) {
+  return {.type = type,
+          .call = request.call,
+          .delay = request.reply_delay,
+          .number = request.number,
+          .transmit = request.transmit,
+          .result_offset = request.result_offset};
+}
+
+inline void Acknowledge(Port& port, Peer& peer, const wire::Header& request,
+                        int error = 0) {
+  wire::Header ack = ReplyTo(request, wire::Type::kAck);
+  ack.error = static_cast<int16_t>(error);
+  port.Emit(peer, ack);
+}
+
+// Tells the initiator's watcher of a fault in a request that is carried out
+// all the same.
+void Warn(Port& port, Peer& peer, const wire::Header& request,
+          api::Denial denial);
+
+void OnRemoteAccess(Context& receiver, Peer& peer, const wire::Header& header,
+                    const wire::Payload& payload);
+
+// Places the second half of a write that is still in the inbox.
+void WriteEnd(Port& port, const Packet& write);
+
+}  // namespace fisim::engine
+
+#endif  // SIM_ENGINE_TARGET_H_

@@ -1,0 +1,382 @@
+// How a transmit is planned, and what holds it back from starting.
+
+#include "sim/engine/transmit.h"
+
+#include <algorithm>
+
+#include "sim/engine/address_table.h"
+#include "sim/engine/connection.h"
+#include "sim/engine/promise.h"
+
+namespace fisim::engine {
+namespace {
+
+using api::Kind;
+using api::Stage;
+using choice::Effect;
+using choice::Site;
+using wire::Header;
+using wire::Type;
+
+constexpr uint32_t kLongestDelay = 8;  // In progress calls.
+// A reordered operation that nothing follows goes on after this.
+constexpr absl::Duration kLongestReorder = absl::Milliseconds(10);
+constexpr uint64_t kNeedsTarget =
+    FI_DELIVERY_COMPLETE | FI_COMMIT_COMPLETE | FI_MATCH_COMPLETE;
+
+Type RequestFor(Kind kind) {
+  if (api::IsSend(kind)) return Type::kSend;
+  if (api::IsAtomic(kind)) return Type::kAtomic;
+  return kind == Kind::kRead ? Type::kRead : Type::kWrite;
+}
+
+[[gnu::always_inline]] inline Header HeaderFor(
+    const Context& context, const api::Operation& operation) {
+  Header header{.type = RequestFor(operation.kind),
+                .call = operation.call,
+                .lanes = LanesOf(operation.kind),
+                .follows = context.follows[static_cast<size_t>(operation.kind)],
+                .number = operation.id.number,
+                .bytes = operation.local.bytes};
+  if (const AddressTable* av = context.port->av)
+    header.rx_context = av->ContextOf(operation.peer);
+  if (api::IsSend(operation.kind)) {
+    header.bytes -= context.attributes().ep.msg_prefix_size;
+  } else if ((context.attributes().caps & FI_RMA_EVENT) != 0) {
+    header.flags |= Header::kRmaEvent;
+  }
+  if (operation.kind == Kind::kTaggedSend) {
+    header.flags |= Header::kTagged;
+    header.tag = operation.tag & context.tag_bits;
+  }
+  if ((operation.flags & FI_REMOTE_CQ_DATA) != 0 &&
+      operation.kind != Kind::kRead) {
+    header.flags |= Header::kHasData;
+    header.data = operation.data & context.data_bits;
+  }
+  return header;
+}
+
+bool HasRoom(const Profile& profile, const Peer& peer, size_t bytes) {
+  return peer.taken.messages < profile.unexpected_messages &&
+         peer.taken.bytes + bytes <= profile.unexpected_bytes;
+}
+
+void TakeRoom(Peer& peer, Header& header) {
+  header.flags |= Header::kTakesRoom;
+  ++peer.taken.messages;
+  peer.taken.bytes += header.bytes;
+}
+
+// A short send that nothing can hold back needs no record.
+[[gnu::always_inline]] inline bool SendsAtOnce(const Context& context,
+                                               const api::Operation& operation,
+                                               const Peer& peer, size_t bytes) {
+  const Profile& profile = context.world.profile;
+  return api::IsSend(operation.kind) &&
+         (operation.flags & (kNeedsTarget | FI_FENCE)) == 0 &&
+         bytes <= profile.eager_limit && HasRoom(profile, peer, bytes) &&
+         context.world.calm() &&
+         (peer.transmits.empty() ||
+          (peer.waiting == 0 && !KeepsOrder(context))) &&
+         !(profile.injects_wait_for_progress &&
+           (operation.flags & FI_INJECT) != 0);
+}
+
+Transmit& Track(const Promise& promise, Peer& peer, const Header& header) {
+  Context& context = *promise.context;
+  Transmit& transmit = context.world.transmits.Take();
+  transmit.promise = promise;
+  transmit.loan.ticket = promise.id.ticket;
+  transmit.peer = &peer;
+  transmit.header = header;
+  transmit.header.transmit = transmit.handle();
+  transmit.stage = Stage::kAwaitingReply;
+  transmit.started = true;
+  transmit.finished = transmit.held_for_more = transmit.copied = false;
+  transmit.completes_early = transmit.out_of_room = false;
+  transmit.steps = transmit.remote_count = 0;
+  transmit.error = 0;
+  transmit.fault.reset();
+  peer.transmits.push_back(transmit);
+  context.tx->Enter(context.polls());
+  return transmit;
+}
+
+void CopyData(Transmit& transmit) {
+  if (!std::exchange(transmit.copied, true)) {
+    transmit.payload = transmit.storage.Keep(transmit.payload);
+  }
+  transmit.loan.ticket = api::Ticket::kNone;
+}
+
+void PlanSend(Transmit& transmit, const api::Operation& operation) {
+  const Context& context = *transmit.promise.context;
+  const Profile& profile = context.world.profile;
+  Header& header = transmit.header;
+  transmit.payload = {transmit.iov.data(), operation.local.bytes - header.bytes,
+                      header.bytes};
+  transmit.iov.Assign(operation.local.iov);
+  // A datagram completes whether or not anybody takes it.
+  const bool datagram = context.attributes().ep.type == FI_EP_DGRAM;
+  const bool short_enough = header.bytes <= profile.eager_limit || datagram;
+  transmit.out_of_room =
+      short_enough && !HasRoom(profile, *transmit.peer, header.bytes);
+  // An inject has no completion to wait for, so its sender may never poll
+  // again.
+  const bool may_wait = !datagram && !api::IsInjectCall(operation.call);
+  if ((!short_enough && may_wait) || transmit.out_of_room ||
+      (may_wait &&
+       ((operation.flags & FI_MATCH_COMPLETE) != 0 ||
+        context.Choose(Site::kRendezvous, transmit.promise, 2) != 0))) {
+    header.type = Type::kOffer;
+  } else {
+    TakeRoom(*transmit.peer, header);
+    transmit.completes_early =
+        datagram || (operation.flags & kNeedsTarget) == 0;
+  }
+}
+
+// Each part's payload is its operands, then its values to compare with.
+void PlanAtomic(Transmit& transmit, const api::Operation& operation) {
+  const api::Atomic& atomic = *operation.atomic;
+  Header& header = transmit.header;
+  header.datatype = static_cast<uint8_t>(atomic.datatype);
+  header.op = static_cast<uint8_t>(atomic.op);
+  header.bytes = 0;
+  for (const fi_rma_iov& part : operation.remote) header.bytes += part.len;
+  std::byte* next = transmit.storage.Resize(AtomicPayloadBytes(header));
+  size_t offset = 0;
+  for (const fi_rma_iov& part : operation.remote) {
+    if (atomic.op == FI_ATOMIC_READ) break;
+    wire::Copy(next, {operation.local.iov.data(), offset, part.len});
+    next += part.len;
+    if (operation.kind == Kind::kCompareAtomic) {
+      wire::Copy(next, {atomic.compare.iov.data(), offset, part.len});
+      next += part.len;
+    }
+    offset += part.len;
+  }
+  transmit.payload = transmit.storage.View();
+  transmit.copied = true;
+  transmit.loan.ticket = api::Ticket::kNone;
+  if (operation.kind != Kind::kAtomic) transmit.iov.Assign(atomic.result.iov);
+}
+
+void PlanRemoteAccess(Transmit& transmit, const api::Operation& operation) {
+  const Context& context = *transmit.promise.context;
+  Header& header = transmit.header;
+  transmit.remote[0] = {};
+  for (const fi_rma_iov& part : operation.remote)
+    transmit.remote[transmit.remote_count++] = part;
+  transmit.remote_count = std::max<uint8_t>(transmit.remote_count, 1);
+  if (operation.atomic != nullptr) {
+    PlanAtomic(transmit, operation);
+  } else {
+    transmit.iov.Assign(operation.local.iov);
+    const bool writes = operation.kind == Kind::kWrite;
+    transmit.payload = {transmit.iov.data(), 0, writes ? header.bytes : 0};
+    const Profile& profile = context.world.profile;
+    transmit.completes_early =
+        writes && transmit.remote_count == 1 &&
+        (operation.flags & kNeedsTarget) == 0 &&
+        (header.bytes < profile.early_write_limit ||
+         context.Choose(Site::kCompleteEarly, transmit.promise, 2) != 0);
+  }
+  header.tag = header.bytes;
+}
+
+void TakeChoices(Transmit& transmit, const api::Operation& operation) {
+  Context& context = *transmit.promise.context;
+  const auto choose = [&](Site site, uint32_t n) {
+    return static_cast<uint8_t>(context.Choose(site, transmit.promise, n));
+  };
+  Header& header = transmit.header;
+  header.delay = choose(Site::kDelayArrival, kLongestDelay + 1);
+  if (!transmit.completes_early)
+    header.reply_delay = choose(Site::kDelayReply, kLongestDelay + 1);
+  transmit.steps = choose(Site::kDeferStart, kLongestDelay + 1);
+  if (header.type == Type::kWrite && header.bytes > 1 &&
+      (context.attributes().rx.comp_order & api::kOrderData) == 0 &&
+      choose(Site::kBytesBackwards, 2) != 0) {
+    header.flags |= Header::kEndFirst;
+    header.delay = std::max<uint8_t>(header.delay, 1);
+  }
+  if ((operation.flags & FI_MORE) != 0 && choose(Site::kHoldForMore, 2) != 0) {
+    transmit.held_for_more = context.holds_for_more = true;
+  }
+}
+
+void Afflict(Transmit& transmit, const choice::Fault& fault) {
+  transmit.fault = fault;
+  World& world = transmit.promise.context->world;
+  switch (fault.effect) {
+    case Effect::kDropCompletion:
+      transmit.promise.lost = true;
+      break;
+    case Effect::kCorrupt:
+      if (transmit.payload.bytes == 0) break;
+      CopyData(transmit);
+      transmit.storage.data()[transmit.payload.bytes / 2] ^= std::byte{1};
+      break;
+    case Effect::kDelay:
+      transmit.not_before = world.Now() + fault.delay;
+      break;
+    case Effect::kReorder:
+      transmit.not_before = world.Now() + kLongestReorder;
+      break;
+    default:
+      break;
+  }
+}
+
+// Why it cannot start yet, its place among the others apart.
+std::optional<Stage> HeldBy(Port& port, Transmit& transmit) {
+  World& world = port.world;
+  if (Suffers(transmit, Effect::kHold) &&
+      world.faults.Holding(transmit.fault->rule, world.Now())) {
+    world.Stall(port, absl::InfiniteDuration());
+    return Stage::kHeldByFault;
+  }
+  if ((Suffers(transmit, Effect::kDelay) ||
+       Suffers(transmit, Effect::kReorder)) &&
+      world.Now() < transmit.not_before) {
+    world.Stall(port, transmit.not_before);
+    return Stage::kHeldByFault;
+  }
+  if (transmit.held_for_more) return Stage::kAwaitingMore;
+  if (transmit.steps != 0) return Stage::kAwaitingProgress;
+  if (transmit.header.Has(Header::kFenced) &&
+      &transmit.peer->transmits.front() != &transmit) {
+    return Stage::kBehindEarlier;
+  }
+  return std::nullopt;
+}
+
+// Lets go of the operations that a fault has kept for this one to pass.
+void ReleasePassed(Port& port, const Transmit& passing) {
+  for (Transmit& earlier : passing.peer->transmits) {
+    if (&earlier == &passing) return;
+    if (!earlier.started && Suffers(earlier, Effect::kReorder)) {
+      earlier.not_before = absl::ZeroDuration();
+      port.RecheckWaiting();
+    }
+  }
+}
+
+[[gnu::noinline]] void Plan(Context& context, const api::Operation& operation,
+                            const Work* work, Peer& peer, const Header& header,
+                            const std::optional<choice::Fault>& fault) {
+  Port& port = *context.port;
+  World& world = context.world;
+  Transmit& transmit = Track(Accept(context, operation, work), peer, header);
+  if (api::IsSend(operation.kind)) {
+    PlanSend(transmit, operation);
+  } else {
+    PlanRemoteAccess(transmit, operation);
+  }
+  const bool injected = (operation.flags & FI_INJECT) != 0;
+  if (injected && transmit.payload.bytes != 0) CopyData(transmit);
+  if ((operation.flags & FI_FENCE) != 0) {
+    peer.fenced = true;
+    transmit.header.flags |= Header::kFenced;
+    transmit.header.lanes |= wire::kBarrierLane;
+    transmit.header.follows = wire::kAllLanes;
+  }
+  if (!world.chooser.calm()) TakeChoices(transmit, operation);
+  if (injected && world.profile.injects_wait_for_progress) {
+    transmit.steps = std::max<uint8_t>(transmit.steps, 1);
+  }
+  if (fault) Afflict(transmit, *fault);
+  if (Suffers(transmit, Effect::kBreak)) return Disconnect(port, peer);
+
+  if (peer.waiting == 0 && !HeldBy(port, transmit))
+    return Launch(port, transmit);
+  transmit.started = false;
+  ++peer.waiting;
+  port.waiting.push_back(transmit);
+  port.RecheckWaiting();
+}
+
+}  // namespace
+
+bool StartTransmit(Context& context, const api::Operation& operation,
+                   const Work* work, Peer& peer,
+                   const std::optional<choice::Fault>& fault) {
+  Header header = HeaderFor(context, operation);
+  if (SendsAtOnce(context, operation, peer, header.bytes)) {
+    header.flags |= Header::kTakesRoom;
+    if (context.port->TryEmit(
+            peer, header,
+            {operation.local.iov.data(), operation.local.bytes - header.bytes,
+             header.bytes})) [[likely]] {
+      TakeRoom(peer, header);
+      context.tx->Enter(context.polls());
+      CompleteTransmit(Accept(context, operation, work), peer, 0);
+      return true;
+    }
+    if (api::IsInjectCall(operation.call) &&
+        header.bytes <= wire::Wire::kFragmentBytes) {
+      return false;
+    }
+    header.flags &= ~Header::kTakesRoom;
+  } else if (api::IsInjectCall(operation.call) && !peer.outbox.empty() &&
+             context.world.faults.empty()) {
+    return false;
+  }
+  Plan(context, operation, work, peer, header, fault);
+  return true;
+}
+
+void Doom(const Promise& promise, const api::Operation& operation, Peer& peer,
+          int error) {
+  Transmit& transmit =
+      Track(promise, peer, HeaderFor(*promise.context, operation));
+  transmit.stage = Stage::kPeerGone;
+  if (error != 0) Finish(transmit, error);
+}
+
+bool StartWaiting(Port& port, bool step) {
+  const uint64_t pass = port.world.NextPass();
+  bool again = false;
+  for (auto next = port.waiting.begin(); next != port.waiting.end();) {
+    Transmit& transmit = *next;
+    Peer& peer = *transmit.peer;
+    if (step && transmit.steps != 0) --transmit.steps;
+    again |= transmit.steps != 0;
+    std::optional<Stage> held = HeldBy(port, transmit);
+    if (!held && (transmit.header.follows & peer.BlockedLanes(pass)) != 0) {
+      held = Stage::kBehindEarlier;
+    }
+    if (held) {
+      transmit.stage = *held;
+      if (!Suffers(transmit, Effect::kReorder))
+        peer.Block(pass, transmit.header.lanes);
+      ++next;
+      continue;
+    }
+    next = port.waiting.erase(next);
+    --peer.waiting;
+    transmit.started = true;
+    if (!port.world.faults.empty()) ReleasePassed(port, transmit);
+    port.world.NoteActivity(port.rank);
+    if (transmit.payload.bytes == 0 || transmit.header.type == Type::kOffer ||
+        port.world.MayAccess(transmit.loan.ticket)) {
+      Launch(port, transmit);
+    } else {
+      Finish(transmit, FI_EFAULT);
+    }
+  }
+  return again;
+}
+
+void EndMoreRun(Context& context) {
+  context.holds_for_more = false;
+  const Port::Turn turn(*context.port);
+  for (Transmit& transmit : context.port->waiting) {
+    if (transmit.promise.context == &context) transmit.held_for_more = false;
+  }
+  context.port->RecheckWaiting();
+}
+
+}  // namespace fisim::engine

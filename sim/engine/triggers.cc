@@ -1,0 +1,120 @@
+#include "sim/engine/triggers.h"
+
+#include <utility>
+
+#include "sim/engine/context.h"
+#include "sim/engine/counter.h"
+#include "sim/engine/post.h"
+#include "sim/engine/promise.h"
+#include "sim/engine/world.h"
+
+namespace fisim::engine {
+
+StoredOperation::StoredOperation(const api::Operation& operation)
+    : operation_(operation),
+      remote_(operation.remote.begin(), operation.remote.end()) {
+  operation_.local = Store(operation.local);
+  operation_.remote = remote_;
+  if (const api::Atomic* atomic = operation.atomic) {
+    atomic_ = {atomic->datatype, atomic->op, Store(atomic->compare),
+               Store(atomic->result)};
+    operation_.atomic = &atomic_;
+  }
+}
+
+api::Buffers StoredOperation::Store(const api::Buffers& buffers) {
+  api::Buffers stored = buffers;
+  stored.iov = vectors_.emplace_back(buffers.iov.begin(), buffers.iov.end());
+  if (buffers.desc != nullptr) {
+    stored.desc =
+        descriptors_
+            .emplace_back(buffers.desc, buffers.desc + buffers.iov.size())
+            .data();
+  }
+  return stored;
+}
+
+void Triggers::Add(Work work) {
+  Counter& counter = *work.trigger;
+  waiting_.emplace(std::pair(counter.id, work.threshold), std::move(work));
+  OnThreshold(counter);
+}
+
+void Triggers::OnThreshold(Counter& counter) {
+  counter.next_threshold = UINT64_MAX;
+  auto next = waiting_.lower_bound({counter.id, 0});
+  for (; next != waiting_.end() && next->first.first == counter.id;
+       next = waiting_.erase(next)) {
+    if (next->second.threshold > counter.total()) {
+      counter.next_threshold = next->second.threshold;
+      return;
+    }
+    due_.push_back(std::move(next->second));
+    world_.SettleSoon();
+  }
+}
+
+bool Triggers::Start(Work& work) {
+  if (work.context == nullptr) {
+    const uint64_t base =
+        work.sets ? 0 : work.counter->value(api::Tally::kSuccesses);
+    work.counter->Set(api::Tally::kSuccesses, base + work.value);
+    return true;
+  }
+  const api::Operation& operation = work.operation->get();
+  const ssize_t result = Post(*work.context, operation, &work);
+  if (result == -FI_EAGAIN) return false;
+  if (result != 0) {
+    Fail(MakePromise(*work.context, operation, &work),
+         static_cast<int>(-result));
+  }
+  return true;
+}
+
+void Triggers::Run() {
+  // Work that is refused holds up only the later work of its own endpoint.
+  std::vector<const Context*> refusing;
+  for (auto work = due_.begin(); work != due_.end();) {
+    if (std::ranges::find(refusing, work->context) == refusing.end() &&
+        Start(*work)) {
+      work = due_.erase(work);
+    } else {
+      if (refusing.empty() || refusing.back() != work->context) {
+        refusing.push_back(work->context);
+      }
+      ++work;
+    }
+  }
+  if (!due_.empty()) world_.SettleSoon();
+}
+
+std::vector<Work> Triggers::RemoveIf(
+    absl::FunctionRef<bool(const Work&)> wanted) {
+  std::vector<Work> removed;
+  const auto take = [&](Work& work) {
+    if (!wanted(work)) return false;
+    removed.push_back(std::move(work));
+    return true;
+  };
+  due_.remove_if(take);
+  for (auto each = waiting_.begin(); each != waiting_.end();) {
+    each = take(each->second) ? waiting_.erase(each) : std::next(each);
+  }
+  return removed;
+}
+
+bool Triggers::Cancel(absl::FunctionRef<bool(const Work&)> wanted) {
+  const std::vector<Work> removed = RemoveIf(wanted);
+  for (const Work& work : removed) {
+    if (work.context != nullptr)
+      world_.NoteSilentEnd(work.operation->get().id.ticket);
+  }
+  return !removed.empty();
+}
+
+void Triggers::ForEach(absl::FunctionRef<void(const Work&)> visit) const {
+  for (const Work& work : due_) visit(work);
+  for (const auto& [key, work] : waiting_) visit(work);
+}
+
+}  // namespace fisim::engine

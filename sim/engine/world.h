@@ -1,0 +1,229 @@
+// One process's part of a simulated fabric: what all of its objects share.
+#ifndef SIM_ENGINE_WORLD_H_
+#define SIM_ENGINE_WORLD_H_
+
+#include <chrono>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/container/btree_map.h"
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+#include "absl/time/time.h"
+#include "fisim/profile.h"
+#include "sim/api/layer.h"
+#include "sim/choice/chooser.h"
+#include "sim/choice/faults.h"
+#include "sim/engine/hosts.h"
+#include "sim/engine/poller.h"
+#include "sim/engine/records.h"
+#include "sim/engine/triggers.h"
+#include "sim/wire/wire.h"
+
+namespace fisim::engine {
+
+class ProgressThread;
+
+// All of it needs the layer's lock.
+class World : public api::Layer {
+ public:
+  struct Options {
+    const Profile& profile;
+    choice::Chooser& chooser;
+    choice::Faults& faults;
+    Runtime* runtime = nullptr;
+    // Without a job it is private to the process.
+    std::unique_ptr<wire::Job> job;
+    // Of rank 0.
+    std::string name = "main";
+    std::string host;
+  };
+
+  ~World() override;
+
+  Rank& AddRank(absl::string_view name, absl::string_view host);
+  Rank& CurrentRank() final;
+  const Rank& RankNumbered(size_t id) const { return ranks_.at(id); }
+
+  // Of whoever listens there, or did.
+  std::string NameOf(wire::Location location) {
+    return wire.Name(wire.Find(location).value_or(wire::Route{}), location);
+  }
+
+  // Since the run began.
+  absl::Duration Now() const;
+
+  // Adds to the fault script.
+  absl::Status Inject(absl::string_view script);
+  // The crashes and restarts since the last call.
+  std::vector<choice::RankEvent> TakeRankEvents();
+  int Intercept(const api::Invocation& invocation) final;
+
+  // Takes a step of automatic progress and of timed faults. Returns when the
+  // next is due.
+  absl::Duration Step();
+
+  // Gives other processes a little time to take in what has not left yet.
+  void Linger();
+  // Lingers, and stops the thread of automatic progress. The caller does not
+  // hold the lock.
+  void Finish();
+  // Finishes, and leaves the job, for a process that exits with objects open.
+  void Leave();
+
+  // -- For the objects of the provider --
+
+  // What a read of the poller's object does before it looks.
+  void Progress(Poller& poller) {
+    if (wire.shared() || !faults.empty()) LookOutside(&poller);
+    if (!poller.ready.empty()) Drain(poller);
+    Settle();
+  }
+
+  // Does what had to wait until no port was in the middle of anything. After
+  // it, the caller's objects may be gone.
+  void Settle() {
+    if (unsettled_) [[unlikely]]
+      SettleNow();
+  }
+
+  // A call has found nothing to do. Gives way to other tasks or processes if
+  // that keeps happening, and so may release the lock.
+  void FoundNothing(Rank& rank, Patience& patience) {
+    if (patience.activity != rank.activity) {
+      patience.activity = rank.activity;
+      patience.streak = 0;
+    } else if (++patience.streak >= spins_) {
+      Rest(rank, patience);
+    }
+  }
+
+  // Calls `ready`, which makes progress, until it says yes or the timeout has
+  // passed; negative means never. False also if `object` is closed meanwhile.
+  bool Await(const api::Object& object, int timeout_ms,
+             absl::FunctionRef<bool()> ready);
+
+  // Things must go on while the application is outside libfabric.
+  void NeedBackgroundProgress();
+  // The application is about to sleep on a descriptor.
+  void ExpectSleep();
+
+  // -- For the engine --
+
+  // There is something new for a reader of the poller's object.
+  void Notify(Poller& poller) {
+    NoteActivity(poller.rank);
+    Announce(poller);
+  }
+  // Wakes the threads that sleep on the poller's object.
+  void Announce(Poller& poller) {
+    if (poller.descriptor != nullptr) poller.descriptor->Signal();
+    WakeSleepers();
+  }
+  // Something has moved for this rank.
+  void NoteActivity(Rank& rank) {
+    ++rank.activity;
+    if (runtime() != nullptr) runtime()->Wake(rank.id);
+  }
+
+  // Faults hold up work of `port`. It is looked at again when they change, and
+  // no later than `until`.
+  void Stall(Port& port, absl::Duration until);
+  void Forget(Port& port);
+  // Whether packets of `port` wait for room in a link.
+  void SetCongested(Port& port, bool congested);
+
+  void CrashSoon(Rank& rank);
+  void SettleSoon() { unsettled_ = true; }
+  // Tells the user why a call is about to fail, once for each cause.
+  void Complain(const absl::Status& status);
+  void Report(const api::Incident& incident) const;
+  void NoteQuirk(api::ObjectId endpoint, absl::string_view name);
+  // Whether the engine may touch the buffers of this operation.
+  bool MayAccess(api::Ticket ticket) const {
+    return ticket == api::Ticket::kNone || watcher()->OnBufferAccess(ticket);
+  }
+  void NoteSilentEnd(api::Ticket ticket) const {
+    if (ticket != api::Ticket::kNone) watcher()->OnSilentEnd(ticket);
+  }
+
+  uint32_t Choose(const choice::Point& point, uint32_t n) {
+    return chooser.calm() ? 0 : chooser.Choose(point, n);
+  }
+  // No seed and no fault can have a say.
+  bool calm() const { return chooser.calm() && faults.empty(); }
+  Reaction dead_peer() const {
+    return faults.dead_peer().value_or(profile.dead_peer);
+  }
+  // The poller whose read is taking in packets from other processes.
+  const Poller* polling() const { return polling_; }
+  Poller& background() { return *background_; }
+  uint16_t NextEphemeralPort();
+  uint64_t NextPass() { return ++passes_; }
+
+  const Profile& profile;
+  choice::Chooser& chooser;
+  choice::Faults& faults;
+  Pool<Packet> packets;
+  Pool<Transmit> transmits;
+  Pool<Receive> receives;
+  Pool<Delivery> deliveries;
+  wire::Wire wire;
+  Hosts hosts;
+  Triggers triggers{*this};
+
+ protected:
+  explicit World(Options options);
+
+  std::vector<api::FiredFault> FiredFaults() const;
+
+ private:
+  friend class ProgressThread;
+
+  World(Options& options, uint32_t order);
+
+  void WakeSleepers() {
+    if (sleepers_ != 0) [[unlikely]]
+      wire.Interrupt();
+  }
+  void LookOutside(const Poller* poller);
+  void Sweep(absl::Duration now);
+  void Drain(Poller& poller);
+  void FollowScript();
+  void SettleNow();
+  void Crash(Rank& rank);
+  void Rest(Rank& rank, Patience& patience);
+  // Sleeps in real time, and wakes early if anything happens.
+  void Sleep(absl::Duration longest);
+
+  const bool scheduled_;
+  const uint32_t spins_;
+  bool unsettled_ = false;
+  bool left_ = false;
+  uint32_t sleepers_ = 0;
+  std::vector<Port*> congested_;
+  const Poller* polling_ = nullptr;
+  uint64_t looks_ = 0;
+  uint64_t passes_ = 0;
+  uint32_t next_port_;
+  const std::chrono::steady_clock::time_point start_;
+  absl::Duration next_change_ = absl::ZeroDuration();
+  absl::Duration next_sweep_;
+  std::deque<Rank> ranks_;
+  std::unique_ptr<Poller> background_;
+  std::vector<Port*> stalled_;
+  std::vector<Rank*> crashing_;
+  std::vector<choice::RankEvent> rank_events_;
+  absl::btree_map<std::string, uint64_t> quirks_;
+  absl::btree_map<std::pair<api::ObjectId, api::Call>, uint32_t> call_counts_;
+  absl::Status last_complaint_;
+  std::unique_ptr<ProgressThread> thread_;
+};
+
+}  // namespace fisim::engine
+
+#endif  // SIM_ENGINE_WORLD_H_

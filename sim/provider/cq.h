@@ -1,0 +1,53 @@
+#ifndef SIM_PROVIDER_CQ_H_
+#define SIM_PROVIDER_CQ_H_
+
+#include <optional>
+#include <string>
+
+#include "sim/api/cq.h"
+#include "sim/engine/completion_queue.h"
+#include "sim/provider/waiting.h"
+
+namespace fisim::provider {
+
+class Cq final : public api::Cq, public Waiter {
+ public:
+  static api::Opened<api::Cq> Open(api::Domain& domain, fi_cq_attr attr);
+  Cq(api::Domain& domain, const fi_cq_attr& attr);
+
+  engine::CompletionQueue& queue() { return *queue_; }
+  api::CqState Describe() const;
+
+  ssize_t Read(void* entries, size_t count, fi_addr_t* sources) override;
+  ssize_t WaitAndRead(void* entries, size_t count, fi_addr_t* sources,
+                      const void* condition, int timeout_ms) override;
+  ssize_t ReadError(fi_cq_err_entry& entry, uint64_t flags) override;
+  int Signal() override;
+  const char* ErrorText(int provider_errno, const void* data, char* buffer,
+                        size_t bytes) override;
+  size_t unread_errors() const override { return queue_->CountErrors(); }
+
+  int Start() override;
+  void Teardown() override;
+  int Control(int command, void* argument) override {
+    return ControlWaiting(command, argument);
+  }
+  engine::Poller& poller() override { return queue_->poller; }
+  bool TakeNews() override {
+    return queue_->depth() != 0 || std::exchange(signalled_, false);
+  }
+
+ private:
+  // Hands out what can be read, of which there is something.
+  ssize_t Take(void* entries, size_t count, fi_addr_t* sources);
+  template <size_t kEntryBytes>
+  void Copy(void* entries, size_t count, fi_addr_t* sources);
+
+  std::optional<engine::CompletionQueue> queue_;
+  bool signalled_ = false;
+  std::string lent_;
+};
+
+}  // namespace fisim::provider
+
+#endif  // SIM_PROVIDER_CQ_H_

@@ -1,0 +1,156 @@
+// Posting to an endpoint, cancelling, and the queries that go with them.
+
+#include <rdma/fi_trigger.h>
+
+#include <cstring>
+#include <utility>
+
+#include "sim/api/abi.h"
+#include "sim/engine/post.h"
+#include "sim/engine/promise.h"
+#include "sim/engine/receive.h"
+#include "sim/provider/counter.h"
+#include "sim/provider/domain.h"
+#include "sim/provider/endpoint.h"
+
+namespace fisim::provider {
+
+[[gnu::always_inline]] inline ssize_t Endpoint::PostNow(
+    const api::Operation& operation) {
+  const ssize_t result = engine::Post(*context_, operation, nullptr);
+  backend_.Settle();
+  if (result == -FI_EAGAIN) [[unlikely]]
+    backend_.FoundNothing(RankOf(*this), patience_);
+  return result;
+}
+
+ssize_t Endpoint::Post(const api::Operation& operation) {
+  if (!CanPost(operation.kind) ||
+      (operation.flags & (FI_TRIGGER | FI_PEEK)) != 0) [[unlikely]] {
+    return real().PostUnusual(operation);
+  }
+  return PostNow(operation);
+}
+
+ssize_t Endpoint::PostUnusual(const api::Operation& operation) {
+  if (!CanPost(operation.kind)) return -FI_EOPBADSTATE;
+  if ((operation.flags & FI_TRIGGER) != 0) {
+    const auto* triggered =
+        static_cast<const fi_triggered_context*>(operation.context);
+    if (triggered == nullptr) return -FI_EINVAL;
+    if (triggered->event_type != FI_TRIGGER_THRESHOLD) return -FI_ENOSYS;
+    const fi_trigger_threshold& threshold = triggered->trigger.threshold;
+    engine::Counter* counter = Counter::Behind(threshold.cntr);
+    if (counter == nullptr) return -FI_EINVAL;
+    return Defer({.trigger = counter, .threshold = threshold.threshold},
+                 operation);
+  }
+  if ((operation.flags & FI_PEEK) == 0) return PostNow(operation);
+  // A peek is a way of polling, so it makes progress and gives way like one.
+  if (context_->rx_cq != nullptr) backend_.Progress(context_->rx_cq->poller);
+  backend_.FoundNothing(RankOf(*this), patience_);
+  return closed() ? -FI_EOPBADSTATE : PostNow(operation);
+}
+
+ssize_t Endpoint::Defer(engine::Work work, const api::Operation& operation) {
+  if (!CanPost(operation.kind)) return -FI_EOPBADSTATE;
+  if (int error = engine::Validate(*context_, operation)) return error;
+  work.context = context_.get();
+  work.operation = std::make_unique<engine::StoredOperation>(operation);
+  backend_.triggers.Add(std::move(work));
+  backend_.Settle();
+  return 0;
+}
+
+ssize_t Endpoint::Cancel(void* op_context) {
+  engine::Context* context = real().context();
+  if (context == nullptr) return -FI_ENOSYS;
+  bool found = engine::CancelReceive(*context, op_context);
+  if (!found) {
+    // Only one operation is cancelled, however many have this context.
+    for (const engine::Work& work :
+         backend_.triggers.RemoveIf([&](const engine::Work& each) {
+           return each.context == context &&
+                  each.operation->get().context == op_context &&
+                  !std::exchange(found, true);
+         })) {
+      engine::Fail(engine::MakePromise(*context, work.operation->get(), &work),
+                   FI_ECANCELED);
+    }
+  }
+  backend_.Settle();
+  return found ? 0 : -backend_.profile.cancel_miss_errno;
+}
+
+ssize_t Endpoint::SizeLeft(uint64_t direction) {
+  const bool transmit = direction == FI_TRANSMIT;
+  const Endpoint& endpoint = real();
+  if (!(transmit ? endpoint.transmits_ : endpoint.receives_))
+    return -FI_EOPBADSTATE;
+  const engine::Context& context = *endpoint.context_;
+  const api::QueueDepth depth =
+      transmit ? context.tx->Depth(context.polls()) : context.rx->depth;
+  return static_cast<ssize_t>(depth.size - std::min(depth.size, depth.used));
+}
+
+int Endpoint::AtomicValid(api::Kind kind, fi_datatype datatype, fi_op op,
+                          size_t& count) {
+  if (domain() == nullptr) return -FI_ENOSYS;
+  return static_cast<Domain*>(domain())->AtomicCount(kind, datatype, op, count);
+}
+
+int Endpoint::GetOption(int level, int option, void* value, size_t& bytes) {
+  if (level != FI_OPT_ENDPOINT) return -FI_ENOPROTOOPT;
+  const Endpoint& endpoint = real();
+  size_t answer = 0;
+  switch (option) {
+    case FI_OPT_MIN_MULTI_RECV:
+      answer = endpoint.context_ != nullptr
+                   ? endpoint.context_->rx->min_multi_recv
+                   : min_multi_recv_;
+      break;
+    case FI_OPT_CM_DATA_SIZE:
+      if (attributes().ep.type != FI_EP_MSG) return -FI_ENOPROTOOPT;
+      answer = backend_.profile.cm_data_size;
+      break;
+    case api::kOptMaxMsgSize:
+    case api::kOptMaxTaggedSize:
+    case api::kOptMaxRmaSize:
+      answer = attributes().ep.max_msg_size;
+      break;
+    case api::kOptMaxAtomicSize:
+      answer = std::min(attributes().ep.max_msg_size,
+                        backend_.profile.max_atomic_size);
+      break;
+    case api::kOptInjectMsgSize:
+    case api::kOptInjectTaggedSize:
+    case api::kOptInjectRmaSize:
+    case api::kOptInjectAtomicSize:
+      answer = attributes().tx.inject_size;
+      break;
+    default:
+      return -FI_ENOPROTOOPT;
+  }
+  if (std::exchange(bytes, sizeof(answer)) < sizeof(answer))
+    return -FI_ETOOSMALL;
+  std::memcpy(value, &answer, sizeof(answer));
+  return 0;
+}
+
+int Endpoint::SetOption(int level, int option, const void* value,
+                        size_t bytes) {
+  if (level != FI_OPT_ENDPOINT || option != FI_OPT_MIN_MULTI_RECV)
+    return -FI_ENOPROTOOPT;
+  if (bytes != sizeof(size_t)) return -FI_EINVAL;
+  Endpoint& endpoint = real();
+  std::memcpy(&endpoint.min_multi_recv_, value, bytes);
+  if (endpoint.context_ != nullptr)
+    endpoint.context_->rx->min_multi_recv = endpoint.min_multi_recv_;
+  if (endpoint.role() == api::Role::kScalable) {
+    for (Endpoint* member : endpoint.members_)
+      member->SetOption(level, option, value, bytes);
+  }
+  return 0;
+}
+
+}  // namespace fisim::provider

@@ -1,0 +1,7 @@
+{
+  global:
+    fi_prov_ini;
+    /* The API is directly in fisim::, and the layers are in namespaces below. */
+    extern "C++" { fisim::[A-Z]*; };
+  local: *;
+};

@@ -1,0 +1,32 @@
+#include "sim/wire/payload.h"
+
+#include <algorithm>
+
+namespace fisim::wire {
+namespace {
+
+// Moves `iov` and `offset` on to the segment that holds that byte.
+void Seek(const iovec*& iov, size_t& offset) {
+  for (; offset >= iov->iov_len; ++iov) offset -= iov->iov_len;
+}
+
+}  // namespace
+
+void CopySegments(const iovec* to, size_t to_offset, const Payload& from) {
+  const iovec* source = from.iov;
+  size_t source_offset = from.offset;
+  for (size_t left = from.bytes; left != 0;) {
+    Seek(to, to_offset);
+    Seek(source, source_offset);
+    const size_t run = std::min(
+        {left, to->iov_len - to_offset, source->iov_len - source_offset});
+    std::memmove(static_cast<char*>(to->iov_base) + to_offset,
+                 static_cast<const char*>(source->iov_base) + source_offset,
+                 run);
+    to_offset += run;
+    source_offset += run;
+    left -= run;
+  }
+}
+
+}  // namespace fisim::wire
