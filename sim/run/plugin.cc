@@ -9,6 +9,7 @@
 #include <mutex>
 
 #include "absl/strings/str_format.h"
+#include "sim/provider/layering.h"
 #include "sim/run/settings.h"
 
 namespace fisim::run {
@@ -82,6 +83,7 @@ void SetPrivateRun(Run* run) { private_run = run; }
 
 extern "C" FI_EXT_INI {
   DefineParameters(&provider);
+  ::fisim::provider::PreferOwnEndpoints(provider);
   pthread_atfork(nullptr, nullptr, ForgetParent);
   return &provider;
 }

@@ -1,0 +1,15 @@
+#ifndef SIM_PROVIDER_LAYERING_H_
+#define SIM_PROVIDER_LAYERING_H_
+
+#include <rdma/providers/fi_prov.h>
+
+namespace fisim::provider {
+
+// libfabric lists its utility providers, layered over ours, ahead of our own
+// FI_EP_RDM. This has it layer them only when they are asked for by name, in
+// the hints or in FI_PROVIDER. Call it before libfabric registers `provider`.
+void PreferOwnEndpoints(fi_provider& provider);
+
+}  // namespace fisim::provider
+
+#endif  // SIM_PROVIDER_LAYERING_H_
