@@ -31,6 +31,8 @@ fisim_library(
     srcs = [
         "attributes.cc",
         "attributes.h",
+        "domain_attr.cc",
+        "domain_attr.h",
         "negotiate.cc",
         "refusals.cc",
         "resolve.cc",

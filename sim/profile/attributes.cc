@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <bit>
 #include <cstddef>
-#include <cstring>
 
 #include "sim/profile/bits.h"
+#include "sim/profile/domain_attr.h"
 #include "sim/profile/names.h"
 
 namespace fisim::profile {
@@ -31,25 +31,6 @@ constexpr size_t kAdvisedObjects = 256;
 constexpr size_t kAdvisedRegions = 65536;
 // The longest address, which is the err_data of FI_SOURCE_ERR.
 constexpr size_t kAddressErrorData = 64;
-
-// fi_domain_attr is the one part of an fi_info that has grown since 1.17, so
-// what follows `tclass` is there or not by the running release, not by ours.
-struct NewerDomainFields {
-  size_t max_ep_auth_key;   // From 1.20.
-  uint32_t max_group_id;    // From 2.0.
-  uint64_t max_cntr_value;  // From 2.5, as is the next.
-  uint64_t max_err_cntr_value;
-};
-constexpr size_t kOlderDomainSize =
-    offsetof(fi_domain_attr, tclass) + alignof(NewerDomainFields);
-
-size_t NewerDomainSize(uint32_t version) {
-  if (version >= FI_VERSION(2, 5)) return sizeof(NewerDomainFields);
-  if (version >= FI_VERSION(2, 0)) {
-    return offsetof(NewerDomainFields, max_cntr_value);
-  }
-  return version >= FI_VERSION(1, 20) ? sizeof(size_t) : 0;
-}
 
 // A part of the hints that is absent asks for nothing.
 template <typename T>
@@ -271,10 +252,7 @@ class Grantor {
     refusals_.AtMost("domain_attr->auth_key_size", hint.auth_key_size, 0);
 
     if (hints_.domain_attr == nullptr) return;
-    NewerDomainFields newer{};
-    std::memcpy(&newer,
-                reinterpret_cast<const char*>(&domain_) + kOlderDomainSize,
-                NewerDomainSize(std::min(version_, fi_version())));
+    const NewerDomainFields newer = ReadNewerFields(domain_, version_);
     refusals_.AtMost("domain_attr->max_ep_auth_key", newer.max_ep_auth_key, 1);
     refusals_.AtMost("domain_attr->max_group_id", newer.max_group_id, 0);
   }
@@ -435,12 +413,7 @@ void CopyAttributes(const Attributes& attributes, fi_info& info) {
   *info.tx_attr = attributes.tx;
   *info.rx_attr = attributes.rx;
   *info.ep_attr = attributes.ep;
-  constexpr NewerDomainFields kNewer = {.max_cntr_value = UINT64_MAX,
-                                        .max_err_cntr_value = UINT64_MAX};
-  auto* domain = reinterpret_cast<char*>(info.domain_attr);
-  std::memcpy(domain, &attributes.domain, kOlderDomainSize);
-  std::memcpy(domain + kOlderDomainSize, &kNewer,
-              NewerDomainSize(fi_version()));
+  CopyDomainAttr(attributes.domain, *info.domain_attr);
 }
 
 }  // namespace fisim::profile
