@@ -20,6 +20,10 @@ fisim_library(
         "names.h",
     ],
     hot = False,
+    visibility = [
+        "//shim:__subpackages__",
+        "//sim:simulator",
+    ],
     deps = [
         "//include:headers",
         "//sim/api:operation",
