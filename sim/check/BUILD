@@ -97,3 +97,29 @@ fisim_library(
         "@fisim_system//:libdw",
     ],
 )
+
+fisim_library(
+    name = "checker",
+    srcs = [
+        "checker.cc",
+        "flights.cc",
+        "flights.h",
+        "memory.cc",
+        "memory.h",
+        "notes.cc",
+        "notes.h",
+        "reporter.cc",
+        "reporter.h",
+        "watch.h",
+    ] + glob(["*_rules.cc"]),
+    hdrs = ["checker.h"],
+    deps = [
+        ":report",
+        ":site",
+        ":suppressions",
+        "//sim/api",
+        "//sim/profile:negotiate",
+        "//sim/trace:format",
+        "@fisim_system//:xxhash",
+    ],
+)

@@ -1,0 +1,236 @@
+// The rules on the memory that an operation lends to the provider.
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "sim/check/watch.h"
+#include "sim/check/words.h"
+
+namespace fisim::check {
+namespace {
+
+using Writer = Writes::Writer;
+
+bool HasDigest(Use use) {
+  return use == Use::kSource || use == Use::kSink || use == Use::kVector;
+}
+
+uint64_t DigestOf(const Watch& watch, iovec buffer) {
+  return Defined(Digest(buffer, watch.options.every_byte));
+}
+
+const char* WhyGone(const Watch& watch, iovec buffer) {
+  return WhyUnusable(buffer,
+                     watch.options.every_byte || buffer.iov_len >= kProbedFrom);
+}
+
+Use UseOf(const Post& post, bool inbound) {
+  if (inbound) {
+    return post.Has(FI_MULTI_RECV | FI_TRIGGER) || !post.watch.options.simulated
+               ? Use::kFilling
+               : Use::kSink;
+  }
+  if (post.Has(FI_TRIGGER)) return Use::kLater;
+  return post.injected() ? Use::kNone : Use::kSource;
+}
+
+void Lend(Post& post, iovec buffer, Use use) {
+  if (buffer.iov_len == 0) return;
+  // Only an active transfer needs pages behind a triggered operation's buffer.
+  const char* why = post.Has(FI_TRIGGER)
+                        ? nullptr
+                        : WhyUnusable(buffer, buffer.iov_len >= kProbedFrom);
+  if (why != nullptr) {
+    post.belongings.memory_gone = true;
+    if (Draft finding = post.Error("buffer-released-in-flight")) {
+      finding
+          .Say("%s on %s passes a buffer that %s", post.call_name(),
+               post.endpoint.name(), why)
+          .Detail("buffer", Describe(buffer))
+          .Fix("pass memory that is allocated, and as long as the length says");
+    }
+  } else if (use != Use::kNone) {
+    post.belongings.loans.push_back(
+        {buffer, HasDigest(use) ? DigestOf(post.watch, buffer) : 0, use});
+  }
+}
+
+void LendVector(Post& post) {
+  const api::Buffers& local = post.operation.local;
+  if ((post.attributes().mode & FI_ASYNC_IOV) == 0 || local.iov.size() < 2 ||
+      post.operation.atomic != nullptr || post.moves_no_data()) {
+    return;
+  }
+  Lend(post, {const_cast<iovec*>(local.iov.data()), local.iov.size_bytes()},
+       Use::kVector);
+  if (local.desc == nullptr) return;
+  Lend(post, {static_cast<void*>(local.desc), local.iov.size() * sizeof(void*)},
+       Use::kVector);
+}
+
+void ReportVector(Watch& watch, const Flight& flight, const char* what) {
+  if (Draft finding =
+          watch.reporter.Error("async-iov-modified", flight.blame())) {
+    Cite(finding, flight)
+        .Say("the iov or desc array of %s %s before its completion was read",
+             NameOf(flight), what)
+        .Fix(
+            "under FI_ASYNC_IOV keep both arrays in the request, and not on "
+            "the stack");
+  }
+}
+
+void ReportSource(Watch& watch, const Flight& flight, const Loan& loan,
+                  Severity severity) {
+  const bool by_program =
+      watch.options.simulated &&
+      watch.writes.Find(loan.buffer, flight.stamp) == Writer::kNobody;
+  if (Draft finding = watch.reporter.Report(
+          "send-buffer-modified-in-flight",
+          by_program ? severity : Severity::kWarning, flight.blame())) {
+    Cite(finding, flight)
+        .Say("the source buffer of %s changed before its completion was read%s",
+             NameOf(flight), by_program ? "" : ", perhaps by incoming data")
+        .Detail("buffer", Describe(loan.buffer))
+        .Fix("leave the buffer alone until then, or inject small messages");
+  }
+}
+
+void ReportSink(Watch& watch, const Flight& flight, const Loan& loan,
+                Severity severity) {
+  const Writer writer = watch.writes.Find(loan.buffer, flight.stamp);
+  if (writer == Writer::kPeer) return;
+  if (writer == Writer::kReceive) {
+    if (Draft finding = watch.reporter.Warning("overlapping-receive-buffers",
+                                               flight.blame())) {
+      Cite(finding, flight)
+          .Say(
+              "the buffer of %s overlaps that of another operation, whose data "
+              "it is about to overwrite",
+              NameOf(flight))
+          .Detail("buffer", Describe(loan.buffer))
+          .Fix("give each pending receive and read its own buffer");
+    }
+    return;
+  }
+  const bool definite =
+      writer == Writer::kNobody && Since(*flight.owner->endpoint, 2, 0);
+  if (Draft finding = watch.reporter.Report(
+          "recv-buffer-modified-in-flight",
+          definite ? severity : Severity::kWarning, flight.blame())) {
+    Cite(finding, flight)
+        .Say("the buffer of %s changed while it was waiting for data",
+             NameOf(flight))
+        .Detail("buffer", Describe(loan.buffer))
+        .Fix("leave a posted buffer alone until its completion is read");
+  }
+}
+
+// False if the memory is gone. A change is reported once.
+bool Verify(Watch& watch, const Flight& flight, Loan& loan, Severity severity) {
+  if (loan.use == Use::kNone) return true;
+  if (const char* why = WhyGone(watch, loan.buffer)) {
+    if (std::exchange(loan.use, Use::kNone) == Use::kVector) {
+      ReportVector(watch, flight, "went away");
+      return true;
+    }
+    if (Draft finding = watch.reporter.Report("buffer-released-in-flight",
+                                              severity, flight.blame())) {
+      Cite(finding, flight)
+          .Say("the buffer of %s %s, though its completion has not been read",
+               NameOf(flight), why)
+          .Detail("buffer", Describe(loan.buffer))
+          .Fix(
+              "free it only after the completion, or after closing the "
+              "endpoint");
+    }
+    return false;
+  }
+  if (!HasDigest(loan.use) || DigestOf(watch, loan.buffer) == loan.digest) {
+    return true;
+  }
+  if (loan.use == Use::kSink) {
+    ReportSink(watch, flight, loan, severity);
+  } else if (loan.use == Use::kSource) {
+    ReportSource(watch, flight, loan, severity);
+    loan.use = Use::kLater;
+  } else {
+    if (severity == Severity::kError) ReportVector(watch, flight, "changed");
+    loan.use = Use::kNone;
+  }
+  return true;
+}
+
+}  // namespace
+
+absl::InlinedVector<Lent, 3> BuffersOf(const Post& post) {
+  const api::Operation& operation = post.operation;
+  if (post.moves_no_data()) return {};
+  const api::Atomic* atomic = operation.atomic;
+  if (atomic == nullptr) {
+    return {{&operation.local,
+             post.receive() || operation.kind == api::Kind::kRead}};
+  }
+  if (atomic->op == FI_ATOMIC_READ) return {{&atomic->result, true}};
+  return {{&operation.local, false},
+          {&atomic->compare, false},
+          {&atomic->result, true}};
+}
+
+void LendBuffers(Post& post) {
+  if (UnderMemoryChecker()) post.plain = false;
+  LendVector(post);
+  // Such a buffer may be on a device, where the host cannot look.
+  if ((post.attributes().caps & FI_HMEM) != 0) {
+    post.plain = false;
+    return;
+  }
+  for (const auto [buffers, inbound] : BuffersOf(post)) {
+    size_t skipped = post.prefix();
+    for (const iovec& segment : buffers->iov) {
+      const size_t skip = std::min(std::exchange(skipped, 0), segment.iov_len);
+      Lend(
+          post,
+          {static_cast<char*>(segment.iov_base) + skip, segment.iov_len - skip},
+          UseOf(post, inbound));
+    }
+  }
+}
+
+bool VerifyAtAccess(Watch& watch, Flight& flight) {
+  VerifyContext(watch, flight);
+  bool there = flight.more == nullptr || !flight.more->memory_gone;
+  for (Loan& loan : flight.loans()) {
+    there &= Verify(watch, flight, loan, WhileAtWork(flight));
+  }
+  if (!there) {
+    Doubt(flight);
+    flight.more->memory_gone = true;
+    return false;
+  }
+  // An atomic's result may replace its own operand.
+  for (Loan& loan : flight.loans()) {
+    if (loan.use != Use::kSink && loan.use != Use::kFilling) continue;
+    watch.writes.Note(loan.buffer, Writer::kReceive);
+    for (Loan& other : flight.loans()) {
+      if (&other != &loan && other.use == Use::kSource &&
+          Overlap(other.buffer, loan.buffer)) {
+        other.use = Use::kLater;
+      }
+    }
+    loan.use = Use::kFilling;
+  }
+  return true;
+}
+
+void VerifyAtCompletion(Watch& watch, Flight& flight) {
+  const std::optional<Severity> severity = WhileInFlight(flight);
+  if (!severity) return;
+  VerifyContext(watch, flight);
+  for (Loan& loan : flight.loans()) {
+    if (loan.use == Use::kSink) loan.use = Use::kFilling;
+    Verify(watch, flight, loan, *severity);
+  }
+}
+
+}  // namespace fisim::check

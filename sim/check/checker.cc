@@ -1,0 +1,469 @@
+#include "sim/check/checker.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
+#include "sim/check/watch.h"
+
+namespace fisim::check {
+namespace {
+
+using api::Call;
+using api::Ticket;
+
+// Whether a post is like one that has had a close look, and within its limits.
+// A program's every post comes through here, so the tests are made together.
+[[gnu::always_inline]] inline bool IsPlain(EndpointNotes& notes,
+                                           const api::Operation& operation) {
+  const api::Buffers& local = operation.local;
+  if ((notes.plain_calls >> static_cast<int>(operation.call) & 1) == 0 ||
+      local.iov.size() != 1) {
+    return false;
+  }
+  const bool receive = api::IsReceive(operation.kind);
+  Lane& lane = notes.lanes[receive ? 1 : 0];
+  const size_t limit = (operation.flags & FI_INJECT) != 0
+                           ? lane.max_inject_bytes
+                           : lane.max_bytes;
+  const uint64_t odd =
+      (operation.flags & lane.odd_flags) | (operation.tag & notes.odd_tag) |
+      (operation.ignore & notes.odd_ignore) |
+      (operation.data & notes.odd_data) |
+      (notes.forks ^ fork_count.load(std::memory_order_relaxed));
+  if (odd != 0 || local.bytes > limit ||
+      (Begin(local.iov[0]) < kLowestAddress && local.bytes != 0) ||
+      (notes.descriptors_count && local.desc != nullptr &&
+       local.desc[0] != nullptr)) {
+    return false;
+  }
+  if (!api::IsMessage(operation.kind) &&
+      (operation.remote.size() != 1 ||
+       operation.remote[0].key == FI_KEY_NOTAVAIL)) {
+    return false;
+  }
+  if (receive && !operation.wants_completion) return false;
+  if (operation.peer == lane.last_peer || lane.av == nullptr ||
+      (receive && operation.peer == FI_ADDR_UNSPEC)) {
+    return true;
+  }
+  if (!lane.av->Contains(lane.av->WithoutContext(operation.peer))) return false;
+  lane.last_peer = operation.peer;
+  return true;
+}
+
+class RuleChecker final : public Checker {
+ public:
+  RuleChecker(api::Layer& layer, Options options)
+      : watch_(layer, std::move(options)) {}
+
+  absl::Status Enable(absl::string_view rules) {
+    for (absl::string_view id : absl::StrSplit(
+             rules, absl::ByAnyChar(", \t\r\n"), absl::SkipEmpty())) {
+      if (absl::Status status = CheckRuleExists(id); !status.ok())
+        return status;
+      if (id == "directed-recv-ignored") watch_.directed_recv_rule = true;
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Suppress(absl::string_view entries) override {
+    return watch_.reporter.suppressions().Add(entries);
+  }
+
+  std::span<const Finding> findings() const override {
+    return watch_.reporter.findings();
+  }
+
+  // -- Operations --
+
+  Ticket OnPost(api::Endpoint& endpoint,
+                const api::Operation& operation) override {
+    EndpointNotes& notes = NotesOf(endpoint);
+    const Ticket ticket = watch_.flights.Take(notes);
+    Flight& flight = watch_.flights[ticket];
+    flight.site = watch_.Here();
+    flight.context = operation.context;
+    flight.peer = operation.peer;
+    flight.number = operation.id.number;
+    flight.stamp = watch_.writes.count();
+    flight.call = operation.call;
+    flight.silent = !operation.wants_completion;
+    if (!IsPlain(notes, operation)) [[unlikely]] {
+      LookClosely(endpoint, operation, ticket);
+      return ticket;
+    }
+    const bool inbound =
+        api::IsReceive(operation.kind) || operation.kind == api::Kind::kRead;
+    if (inbound ? watch_.options.simulated
+                : (operation.flags & FI_INJECT) == 0) {
+      const iovec buffer = operation.local.iov[0];
+      flight.loan = {buffer, Digest(buffer, watch_.options.every_byte),
+                     inbound ? Use::kSink : Use::kSource};
+    } else {
+      flight.loan.use = Use::kNone;
+    }
+    return ticket;
+  }
+
+  void OnRefused(api::Endpoint& endpoint, const api::Operation& operation,
+                 ssize_t result) override {
+    if (watch_.flights.Find(operation.id) != nullptr) End(operation.id.ticket);
+    NotesOf(endpoint).more.reset();
+    if (result == -FI_EAGAIN) CheckRetries(watch_, endpoint, operation.call);
+  }
+
+  bool OnBufferAccess(Ticket ticket) override {
+    Flight& flight = watch_.flights[ticket];
+    if (flight.live() && IsIntact(flight)) [[likely]] {
+      Loan& loan = flight.loan;
+      if (loan.use == Use::kSink || loan.use == Use::kFilling) {
+        loan.use = Use::kFilling;
+        watch_.writes.Note(loan.buffer, Writes::Writer::kReceive);
+      }
+      return true;
+    }
+    return !flight.live() || VerifyAtAccess(watch_, flight);
+  }
+
+  bool MayWriteContext(Ticket ticket) override {
+    const Flight* flight = watch_.flights.Find(ticket);
+    if (flight == nullptr || flight->more == nullptr) return true;
+    Belongings& more = *flight->more;
+    more.context_filled = more.context_bytes != 0;
+    return !more.context_unusable;
+  }
+
+  bool OnRegionAccess(const api::Endpoint& target, const api::Region& region,
+                      size_t offset, size_t bytes, bool writes) override {
+    return CheckRemoteAccess(watch_, target, region, offset, bytes, writes);
+  }
+
+  void OnCompletion(api::Cq& /*cq*/,
+                    const api::Completion& completion) override {
+    Flight* flight = watch_.flights.Find(completion.id);
+    if (flight == nullptr) return;
+    flight->owner->last_read = completion.id.number;
+    // A sink that is still waiting was filled within its post, or not at all.
+    if (flight->loan.use == Use::kSink) flight->loan.use = Use::kFilling;
+    // A counter may have told the program that it can free the buffer.
+    if (!flight->owner->counted && IsIntact(*flight)) [[likely]] {
+      watch_.flights.Release(completion.id.ticket);
+    } else {
+      Complete(*flight, completion, 0);
+    }
+  }
+
+  void OnFailure(api::Cq& /*cq*/, const api::Failure& failure) override {
+    const api::Completion& completion = failure.completion;
+    Flight* flight = watch_.flights.Find(completion.id);
+    if (flight == nullptr) return;
+    if (failure.error == FI_ETRUNC && !watch_.options.simulated) {
+      ReportIncident(watch_, {.type = api::Incident::kTruncated,
+                              .object = completion.id.endpoint,
+                              .call = flight->call,
+                              .ticket = completion.id.ticket,
+                              .peer = "its peer",
+                              .bytes = completion.entry.len + failure.excess,
+                              .limit = completion.entry.len});
+    }
+    Complete(*flight, completion, failure.error);
+  }
+
+  void OnSilentEnd(Ticket ticket) override {
+    const Flight* flight = watch_.flights.Find(ticket);
+    if (flight == nullptr) return;
+    if (flight->more != nullptr) NoteClaim(*flight, true);
+    End(ticket);
+  }
+
+  void OnDoubt(Ticket ticket) override {
+    if (Flight* flight = watch_.flights.Find(ticket)) Doubt(*flight);
+  }
+
+  void OnIncident(const api::Incident& incident) override {
+    ReportIncident(watch_, incident);
+  }
+
+  // -- Other calls --
+
+  void Enter(api::Object& object, Call call, api::Caller caller) override {
+    EnterMonitor(watch_, object, call, caller);
+  }
+  void Leave(api::Object& object, Call call) override {
+    LeaveMonitor(object, call);
+  }
+
+  void OnClosedObject(api::Object& object, Call call) override {
+    ReportClosed(watch_, object, call);
+  }
+
+  void OnGetinfo(const profile::Request& request,
+                 const profile::Offer& offer) override {
+    CheckGetinfo(watch_, request, offer);
+  }
+
+  void OnFirstRead(api::Cq& cq) override { CheckFirstRead(watch_, cq); }
+
+  void OnReadError(api::Cq& cq, ssize_t result) override {
+    if (result == -FI_EAVAIL) {
+      NoteErrorAvailable(watch_, cq, Call::kCqRead);
+    } else if (!watch_.options.simulated) {
+      ReportIncident(watch_, {.type = api::Incident::kCqOverrun,
+                              .object = cq.id(),
+                              .limit = cq.size()});
+    }
+  }
+
+  void Before(const api::Invocation& invocation) override;
+  void After(const api::Invocation& invocation, ssize_t result) override;
+  void OnRetire(api::Object& object) override;
+
+  // -- The run --
+
+  void OnHang() override {
+    CheckStarved(watch_);
+    for (api::Object* object : Survivors()) CheckAtRest(*object);
+  }
+
+  void Finish() override {
+    CheckDiscoveryAtExit(watch_);
+    const std::vector<api::Object*> survivors = Survivors();
+    for (api::Object* object : survivors) CheckAtRest(*object);
+    CheckLeaks(watch_, survivors);
+  }
+
+  void Annotate(ProcessState& state) override;
+
+ private:
+  // For most flights this is all that there is to verify.
+  bool IsIntact(const Flight& flight) const {
+    const Loan& loan = flight.loan;
+    return flight.more == nullptr && !watch_.options.every_byte &&
+           ((loan.use != Use::kSource && loan.use != Use::kSink) ||
+            Digest(loan.buffer, false) == loan.digest);
+  }
+
+  [[gnu::noinline]] void LookClosely(api::Endpoint& endpoint,
+                                     const api::Operation& operation,
+                                     Ticket ticket);
+  [[gnu::noinline]] void Complete(Flight& flight,
+                                  const api::Completion& completion, int error);
+  void End(Ticket ticket);
+  void CheckAtRest(api::Object& object);
+  // This process's open objects, oldest first.
+  std::vector<api::Object*> Survivors() const;
+
+  Watch watch_;
+};
+
+void RuleChecker::LookClosely(api::Endpoint& endpoint,
+                              const api::Operation& operation, Ticket ticket) {
+  Flight& flight = watch_.flights[ticket];
+  flight.loan.use = Use::kNone;
+  flight.more = std::make_unique<Belongings>();
+  flight.more->flags = operation.flags;
+  Post post{watch_, endpoint, *flight.owner, operation, ticket, *flight.more};
+  CheckFork(watch_, endpoint, operation.call);
+  if (!CheckEndpointState(post)) return;
+  CheckConnected(post);
+  const bool lengths_fit = CheckArguments(post);
+  CheckPeer(post);
+  CheckContext(post);
+  CheckKeys(post);
+  if (lengths_fit) {
+    CheckDescriptors(post);
+    LendBuffers(post);
+  }
+  NoteMore(post);
+  if (post.plain) OpenLane(post);
+}
+
+void RuleChecker::Complete(Flight& flight, const api::Completion& completion,
+                           int error) {
+  const uint64_t flags = flight.more != nullptr ? flight.more->flags : 0;
+  if (api::IsReceive(api::KindOf(flight.call)) &&
+      (flags & ~completion.entry.flags & FI_MULTI_RECV) != 0 &&
+      error != FI_ECANCELED) {
+    return;
+  }
+  VerifyAtCompletion(watch_, flight);
+  if (flight.more != nullptr) {
+    NoteClaim(flight, error == 0 || error == FI_EADDRNOTAVAIL);
+    if ((flags & FI_FENCE) != 0) flight.owner->last_fence = flight.number;
+  }
+  End(completion.id.ticket);
+}
+
+void RuleChecker::End(Ticket ticket) {
+  Flight& flight = watch_.flights[ticket];
+  if (flight.more != nullptr) {
+    const Belongings& more = *flight.more;
+    for (api::Region* region : more.regions)
+      NotesOf(*region).users.erase(ticket);
+    if (more.av != nullptr) {
+      NotesOf(*more.av).users.erase(
+          {more.av->WithoutContext(flight.peer), ticket});
+    }
+    ReturnContext(watch_, ticket, flight);
+    flight.more.reset();
+  }
+  watch_.flights.Release(ticket);
+}
+
+void RuleChecker::Before(const api::Invocation& invocation) {
+  api::Object& object = invocation.object;
+  CheckObjectCall(watch_, invocation);
+  switch (invocation.call) {
+    case Call::kEndpoint:
+      CheckHandle(watch_, invocation);
+      [[fallthrough]];
+    case Call::kScalableEp:
+    case Call::kTxContext:
+    case Call::kRxContext:
+      CheckOpeningInfo(watch_, invocation);
+      return;
+    case Call::kCqOpen:
+      if (const auto* attr = Given<fi_cq_attr>(invocation)) {
+        CheckCqAttributes(watch_, *attr);
+      }
+      return;
+    case Call::kMrReg:
+      BeforeRegistration(watch_, *object.As<api::Domain>(),
+                         *Given<api::Registration>(invocation));
+      return;
+    case Call::kTrywait:
+      CheckTrywait(watch_,
+                   std::get<api::TrywaitArguments>(invocation.arguments).fids);
+      return;
+    case Call::kClose:
+      if (object.holders() != 0) return;
+      CheckRegionsClosed(watch_, object);
+      CheckAtRest(object);
+      break;
+    default:
+      break;
+  }
+  if (auto* endpoint = object.As<api::Endpoint>()) {
+    BeforeEndpointCall(watch_, endpoint->base(), invocation);
+    BeforeConnectionCall(watch_, endpoint->base(), invocation);
+  } else if (auto* av = object.As<api::Av>()) {
+    BeforeAvCall(watch_, *av, invocation);
+  } else if (auto* region = object.As<api::Region>()) {
+    BeforeRegionCall(watch_, *region, invocation);
+  } else if (IsQueue(object)) {
+    BeforeQueueCall(watch_, object, invocation);
+  } else if (const auto* control =
+                 std::get_if<api::ControlArguments>(&invocation.arguments)) {
+    CheckDeferredWork(watch_, *control);
+  }
+}
+
+void RuleChecker::After(const api::Invocation& invocation, ssize_t result) {
+  api::Object& object = invocation.object;
+  const bool opens =
+      invocation.call >= Call::kFabric && invocation.call <= Call::kMrReg;
+  if (opens && result == 0) NoteOpened(watch_, invocation);
+  if (invocation.call == Call::kMrReg) {
+    AfterRegistration(watch_, invocation, result);
+  }
+  if (opens || invocation.call == Call::kClose || object.closed()) return;
+  if (auto* endpoint = object.As<api::Endpoint>()) {
+    if (result != 0) return;
+    AfterEndpointCall(watch_, endpoint->base(), invocation);
+    AfterConnectionCall(watch_, endpoint->base(), invocation);
+  } else if (invocation.call == Call::kAvInsert) {
+    AfterAvInsert(watch_, *object.As<api::Av>(), invocation, result);
+  } else if (auto* region = object.As<api::Region>()) {
+    if (result == 0) AfterRegionCall(watch_, *region, invocation);
+  } else if (auto* domain = object.As<api::Domain>()) {
+    NoteRawKey(watch_, *domain, invocation, result);
+  } else if (IsQueue(object)) {
+    AfterQueueCall(watch_, object, invocation, result);
+  }
+}
+
+void RuleChecker::OnRetire(api::Object& object) {
+  if (auto* region = object.As<api::Region>()) ForgetRegion(watch_, *region);
+  if (auto* av = object.As<api::Av>()) {
+    for (const auto& [peer, ticket] : NotesOf(*av).users) {
+      watch_.flights[ticket].more->av = nullptr;
+    }
+    NotesOf(*av).users.clear();
+    for (api::Endpoint* user : NotesOf(*av).endpoints) {
+      NotesOf(*user).av = nullptr;
+    }
+  }
+  auto* endpoint = object.As<api::Endpoint>();
+  if (endpoint == nullptr) return;
+  EndpointNotes& notes = NotesOf(*endpoint);
+  for (const Ticket ticket : notes.tickets) {
+    if (watch_.flights[ticket].live()) End(ticket);
+  }
+  watch_.flights.Reclaim(notes);
+  if (notes.av != nullptr) NotesOf(*notes.av).endpoints.erase(endpoint);
+  watch_.connected_endpoints.erase(endpoint->fid());
+  for (api::Region* region : notes.regions) NotesOf(*region).endpoint = nullptr;
+  CountQueues(*endpoint, -1);
+}
+
+void RuleChecker::CheckAtRest(api::Object& object) {
+  CheckRunEnded(watch_, object);
+  if (IsQueue(object)) CheckQueueAtRest(watch_, object);
+  if (auto* endpoint = object.As<api::Endpoint>()) {
+    CheckClaimsCollected(watch_, *endpoint);
+  }
+}
+
+std::vector<api::Object*> RuleChecker::Survivors() const {
+  std::vector<api::Object*> survivors;
+  for (const auto& object : watch_.layer.open_objects()) {
+    if (NotesOf(*object).forks == fork_count) survivors.push_back(object.get());
+  }
+  std::ranges::sort(survivors, {}, &api::Object::id);
+  return survivors;
+}
+
+void RuleChecker::Annotate(ProcessState& state) {
+  state.simulated = watch_.options.simulated;
+  state.findings.assign(findings().begin(), findings().end());
+  std::map<std::pair<Call, const void*>, uint32_t> indexes;
+  for (const api::OperationId id : OperationsOf(state.snapshot)) {
+    const Flight* flight = watch_.flights.Find(id);
+    if (flight == nullptr) continue;
+    const auto [index, added] = indexes.try_emplace(
+        {flight->call, Resolve(flight->site)}, state.origins.size());
+    if (added) state.origins.push_back({flight->call, Describe(flight->site)});
+    state.origin_of[id.ticket] = index->second;
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Checker>> Checker::Create(api::Layer& layer,
+                                                         Options options) {
+  [[maybe_unused]] static const int registered =
+      pthread_atfork(nullptr, nullptr, [] { ++fork_count; });
+  const std::string suppress = options.suppress;
+  const std::string enable = options.enable;
+  auto checker = std::make_unique<RuleChecker>(layer, std::move(options));
+  absl::Status status;
+  if (!suppress.empty()) status.Update(checker->Suppress(suppress));
+  if (!enable.empty()) status.Update(checker->Enable(enable));
+  if (!status.ok()) return status;
+  return checker;
+}
+
+ProcessState CaptureState(api::Layer& layer, Checker* checker) {
+  constexpr size_t kEventsKept = 10;
+  ProcessState state{.snapshot = layer.TakeSnapshot()};
+  if (checker != nullptr) checker->Annotate(state);
+  state.events = History(layer, OperationsOf(state.snapshot), kEventsKept);
+  return state;
+}
+
+}  // namespace fisim::check

@@ -1,0 +1,82 @@
+#include "sim/check/flights.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "sim/check/memory.h"
+
+namespace fisim::check {
+
+api::Ticket Flights::Grow(EndpointNotes& owner) {
+  if (unowned_.empty()) {
+    owner.tickets.push_back(api::Ticket{static_cast<uint32_t>(slab_.size())});
+    slab_.emplace_back();
+  } else {
+    owner.tickets.push_back(unowned_.back());
+    unowned_.pop_back();
+  }
+  (*this)[owner.tickets.back()].owner = &owner;
+  return owner.tickets.back();
+}
+
+void Flights::Reclaim(EndpointNotes& owner) {
+  unowned_.insert(unowned_.end(), owner.tickets.begin(), owner.tickets.end());
+  owner.tickets = {};
+  owner.idle = api::Ticket::kNone;
+}
+
+Writes::Writer Writes::Find(iovec buffer, uint32_t stamp) const {
+  const uint32_t since = count_ - stamp;
+  for (uint32_t back = 1; back <= std::min(since, kKept); ++back) {
+    const Write& write = ring_[(count_ - back) % kKept];
+    if (Overlap(write.buffer, buffer)) return write.writer;
+  }
+  return since > kKept ? Writer::kUnknown : Writer::kNobody;
+}
+
+Severity WhileAtWork(const Flight& flight) {
+  // fi_endpoint(3) lets a later completion speak for a silent operation.
+  return ErrorIf(!flight.silent || flight.owner->last_read < flight.number);
+}
+
+std::optional<Severity> WhileInFlight(const Flight& flight) {
+  const api::Kind kind = api::KindOf(flight.call);
+  const bool fenced =
+      !api::IsReceive(kind) && flight.owner->last_fence > flight.number;
+  // A silent operation stops being in flight when it is counted.
+  const bool counted =
+      !flight.silent && CounterOf(*flight.owner->endpoint, kind) != nullptr;
+  if (fenced || counted || (flight.more != nullptr && flight.more->doubtful)) {
+    return std::nullopt;
+  }
+  return WhileAtWork(flight);
+}
+
+api::Counter* CounterOf(const api::Endpoint& endpoint, api::Kind kind) {
+  for (size_t i = 0; i < api::kCountedCount; ++i) {
+    if ((api::FlagOf(static_cast<api::Counted>(i)) & api::CapsFor(kind)) != 0) {
+      return endpoint.bindings().counters[i];
+    }
+  }
+  return nullptr;
+}
+
+void Doubt(Flight& flight) {
+  if (flight.more == nullptr) flight.more = std::make_unique<Belongings>();
+  flight.more->loans.clear();
+  flight.more->doubtful = true;
+}
+
+std::string NameOf(const Flight& flight) {
+  return absl::StrCat(api::Name(flight.call), " #", flight.number, " on ",
+                      flight.owner->endpoint->name());
+}
+
+Draft& Cite(Draft& finding, const Flight& flight) {
+  return finding
+      .Detail("posted",
+              absl::StrCat(NameOf(flight), ", at ", Describe(flight.site)))
+      .About(flight.id(api::Ticket::kNone));
+}
+
+}  // namespace fisim::check
