@@ -43,6 +43,7 @@ class FakeLayer : public api::Layer, public Glossary {
   // The server's receive meets the client's send.
   void Match(uint32_t receive, uint32_t send, uint64_t tag) {
     recorder().Record({.type = Event::kMatch,
+                       .call = api::Call::kTrecv,
                        .object = kServer,
                        .number = receive,
                        .peer_number = send,

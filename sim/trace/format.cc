@@ -74,6 +74,8 @@ Entry Namer::Name(const Event& event) {
       entry.times = event.bytes;
       break;
     case Event::kFault:
+      if (!api::IsTransfer(event.call))
+        entry.call = std::string(api::Name(event.call));
       entry.fault = LookUp(layer_, &Glossary::NameOfFault, "rule", event.tag);
       break;
     case Event::kUnexpected:
@@ -83,7 +85,9 @@ Entry Namer::Name(const Event& event) {
           LookUp(layer_, &Glossary::NameOfLocation, "location", event.peer);
       entry.location = event.peer;
       entry.peer_number = event.peer_number;
-      if (event.tag != 0 && event.type != Event::kAccess) entry.tag = event.tag;
+      if (event.type != Event::kMatch)
+        entry.call = std::string(api::Name(event.call));
+      if (api::IsTagged(api::KindOf(event.call))) entry.tag = event.tag;
       entry.bytes = event.bytes;
       break;
     case Event::kRead:

@@ -113,7 +113,7 @@ class Exporter {
     const Span& span = timeline_.spans[index];
     const Entry& entry = lines_[span.start].entry;
     const std::string name = absl::StrCat(
-        entry.call.empty() ? "unexpected message" : entry.call,
+        span.queue == Queue::kUnexpected ? "unexpected message" : entry.call,
         span.state == Span::kDone ? "" : absl::StrCat(" ", Name(span.state)));
     const std::string id =
         absl::StrFormat(R"(,"cat":"operation","id2":{"local":"0x%x"})", index);

@@ -101,7 +101,7 @@ class Chart {
     }
     if (width > 36) {
       const state = span.state === 'done' ? '' : `${span.state}: `;
-      const what = span.queue === 'unexpected' ? 'message ' : '';
+      const what = span.queue === 'unexpected' ? 'unexpected ' : '';
       this.label(state + what + span.start.details, loud && strength === 1 ? 'paper' : 'ink',
                  x + 6, y + BAR / 2 + 0.5, width - 9, undefined, Math.max(strength, 0.35));
     }
