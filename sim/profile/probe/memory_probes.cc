@@ -43,9 +43,11 @@ struct RmaPair : Pair {
   Fate WriteData() {
     return Try([&] { return PostWrite(FI_REMOTE_CQ_DATA); }, b.received);
   }
+  bool Landed() const {
+    return *static_cast<volatile char*>(window.memory) == kByte;
+  }
   bool Lands() {
-    return Until(
-        [&] { return *static_cast<volatile char*>(window.memory) == kByte; });
+    return Until([&] { return Landed(); });
   }
   void SpoilKey() { window.key ^= 0x5500; }
 
@@ -64,6 +66,15 @@ Observation WriteIsSilentAtTarget(const Target& target) {
   RmaPair pair(target);
   pair.Write();
   return {pair.Received().Text()};
+}
+
+Observation WriteWithoutTargetProgress(const Target& target) {
+  RmaPair pair(target);
+  pair.Post([&] { return pair.PostWrite(); });
+  if (Waiter(target, {&pair.a}).Until([&] { return pair.Landed(); })) {
+    return {"lands"};
+  }
+  return {"waits", "data_progress=FI_PROGRESS_MANUAL"};
 }
 
 Observation WriteData(const Target& target) {
@@ -176,6 +187,7 @@ Observation KeyInUse(const Target& target) {
 constexpr Probe kProbes[] = {
     {"read_after_write", WriteThenRead},
     {"plain_write_at_target", WriteIsSilentAtTarget},
+    {"write_to_idle_target", WriteWithoutTargetProgress},
     {"write_cq_data", WriteData},
     {"write_cq_data_and_a_receive", WriteDataAndReceive},
     {"write_without_fi_write", WriteWithoutCapability},

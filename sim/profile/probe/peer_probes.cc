@@ -3,6 +3,7 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "sim/profile/probe/pair.h"
 #include "sim/profile/probe/remote.h"
 
@@ -114,7 +115,8 @@ Observation DeadPeer(const Target& target) {
   RemotePair pair(target);
   pair.Connect();
   pair.Kill();
-  pair.Transmitted();  // Time to notice.
+  absl::SleepFor(absl::Milliseconds(250));  // Time to notice.
+  pair.Transmitted();
   return AsFailure(pair.Send(), "dead_peer");
 }
 
