@@ -120,11 +120,8 @@ bool Chooser::Fires(const Point& point, uint32_t rule, double probability) {
 
 void Chooser::Remember(const Point& point, uint32_t answer) {
   ++coverage_[static_cast<size_t>(point.site)].taken;
-  if (sink_) {
-    sink_(Spell(point, answer));
-  } else if (taken_.size() < kMaxRemembered) {
-    taken_.emplace_back(point, answer);
-  }
+  if (sink_) sink_(Spell(point, answer));
+  if (taken_.size() < kMaxRemembered) taken_.emplace_back(point, answer);
 }
 
 Choice Chooser::Spell(const Point& point, uint32_t answer) const {

@@ -34,7 +34,7 @@ class Chooser {
   // From now on these choices are made, and no others, whatever the seed.
   void Pin(std::span<const Choice> choices);
 
-  // From now on each choice goes to `sink` as it is made, and not to Taken.
+  // From now on each choice also goes to `sink` as it is made.
   void SendTo(std::function<void(const Choice&)> sink) {
     sink_ = std::move(sink);
   }

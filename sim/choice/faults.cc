@@ -205,6 +205,7 @@ absl::Status Faults::Load(const ScriptSource& source, absl::Duration now) {
 }
 
 std::optional<Fault> Faults::OnAttempt(const Attempt& attempt) {
+  if (ignores_calls_) return std::nullopt;
   State& state = *state_;
   state.Advance(attempt.now);
   const auto rule_of = [&](RuleId id) -> const CallRule& {

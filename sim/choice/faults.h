@@ -86,6 +86,9 @@ class Faults {
   // The fault that befalls this attempt, if any.
   std::optional<Fault> OnAttempt(const Attempt& attempt);
 
+  // From now on no fault befalls a call, since a layer above sees to those.
+  void IgnoreCalls() { ignores_calls_ = true; }
+
   bool Holding(RuleId rule, absl::Duration now) const;
 
   // An answer other than kOpen counts as that rule having fired.
@@ -116,6 +119,7 @@ class Faults {
   struct State;
 
   bool empty_ = true;
+  bool ignores_calls_ = false;
   std::unique_ptr<State> state_;
 };
 

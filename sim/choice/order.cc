@@ -25,6 +25,8 @@ constexpr KindInfo kKinds[] = {{"post", "posts "},
                                {"read", "gives out "},
                                {"end", "exits"}};
 
+// A retry loop that goes on for longer takes no more room.
+constexpr uint64_t kMostRefusals = 16;
 constexpr absl::Duration kCheckPeriod = absl::Milliseconds(100);
 
 absl::Duration Patience(uint64_t recorded_seconds) {
@@ -88,15 +90,14 @@ void Order::NoteEmptyPoll(absl::string_view actor) {
   Actor& state = actors_[actor];
   if (std::exchange(state.polled_at, clock_) != clock_) state.polls = 0;
   ++state.polls;
-  CheckPatience();
 }
 
 void Order::Note(absl::string_view actor, Step::Kind kind,
                  absl::string_view what) {
   Actor& state = actors_[actor];
-  if (kind == Step::kRefuse &&
-      std::exchange(state.refused_at, clock_) == clock_ && !following()) {
-    return;
+  if (kind == Step::kRefuse) {
+    if (std::exchange(state.refused_at, clock_) != clock_) state.refusals = 0;
+    if (++state.refusals > kMostRefusals && !following()) return;
   }
   const absl::Duration now = listener_.Now();
   listener_.OnStep(actor, absl::StrCat(kKinds[kind].name, " ", clock_, " ",

@@ -28,7 +28,7 @@ using Orders = std::map<std::string, std::vector<std::string>>;
 struct Step {
   enum Kind : uint8_t {
     kPost,    // An endpoint accepted an operation.
-    kRefuse,  // It refused one, once or more.
+    kRefuse,  // It refused one.
     kTake,    // It took in a peer's message, RMA or atomic.
     kRead,    // A CQ gave out entries.
     kEnd,     // The process ended by itself.
@@ -82,7 +82,8 @@ class Order {
     std::deque<Step> steps;
     uint64_t polls = 0;
     uint64_t polled_at = 0;
-    uint64_t refused_at = UINT64_MAX;
+    uint64_t refusals = 0;
+    uint64_t refused_at = 0;
   };
 
   // The first step that no actor has taken yet, in words.

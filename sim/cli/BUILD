@@ -1,3 +1,4 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary")
 load("//bazel:cc.bzl", "fisim_binary", "fisim_library")
 
 fisim_library(
@@ -7,6 +8,21 @@ fisim_library(
         "subcommands.h",
     ],
     deps = ["@fisim_system//:absl"],
+)
+
+fisim_library(
+    name = "run",
+    srcs = ["run.cc"],
+    hot = False,
+    deps = [
+        ":command",
+        "//sim/choice",
+        "//sim/launch:family",
+        "//sim/launch:program",
+        "//sim/run:settings",
+        "//sim/run:setup",
+        "//sim/search",
+    ],
 )
 
 fisim_library(
@@ -57,6 +73,7 @@ fisim_library(
 fisim_binary(
     name = "fi_sim",
     srcs = ["subcommands.cc"],
+    data = ["//sim/provider:libsim-fi.so"],
     hot = False,
     visibility = ["//visibility:public"],
     deps = [
@@ -64,6 +81,28 @@ fisim_binary(
         ":faults",
         ":main",
         ":profile",
+        ":run",
         ":view",
+    ],
+)
+
+cc_binary(
+    name = "gather",
+    testonly = True,
+    srcs = ["gather.c"],
+    deps = ["//include:headers"],
+)
+
+sh_test(
+    name = "run_test",
+    size = "medium",
+    srcs = ["run_test.sh"],
+    args = [
+        "$(rootpath :fi_sim)",
+        "$(rootpath :gather)",
+    ],
+    data = [
+        ":fi_sim",
+        ":gather",
     ],
 )

@@ -4,6 +4,7 @@ namespace fisim::cli {
 
 void AddSubcommands(Command& program) {
   for (const auto add : {
+           AddRun,
            AddFaults,
            AddProfile,
            AddView,

@@ -9,6 +9,7 @@ namespace fisim::cli {
 // Adds them in the order that the help lists them.
 void AddSubcommands(Command& program);
 
+void AddRun(Command& parent);
 void AddFaults(Command& parent);
 void AddProfile(Command& parent);
 void AddView(Command& parent);

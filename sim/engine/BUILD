@@ -13,6 +13,7 @@ fisim_library(
         "//include:headers",
         "//sim/api",
         "//sim/choice",
+        "//sim/choice:order",
         "//sim/profile:address",
         "//sim/profile:negotiate",
         "//sim/wire",

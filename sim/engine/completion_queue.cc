@@ -47,6 +47,25 @@ void CompletionQueue::MoveAhead(size_t count) {
   }
 }
 
+bool CompletionQueue::BringForward(size_t position, Wanted wanted) {
+  for (uint64_t i = head_ + position; i < tail_; ++i) {
+    if (!wanted(At(i))) continue;
+    for (; i != head_ + position; --i) std::swap(At(i), At(i - 1));
+    return true;
+  }
+  return false;
+}
+
+bool CompletionQueue::BringErrorForward(Wanted wanted) {
+  const auto found = std::ranges::find_if(errors_, [&](const Error& error) {
+    return wanted(error.failure.completion);
+  });
+  if (found == errors_.end()) return false;
+  errors_.splice(errors_.begin(), errors_, found);
+  HastenError();
+  return true;
+}
+
 bool CompletionQueue::Add(api::Failure failure, bool routine) {
   if (depth_ >= attention_at_ && !MakeRoom()) return false;
   ++depth_;

@@ -8,6 +8,7 @@
 #include <list>
 #include <memory>
 
+#include "absl/functional/function_ref.h"
 #include "sim/api/operation.h"
 #include "sim/engine/poller.h"
 #include "sim/engine/world.h"
@@ -56,6 +57,15 @@ class CompletionQueue {
   }
   // Moves the oldest error ahead of every success.
   void HastenError() { errors_.front().after = head_; }
+
+  // For a replay. A success's position counts from the next to be read.
+  using Wanted = absl::FunctionRef<bool(const api::Completion&)>;
+  const api::Completion& Peek(size_t position) { return At(head_ + position); }
+  // Moves the first wanted success from `position` on to there, if there is
+  // one.
+  bool BringForward(size_t position, Wanted wanted);
+  // Moves the first wanted error ahead of every other entry, if there is one.
+  bool BringErrorForward(Wanted wanted);
 
   // Cancellations apart.
   size_t CountErrors() const;

@@ -83,6 +83,8 @@ void Port::WantProgress() {
   if (automatic_ || pollers_.empty()) {
     Enlist(background_);
     world.NeedBackgroundProgress();
+  } else if (world.replaying()) {
+    Enlist(background_);
   }
 }
 
@@ -111,6 +113,8 @@ bool Port::Reachable(const Header& header) const {
 
 bool Port::TakesInAtOnce(const Header& header) const {
   if (header.delay != 0 || !enabled_ || !Reachable(header)) return false;
+  if (world.replaying()) [[unlikely]]
+    return false;
   const bool request =
       header.type <= Type::kHello &&
       (header.type != Type::kSend || header.Has(Header::kWantsAck));
@@ -209,7 +213,7 @@ bool Port::DrainInbox() {
       }
       waits = again = true;
     }
-    if (waits) {
+    if (waits || (world.replaying() && world.sequencer->Holds(*this, header))) {
       packet.peer->Block(pass, header.lanes);
       ++next;
       continue;
@@ -253,6 +257,8 @@ void Port::TakeIn(Packet& packet) {
 
 void Port::Dispatch(Peer& peer, const Header& header,
                     const wire::Payload& payload) {
+  if (world.sequencer != nullptr) [[unlikely]]
+    world.sequencer->NoteTake(*this, header);
   if (header.type <= Type::kAtomic) {
     if (peer.ignored) [[unlikely]]
       return;

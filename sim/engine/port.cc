@@ -36,7 +36,9 @@ Port::Port(World& its_world, const api::Endpoint& its_facts,
       receivers_(facts.role() == api::Role::kScalable
                      ? std::max<size_t>(facts.attributes().ep.rx_ctx_cnt, 1)
                      : 1),
-      background_{&world.background(), 1, false} {}
+      background_{&world.background(), 1, false} {
+  if (world.sequencer != nullptr) world.sequencer->NoteEndpoint();
+}
 
 Port::~Port() {
   // The turn never ends: nothing more is taken in.

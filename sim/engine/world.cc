@@ -81,7 +81,7 @@ void World::FollowScript() {
   const absl::Duration now = Now();
   if (now < next_change_) return;
   next_change_ = faults.NextChange(now);
-  for (Port* port : std::exchange(stalled_, {})) port->Unstall();
+  UnstallAll();
   for (choice::RankEvent& event : faults.TakeRankEvents(now)) {
     auto rank = std::ranges::find(ranks_, event.rank, &Rank::name);
     if (rank == ranks_.end()) {
@@ -99,6 +99,10 @@ void World::FollowScript() {
 void World::Stall(Port& port, absl::Duration until) {
   if (port.MarkStalled()) stalled_.push_back(&port);
   next_change_ = std::min({next_change_, until, faults.NextChange(Now())});
+}
+
+void World::UnstallAll() {
+  for (Port* port : std::exchange(stalled_, {})) port->Unstall();
 }
 
 void World::Forget(Port& port) { std::erase(stalled_, &port); }

@@ -21,6 +21,7 @@
 #include "sim/engine/hosts.h"
 #include "sim/engine/poller.h"
 #include "sim/engine/records.h"
+#include "sim/engine/sequencer.h"
 #include "sim/engine/triggers.h"
 #include "sim/wire/wire.h"
 
@@ -133,6 +134,7 @@ class World : public api::Layer {
   // Faults hold up work of `port`. It is looked at again when they change, and
   // no later than `until`.
   void Stall(Port& port, absl::Duration until);
+  void UnstallAll();
   void Forget(Port& port);
   // Whether packets of `port` wait for room in a link.
   void SetCongested(Port& port, bool congested);
@@ -156,6 +158,10 @@ class World : public api::Layer {
   }
   // No seed and no fault can have a say.
   bool calm() const { return chooser.calm() && faults.empty(); }
+  // Events must keep to a recorded order.
+  bool replaying() const {
+    return sequencer != nullptr && sequencer->following();
+  }
   Reaction dead_peer() const {
     return faults.dead_peer().value_or(profile.dead_peer);
   }
@@ -175,6 +181,8 @@ class World : public api::Layer {
   wire::Wire wire;
   Hosts hosts;
   Triggers triggers{*this};
+  // Set while the order between processes is recorded.
+  Sequencer* sequencer = nullptr;
 
  protected:
   explicit World(Options options);

@@ -71,24 +71,11 @@ void Cq::Copy(void* entries, size_t count, fi_addr_t* sources) {
   }
 }
 
-[[gnu::always_inline]] inline ssize_t Cq::Take(void* entries, size_t count,
+[[gnu::always_inline]] inline ssize_t Cq::Give(void* entries, size_t count,
                                                fi_addr_t* sources) {
   engine::CompletionQueue& queue = *queue_;
-  if (queue.has_error()) [[unlikely]] {
-    if (queue.readable() != 0 && queue.CanHastenError() &&
-        (backend_.profile.errors_first ||
-         Choose(Site::kErrorsFirst, api::Call::kCqRead, queue.taken(), 2) !=
-             0)) {
-      queue.HastenError();
-    }
-    if (queue.readable() == 0) return -FI_EAVAIL;
-  }
-  count = std::min(count, queue.readable());
-  if (count > 1 && !backend_.chooser.calm()) {
-    const uint32_t fewer = Choose(Site::kShortRead, api::Call::kCqRead,
-                                  queue.taken(), static_cast<uint32_t>(count));
-    if (fewer != 0) count = fewer;
-  }
+  if (backend_.sequencer != nullptr) [[unlikely]]
+    backend_.sequencer->NoteRead(*this, queue, count);
   switch (format()) {
     case FI_CQ_FORMAT_TAGGED:
       Copy<sizeof(fi_cq_tagged_entry)>(entries, count, sources);
@@ -110,7 +97,30 @@ void Cq::Copy(void* entries, size_t count, fi_addr_t* sources) {
   return static_cast<ssize_t>(count);
 }
 
-ssize_t Cq::Read(void* entries, size_t count, fi_addr_t* sources) {
+[[gnu::always_inline]] inline ssize_t Cq::Take(void* entries, size_t count,
+                                               fi_addr_t* sources) {
+  engine::CompletionQueue& queue = *queue_;
+  if (queue.has_error()) [[unlikely]] {
+    if (queue.readable() != 0 && queue.CanHastenError() &&
+        (backend_.profile.errors_first ||
+         Choose(Site::kErrorsFirst, api::Call::kCqRead, queue.taken(), 2) !=
+             0)) {
+      queue.HastenError();
+    }
+    if (queue.readable() == 0) return -FI_EAVAIL;
+  }
+  count = std::min(count, queue.readable());
+  if (count > 1 && !backend_.chooser.calm()) {
+    const uint32_t fewer = Choose(Site::kShortRead, api::Call::kCqRead,
+                                  queue.taken(), static_cast<uint32_t>(count));
+    if (fewer != 0) count = fewer;
+  }
+  return Give(entries, count, sources);
+}
+
+[[gnu::always_inline]] inline ssize_t Cq::ReadFreely(void* entries,
+                                                     size_t count,
+                                                     fi_addr_t* sources) {
   engine::CompletionQueue& queue = *queue_;
   ++queue.reads;
   if (!Progress(queue.poller)) [[unlikely]]
@@ -131,15 +141,44 @@ ssize_t Cq::Read(void* entries, size_t count, fi_addr_t* sources) {
   return -FI_EAGAIN;
 }
 
+ssize_t Cq::Read(void* entries, size_t count, fi_addr_t* sources) {
+  if (backend_.sequencer == nullptr) [[likely]]
+    return ReadFreely(entries, count, sources);
+  const ssize_t result =
+      backend_.replaying()
+          ? ReadInOrder(entries, count, sources, /*polling=*/true)
+          : ReadFreely(entries, count, sources);
+  if (result == -FI_EAGAIN && count != 0)
+    backend_.sequencer->NoteEmptyPoll(*this);
+  return result;
+}
+
+ssize_t Cq::ReadInOrder(void* entries, size_t count, fi_addr_t* sources,
+                        bool polling) {
+  ++queue_->reads;
+  if (!Progress(queue_->poller)) return -FI_EAGAIN;
+  const ssize_t due =
+      count == 0 ? 0 : backend_.sequencer->Arrange(*this, *queue_, polling);
+  if (due > 0) return Give(entries, std::min<size_t>(due, count), sources);
+  if (!closed()) backend_.FoundNothing(poller().rank, poller().patience);
+  return due == 0 ? -FI_EAGAIN : due;
+}
+
 ssize_t Cq::WaitAndRead(void* entries, size_t count, fi_addr_t* sources,
                         const void* /*condition*/, int timeout_ms) {
   // A threshold is a hint, which a provider is free to ignore.
   if (!CanBlock()) return -FI_ENOSYS;
   backend_.Await(*this, timeout_ms, [this] {
     ++queue_->reads;
-    return !Progress(queue_->poller) || TakeNews();
+    if (!Progress(queue_->poller)) return true;
+    if (!backend_.replaying()) return TakeNews();
+    return backend_.sequencer->Arrange(*this, *queue_, /*polling=*/false) !=
+               0 ||
+           std::exchange(signalled_, false);
   });
   if (closed()) return -FI_EAGAIN;
+  if (backend_.replaying())
+    return ReadInOrder(entries, count, sources, /*polling=*/false);
   const ssize_t result =
       queue_->depth() != 0 ? Take(entries, count, sources) : -FI_EAGAIN;
   if (result < 0 && (timeout_ms == 0 || result == -FI_EAVAIL)) {
@@ -150,7 +189,14 @@ ssize_t Cq::WaitAndRead(void* entries, size_t count, fi_addr_t* sources,
 
 ssize_t Cq::ReadError(fi_cq_err_entry& entry, uint64_t /*flags*/) {
   if (!queue_->has_error()) return -FI_EAGAIN;
+  if (backend_.replaying() &&
+      backend_.sequencer->Arrange(*this, *queue_, /*polling=*/false) !=
+          -FI_EAVAIL) {
+    return -FI_EAGAIN;
+  }
   const api::Failure failure = queue_->TakeError();
+  if (backend_.sequencer != nullptr)
+    backend_.sequencer->NoteError(*this, failure);
   const fi_cq_tagged_entry& fields = failure.completion.entry;
   entry.op_context = fields.op_context;
   entry.flags = fields.flags;

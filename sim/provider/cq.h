@@ -38,8 +38,14 @@ class Cq final : public api::Cq, public Waiter {
   }
 
  private:
+  ssize_t ReadFreely(void* entries, size_t count, fi_addr_t* sources);
+  // As a recording says. `polling` is as for Sequencer::Arrange.
+  ssize_t ReadInOrder(void* entries, size_t count, fi_addr_t* sources,
+                      bool polling);
   // Hands out what can be read, of which there is something.
   ssize_t Take(void* entries, size_t count, fi_addr_t* sources);
+  // Hands out the first `count` successes.
+  ssize_t Give(void* entries, size_t count, fi_addr_t* sources);
   template <size_t kEntryBytes>
   void Copy(void* entries, size_t count, fi_addr_t* sources);
 

@@ -17,7 +17,9 @@ namespace fisim::provider {
 
 [[gnu::always_inline]] inline ssize_t Endpoint::PostNow(
     const api::Operation& operation) {
-  const ssize_t result = engine::Post(*context_, operation, nullptr);
+  const ssize_t result = backend_.sequencer == nullptr
+                             ? engine::Post(*context_, operation, nullptr)
+                             : backend_.sequencer->Post(*context_, operation);
   backend_.Settle();
   if (result == -FI_EAGAIN) [[unlikely]]
     backend_.FoundNothing(RankOf(*this), patience_);
@@ -65,6 +67,10 @@ ssize_t Endpoint::Defer(engine::Work work, const api::Operation& operation) {
 ssize_t Endpoint::Cancel(void* op_context) {
   engine::Context* context = real().context();
   if (context == nullptr) return -FI_ENOSYS;
+  if (backend_.sequencer != nullptr) {
+    backend_.sequencer->NoteCancel(*context);
+    if (real().closed()) return -FI_EOPBADSTATE;
+  }
   bool found = engine::CancelReceive(*context, op_context);
   if (!found) {
     // Only one operation is cancelled, however many have this context.

@@ -63,19 +63,47 @@ fisim_library(
 )
 
 fisim_library(
-    name = "plugin",
-    srcs = [
-        "plugin.cc",
-        "plugin.h",
-        "run.cc",
-        "run.h",
-        "simulation.cc",
-    ],
+    name = "setup",
+    srcs = ["setup.cc"],
+    hdrs = ["setup.h"],
+    hot = False,
+    deps = ["//sim/profile:load"],
+)
+
+fisim_library(
+    name = "monitor",
+    srcs = ["monitor.cc"],
+    hdrs = ["monitor.h"],
     hot = False,
     deps = [
+        ":inquiry",
+        ":journal",
         ":settings",
+        "//sim/api",
+        "//sim/check:checker",
+        "//sim/check:json",
+        "//sim/trace:tracer",
+    ],
+)
+
+fisim_library(
+    name = "plugin",
+    srcs = [
+        "fault_ops.cc",
+        "fault_ops.h",
+        "plugin.cc",
+        "session.cc",
+        "simulation.cc",
+    ],
+    hdrs = [
+        "plugin.h",
+        "session.h",
+    ],
+    deps = [
+        ":monitor",
+        ":settings",
+        ":setup",
         ":simulation",
-        "//sim/profile:load",
         "//sim/profile:vary",
         "//sim/provider",
         "//sim/trace:format",

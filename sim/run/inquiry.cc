@@ -22,7 +22,7 @@ namespace {
 
 // Each process takes the first free one of this many names.
 constexpr int kSeats = 4096;
-// An answer ends in this, so that one which was cut short is known.
+// A message ends in this, so that one which was cut short is known.
 constexpr char kEndMark = '\0';
 
 sockaddr_un SeatAddress(absl::string_view job, int seat) {
@@ -75,7 +75,7 @@ std::optional<std::string> Receive(int socket, absl::Time deadline) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Respondent>> Respondent::Start(
-    absl::string_view job, std::function<std::string()> answer) {
+    absl::string_view job, Answerer answer) {
   const int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
   for (int seat = 0; listener >= 0 && seat < kSeats; ++seat) {
     const sockaddr_un address = SeatAddress(job, seat);
@@ -92,7 +92,7 @@ absl::StatusOr<std::unique_ptr<Respondent>> Respondent::Start(
   return absl::ErrnoToStatus(error, "cannot listen for fi_sim status");
 }
 
-Respondent::Respondent(int listener, std::function<std::string()> answer)
+Respondent::Respondent(int listener, Answerer answer)
     : listener_(listener), answer_(std::move(answer)) {
   // The program's signals must go to the program's threads.
   sigset_t all;
@@ -118,12 +118,19 @@ void Respondent::Serve() const {
       if (errno == EINTR || errno == ECONNABORTED) continue;
       return;
     }
-    if (OwnPeer(asker)) SendAll(asker, answer_() + kEndMark);
+    const std::optional<std::string> question =
+        OwnPeer(asker) ? Receive(asker, absl::Now() + absl::Seconds(10))
+                       : std::nullopt;
+    if (question && question->size() == 1) {
+      SendAll(asker,
+              answer_(static_cast<Question>(question->front())) + kEndMark);
+    }
     close(asker);
   }
 }
 
-Answers AskJob(absl::string_view job, absl::Duration patience) {
+Answers AskJob(absl::string_view job, Question question,
+               absl::Duration patience) {
   // All are asked before any is heard, so that their states are of one moment.
   std::vector<std::pair<int, pid_t>> asked;
   for (int seat = 0; seat < kSeats; ++seat) {
@@ -134,6 +141,7 @@ Answers AskJob(absl::string_view job, absl::Duration patience) {
         connect(asker, reinterpret_cast<const sockaddr*>(&address),
                 sizeof(address)) == 0;
     if (const auto pid = connected ? OwnPeer(asker) : std::nullopt) {
+      SendAll(asker, std::string{static_cast<char>(question), kEndMark});
       asked.emplace_back(asker, *pid);
     } else {
       close(asker);
@@ -146,7 +154,7 @@ Answers AskJob(absl::string_view job, absl::Duration patience) {
     // A forked child may keep the socket of a process that has ended.
     if (pid == 0 || kill(pid, 0) == 0) {
       if (std::optional<std::string> text = Receive(asker, deadline)) {
-        answers.texts.push_back(*std::move(text));
+        if (!text->empty()) answers.texts.push_back(*std::move(text));
       } else {
         answers.silent.push_back(pid);
       }

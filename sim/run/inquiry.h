@@ -20,23 +20,28 @@
 
 namespace fisim::run {
 
+// A process that is told of a hang makes the checks that only a hang allows.
+enum class Question : char { kState = 's', kWhyItHangs = 'h' };
+
 class Respondent {
  public:
-  // `answer` is called on the respondent's thread.
+  using Answerer = std::function<std::string(Question)>;
+
+  // `answer` is called on the respondent's thread. An empty answer is none.
   static absl::StatusOr<std::unique_ptr<Respondent>> Start(
-      absl::string_view job, std::function<std::string()> answer);
+      absl::string_view job, Answerer answer);
   Respondent(const Respondent&) = delete;
   Respondent& operator=(const Respondent&) = delete;
   // Not for a forked child, which does not have the thread.
   ~Respondent();
 
  private:
-  Respondent(int listener, std::function<std::string()> answer);
+  Respondent(int listener, Answerer answer);
 
   void Serve() const;
 
   const int listener_;
-  const std::function<std::string()> answer_;
+  const Answerer answer_;
   std::thread thread_;
 };
 
@@ -46,7 +51,7 @@ struct Answers {
   std::vector<pid_t> silent;
 };
 
-Answers AskJob(absl::string_view job,
+Answers AskJob(absl::string_view job, Question question = Question::kState,
                absl::Duration patience = absl::Seconds(10));
 
 }  // namespace fisim::run

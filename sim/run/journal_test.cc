@@ -56,12 +56,13 @@ TEST(Journal, ALaterProcessOfTheSameNameFollowsItsOwnOrder) {
 TEST(Inquiry, HearsEachLiveProcessOfTheJobAndNoOther) {
   const std::string job = NewDirectory();
   const std::string long_answer(1 << 20, 'x');
-  auto gone = Respondent::Start(job, [] { return "gone"; }).value();
-  const auto first = Respondent::Start(job, [] { return "short"; }).value();
+  auto gone = Respondent::Start(job, [](Question) { return "gone"; }).value();
+  const auto first =
+      Respondent::Start(job, [](Question) { return "short"; }).value();
   const auto second =
-      Respondent::Start(job, [&] { return long_answer; }).value();
+      Respondent::Start(job, [&](Question) { return long_answer; }).value();
   const auto other =
-      Respondent::Start(job + "2", [] { return "other"; }).value();
+      Respondent::Start(job + "2", [](Question) { return "other"; }).value();
   gone.reset();
   EXPECT_THAT(AskJob(job).texts, UnorderedElementsAre("short", long_answer));
 }

@@ -3,72 +3,95 @@
 #include "sim/run/plugin.h"
 
 #include <pthread.h>
-#include <rdma/providers/fi_prov.h>
 
 #include <atomic>
+#include <cstring>
 #include <mutex>
+#include <utility>
 
 #include "absl/strings/str_format.h"
+#include "sim/profile/load.h"
 #include "sim/provider/layering.h"
 #include "sim/run/settings.h"
+#include "sim/run/setup.h"
 
 namespace fisim::run {
 namespace {
 
-std::atomic<Run*> private_run;
-std::mutex shared_mutex;
-absl::StatusOr<std::unique_ptr<Run>>* shared_run;
+// Of two providers with one name, libfabric keeps the higher version.
+constexpr uint32_t kOutranksRealProvider = FI_VERSION(999, 0);
 
-absl::StatusOr<std::unique_ptr<Run>> JoinJob() {
+std::atomic<Session*> private_session;
+std::mutex shared_mutex;
+// Never freed, since other threads may call for as long as the process lives.
+absl::StatusOr<std::unique_ptr<Session>>* shared_session;
+
+void WarnOfIdleSettings(const Settings& settings) {
+  for (const Setting& setting : AllSettings()) {
+    if (setting.scope == Scope::kSearch &&
+        setting.Format(settings) != setting.Format(Settings())) {
+      absl::FPrintF(
+          stderr,
+          "fi_sim: warning: %s does nothing here; use fi_sim run --%s\n",
+          setting.Variable(), setting.Flag());
+    }
+  }
+}
+
+absl::StatusOr<std::unique_ptr<Session>> JoinJob() {
   const absl::StatusOr<Settings> settings = SettingsFromEnvironment();
   if (!settings.ok()) return settings.status();
-  absl::StatusOr<Profile> profile = LoadProfile(settings->profile);
+  const absl::StatusOr<Profile> profile = ProfileOf(*settings);
   if (!profile.ok()) return profile.status();
-  if (!settings->set.empty()) {
-    if (absl::Status set = OverrideProfile(settings->set, *profile); !set.ok())
-      return set;
+  absl::StatusOr<std::unique_ptr<wire::Job>> job =
+      wire::Job::Join(settings->job);
+  if (!job.ok()) return job.status();
+  WarnOfIdleSettings(*settings);
+  if (!settings->as.empty() && settings->run_dir.empty()) {
+    fputs(ImpersonationNotice(*settings).c_str(), stderr);
   }
-  return Run::Create(*settings, *profile, nullptr, /*shared=*/true);
+  return Session::Create(*settings, *profile,
+                         {.job = *std::move(job), .provider = &Provider()});
 }
 
 // Null if the settings are wrong, which is said once.
-Run* CurrentRun() {
-  if (Run* run = private_run.load()) return run;
+Session* CurrentSession() {
+  if (Session* session = private_session.load()) return session;
   const std::lock_guard hold(shared_mutex);
-  if (shared_run == nullptr) {
-    shared_run = new absl::StatusOr(JoinJob());
-    if (!shared_run->ok())
+  if (shared_session == nullptr) {
+    shared_session = new absl::StatusOr(JoinJob());
+    if (!shared_session->ok()) {
       absl::FPrintF(stderr, "fi_sim: error: %s\n",
-                    shared_run->status().message());
+                    shared_session->status().message());
+    }
   }
-  return shared_run->ok() ? (*shared_run)->get() : nullptr;
+  return shared_session->ok() ? (*shared_session)->get() : nullptr;
 }
 
 int GetInfo(uint32_t version, const char* node, const char* service,
             uint64_t flags, const fi_info* hints, fi_info** infos) {
-  Run* run = CurrentRun();
-  if (run == nullptr) return -FI_EINVAL;
-  const std::lock_guard hold(run->backend());
-  *infos = run->backend().GetInfo({version, node, service, flags, hints}).infos;
+  Session* session = CurrentSession();
+  if (session == nullptr) return -FI_EINVAL;
+  *infos = session->GetInfo({version, node, service, flags, hints}).infos;
   return *infos != nullptr ? 0 : -FI_ENODATA;
 }
 
 int OpenFabric(fi_fabric_attr* attr, fid_fabric** fabric, void* context) {
-  Run* run = CurrentRun();
-  if (run == nullptr) return -FI_EINVAL;
-  const std::lock_guard hold(run->backend());
-  *fabric = run->backend().OpenFabric(*attr, context);
+  Session* session = CurrentSession();
+  if (session == nullptr) return -FI_EINVAL;
+  const std::lock_guard hold(session->backend());
+  *fabric = session->backend().OpenFabric(*attr, context);
   return 0;
 }
 
-// Other threads may still be calling, so the run's memory stays.
 void CleanUp() {
-  if (shared_run != nullptr && shared_run->ok())
-    (**shared_run)->backend().Leave();
+  if (shared_session != nullptr && shared_session->ok()) {
+    (**shared_session)->Exit();
+  }
 }
 
 // A child of fork joins the job by itself, and leaves its parent's run alone.
-void ForgetParent() { shared_run = nullptr; }
+void ForgetParent() { shared_session = nullptr; }
 
 fi_provider provider = {.version = FI_VERSION(1, 0),
                         .fi_version = FI_VERSION(2, 6),
@@ -77,13 +100,36 @@ fi_provider provider = {.version = FI_VERSION(1, 0),
                         .fabric = OpenFabric,
                         .cleanup = CleanUp};
 
+void TakeName() {
+  const absl::StatusOr<Settings> settings = SettingsFromEnvironment();
+  if (!settings.ok() || settings->as.empty())
+    return ::fisim::provider::PreferOwnEndpoints(provider);
+  const absl::StatusOr<Profile> real = profile::LoadImpersonation(settings->as);
+  if (!real.ok()) {
+    absl::FPrintF(stderr, "fi_sim: error: %s\n", real.status().message());
+    return;
+  }
+  provider.name = strdup(real->provider.c_str());
+  provider.version = kOutranksRealProvider;
+}
+
 }  // namespace
 
-void SetPrivateRun(Run* run) { private_run = run; }
+const fi_provider& Provider() { return provider; }
+
+void SetPrivateSession(Session* session) { private_session = session; }
+
+void CedeToHook() {
+  if (Session* session = CurrentSession()) session->CedeToHook();
+}
 
 extern "C" FI_EXT_INI {
+  // libfabric asks again if the directory is on its path twice, and would then
+  // clean up twice.
+  static bool registered = false;
+  if (std::exchange(registered, true)) return nullptr;
   DefineParameters(&provider);
-  ::fisim::provider::PreferOwnEndpoints(provider);
+  TakeName();
   pthread_atfork(nullptr, nullptr, ForgetParent);
   return &provider;
 }

@@ -142,7 +142,8 @@ std::string JoinUnusual(const Settings& settings, Word word) {
     const absl::string_view name = setting.name;
     const bool shapes_run = setting.scope == kRun || name == "timeout" ||
                             name == "self_check" || name == "replay" ||
-                            name == "threads";
+                            name == "threads" ||
+                            absl::StartsWith(name, "real_");
     const std::string text = setting.Format(settings);
     if (!shapes_run || text == setting.Format(usual)) continue;
     absl::StrAppend(&line, line.empty() ? "" : " ",

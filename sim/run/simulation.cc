@@ -2,14 +2,14 @@
 
 #include <dlfcn.h>
 
-#include <cstdlib>
 #include <filesystem>
 #include <mutex>
 #include <utility>
 
-#include "absl/strings/str_format.h"
+#include "sim/check/hang_report.h"
 #include "sim/run/plugin.h"
-#include "sim/run/run.h"
+#include "sim/run/session.h"
+#include "sim/run/setup.h"
 #include "sim/trace/format.h"
 
 namespace fisim {
@@ -18,11 +18,11 @@ namespace {
 
 class PrivateSimulation final : public Simulation {
  public:
-  explicit PrivateSimulation(std::unique_ptr<Run> run)
-      : run_(std::move(run)), backend_(run_->backend()) {
-    SetPrivateRun(run_.get());
+  explicit PrivateSimulation(std::unique_ptr<Session> session)
+      : session_(std::move(session)), backend_(session_->backend()) {
+    SetPrivateSession(session_.get());
   }
-  ~PrivateSimulation() override { SetPrivateRun(nullptr); }
+  ~PrivateSimulation() override { SetPrivateSession(nullptr); }
 
   RankId AddRank(absl::string_view name, absl::string_view host) override {
     const std::lock_guard hold(backend_);
@@ -44,6 +44,7 @@ class PrivateSimulation final : public Simulation {
     const std::lock_guard hold(backend_);
     return backend_.Step();
   }
+
   choice::ActorId Actor(absl::string_view name) override {
     const std::lock_guard hold(backend_);
     return backend_.chooser.Actor(name);
@@ -52,17 +53,43 @@ class PrivateSimulation final : public Simulation {
     const std::lock_guard hold(backend_);
     return backend_.Choose(point, n);
   }
-  std::string HangReport() override {
+  choice::Choices Choices() override {
     const std::lock_guard hold(backend_);
-    std::string report;
-    for (const api::EndpointState& endpoint :
-         backend_.TakeSnapshot().endpoints) {
-      for (const api::PendingOperation& pending : endpoint.pending) {
-        absl::StrAppendFormat(&report, "  pending %s %s, %d bytes, tag %#x\n",
-                              endpoint.name, api::Name(pending.call),
-                              pending.bytes, pending.tag);
-      }
-    }
+    return backend_.chooser.Taken();
+  }
+  void SendChoicesTo(
+      std::function<void(const choice::Choice&)> listener) override {
+    const std::lock_guard hold(backend_);
+    session_->SendChoicesTo(std::move(listener));
+  }
+  choice::Coverage Coverage() override {
+    const std::lock_guard hold(backend_);
+    return backend_.chooser.coverage();
+  }
+  uint64_t Operations() override {
+    const std::lock_guard hold(backend_);
+    return backend_.operations();
+  }
+
+  absl::Status Suppress(absl::string_view entries) override {
+    const std::lock_guard hold(backend_);
+    return checker() != nullptr ? checker()->Suppress(entries)
+                                : absl::OkStatus();
+  }
+  void Finish() override {
+    const std::lock_guard hold(backend_);
+    session_->monitor().Finish();
+  }
+  std::vector<Finding> Findings() override {
+    const std::lock_guard hold(backend_);
+    if (checker() == nullptr) return {};
+    return {checker()->findings().begin(), checker()->findings().end()};
+  }
+  std::string HangReport(absl::string_view occasion) override {
+    const std::lock_guard hold(backend_);
+    const check::ProcessState state = session_->monitor().StateInHang();
+    std::string report = ToString(check::HangReport({&state, 1}, occasion));
+    backend_.recorder().Report({}, report);
     return report;
   }
   std::string Trace() override {
@@ -71,7 +98,9 @@ class PrivateSimulation final : public Simulation {
   }
 
  private:
-  std::unique_ptr<Run> run_;
+  check::Checker* checker() { return session_->monitor().checker(); }
+
+  std::unique_ptr<Session> session_;
   provider::Backend& backend_;
 };
 
@@ -80,19 +109,17 @@ class PrivateSimulation final : public Simulation {
 
 void Simulation::MakeLoadable() {
   Dl_info library{};
-  dladdr(reinterpret_cast<void*>(&run::SetPrivateRun), &library);
-  std::string path =
-      std::filesystem::canonical(library.dli_fname).parent_path();
-  if (const char* others = std::getenv("FI_PROVIDER_PATH"))
-    path = path + ":" + others;
-  setenv("FI_PROVIDER_PATH", path.c_str(), 1);
+  dladdr(reinterpret_cast<void*>(&run::SetPrivateSession), &library);
+  run::PrependToProviderPath(
+      std::filesystem::canonical(library.dli_fname).parent_path());
 }
 
 absl::StatusOr<std::unique_ptr<Simulation>> Simulation::Create(
     const Settings& settings, const Profile& profile, Runtime* runtime) {
-  auto created = run::Run::Create(settings, profile, runtime, /*shared=*/false);
-  if (!created.ok()) return created.status();
-  return std::make_unique<run::PrivateSimulation>(*std::move(created));
+  auto session = run::Session::Create(
+      settings, profile, {.runtime = runtime, .provider = &run::Provider()});
+  if (!session.ok()) return session.status();
+  return std::make_unique<run::PrivateSimulation>(*std::move(session));
 }
 
 }  // namespace fisim

@@ -7,6 +7,7 @@
 #define SIM_RUN_SIMULATION_H_
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -15,6 +16,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
+#include "fisim/finding.h"
 #include "fisim/profile.h"
 #include "fisim/settings.h"
 #include "sim/api/runtime.h"
@@ -56,8 +58,23 @@ class Simulation {
   virtual choice::ActorId Actor(absl::string_view name) = 0;
   virtual uint32_t Choose(const choice::Point& point, uint32_t n) = 0;
 
+  // The departures from the calm run so far. A listener hears of those too, and
+  // then of each as it is made.
+  virtual choice::Choices Choices() = 0;
+  virtual void SendChoicesTo(
+      std::function<void(const choice::Choice&)> listener) = 0;
+  virtual choice::Coverage Coverage() = 0;
+  virtual uint64_t Operations() = 0;
+
+  // As check::Checker::Suppress.
+  virtual absl::Status Suppress(absl::string_view entries) = 0;
+  // The ranks have ended by themselves: reports what they left open.
+  virtual void Finish() = 0;
+  virtual std::vector<Finding> Findings() = 0;
+
   // The operations that are still pending, and where each has stopped.
-  virtual std::string HangReport() = 0;
+  // `occasion` opens it: "nothing moved for 10m".
+  virtual std::string HangReport(absl::string_view occasion) = 0;
 
   // The recent events of the run, a line each.
   virtual std::string Trace() = 0;

@@ -70,6 +70,11 @@ std::string Wire::Name(const Route& route, Location location) {
              : address;
 }
 
+std::string Wire::SenderAt(Location location) const {
+  const auto found = senders_->find(location);
+  return found != senders_->end() ? found->second : "itself";
+}
+
 bool Wire::SendInFragments(Job::Link& link, Header& header, Payload& payload) {
   if (job_ == nullptr) return true;
   do {
@@ -90,6 +95,8 @@ void Wire::Receive(Job::Link& link, std::span<const std::byte> record) {
   const auto& header = *reinterpret_cast<const Header*>(record.data());
   const iovec data{const_cast<std::byte*>(record.data()) + sizeof(Header),
                    record.size() - sizeof(Header)};
+  if (senders_) [[unlikely]]
+    (*senders_)[header.source] = job_->Name(link);
   if (Listener* listener = At(header.destination)) {
     listener->OnPacket(header, {&data, 0, data.iov_len});
   } else if (header.type < Type::kWelcome || header.type == Type::kConnect ||

@@ -86,6 +86,11 @@ class Wire {
   // its address, "server/240.0.0.1:7910"; else just the address.
   std::string Name(const Route& route, Location location);
 
+  // From now on, SenderAt names the process that has sent from a location, even
+  // once it has ended. Locations differ from run to run, and names do not.
+  void RememberSenders() { senders_.emplace(); }
+  std::string SenderAt(Location location) const;
+
   // False if the link is full. `header` and `payload` are then what is left.
   // A packet on a broken route is lost.
   bool Send(const Route& route, Header& header, Payload& payload) {
@@ -125,6 +130,7 @@ class Wire {
   absl::flat_hash_map<Location, std::shared_ptr<Mailbox>> listeners_;
   absl::flat_hash_set<Job::Link*> links_;
   absl::flat_hash_map<std::string, Block::weak_type> blocks_;
+  std::optional<absl::flat_hash_map<Location, std::string>> senders_;
   std::atomic<uint32_t> doorbell_ = 0;
 };
 

@@ -1,0 +1,92 @@
+// Writes down the order in which this process sees what others do, and in a
+// replay holds packets, posts and entries back until they come in that order.
+//
+// Only requests are ordered. A reply shows only through an entry, so it is
+// enough to order the entries.
+#ifndef SIM_ENGINE_SEQUENCER_H_
+#define SIM_ENGINE_SEQUENCER_H_
+
+#include <sys/types.h>
+
+#include <cstddef>
+#include <string>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/functional/function_ref.h"
+#include "sim/api/object.h"
+#include "sim/api/operation.h"
+#include "sim/choice/order.h"
+#include "sim/wire/header.h"
+
+namespace fisim::engine {
+
+class CompletionQueue;
+class Port;
+class World;
+struct Context;
+
+// All of it needs the layer's lock. The calls that wait may release it.
+class Sequencer {
+ public:
+  class Listener : public choice::Order::Listener {
+   public:
+    virtual void OnEndpoint() = 0;
+    virtual void OnOperation() = 0;
+
+   protected:
+    ~Listener() = default;
+  };
+
+  // Attaches itself to `world`, which it must outlive.
+  Sequencer(World& world, Listener& listener);
+
+  choice::Order& order() { return order_; }
+  bool following() const { return order_.following(); }
+  void NoteEndpoint() { listener_.OnEndpoint(); }
+
+  // Whether the packet must wait for its turn. The port is then looked at again
+  // when that may have come.
+  bool Holds(Port& port, const wire::Header& header);
+  void NoteTake(const Port& port, const wire::Header& header);
+
+  // In place of engine::Post.
+  ssize_t Post(Context& context, const api::Operation& operation);
+  // Before a cancellation, which races with the packets.
+  void NoteCancel(Context& context);
+
+  // While following: brings the entries that are due to the front, and returns
+  // how many they are, or -FI_EAVAIL for an error. With `polling`, it also
+  // keeps to the number of empty polls that came before them.
+  ssize_t Arrange(const api::Object& cq, CompletionQueue& queue, bool polling);
+  // Before the first `count` entries are given out.
+  void NoteRead(const api::Object& cq, CompletionQueue& queue, size_t count);
+  void NoteError(const api::Object& cq, const api::Failure& failure);
+  void NoteEmptyPoll(const api::Object& cq);
+
+ private:
+  void Note(absl::string_view actor, choice::Step::Kind kind,
+            absl::string_view what);
+  // Makes progress on every port until `done`, or the end of following.
+  void Await(const api::Object& object, int timeout_ms,
+             absl::FunctionRef<bool()> done);
+  void CheckPatience();
+  void AwaitTakes(Context& context);
+  bool Refuses(Context& context, absl::string_view what);
+  ssize_t BringForward(CompletionQueue& queue, absl::string_view what);
+  std::string NameOf(const wire::Header& header) const;
+  std::string NameOf(const api::Completion& completion);
+
+  World& world_;
+  Listener& listener_;
+  choice::Order order_;
+  bool holding_ = false;
+  absl::flat_hash_map<api::ObjectId, std::string> endpoint_names_;
+  // The endpoints whose last post was refused.
+  absl::flat_hash_set<api::ObjectId> refusing_;
+};
+
+}  // namespace fisim::engine
+
+#endif  // SIM_ENGINE_SEQUENCER_H_

@@ -1,0 +1,85 @@
+#include "sim/launch/environment.h"
+
+#include <cstdlib>
+#include <filesystem>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "sim/choice/file.h"
+#include "sim/profile/load.h"
+#include "sim/run/settings.h"
+#include "sim/run/setup.h"
+
+namespace fisim::launch {
+namespace {
+
+// Linux allows a variable 128 KiB, and launchers allow less.
+constexpr size_t kLongestVariable = 4096;
+
+absl::string_view Variable(const char* name) {
+  return absl::NullSafeStringView(getenv(name));
+}
+
+absl::Status MoveToFileIfLong(std::string& text, const std::string& path) {
+  if (text.size() <= kLongestVariable && !absl::StrContains(text, '\n')) {
+    return absl::OkStatus();
+  }
+  return choice::WriteFile(path, std::exchange(text, path));
+}
+
+// The program's processes may start in other directories.
+void MakeAbsolute(std::string& path) {
+  std::error_code error;
+  if (!path.empty()) path = std::filesystem::absolute(path, error);
+}
+
+absl::Status ExportProvider(const Settings& settings,
+                            const std::string& plugin_directory) {
+  std::string name = "sim";
+  if (!settings.as.empty()) {
+    const absl::StatusOr<Profile> profile =
+        profile::LoadImpersonation(settings.as);
+    if (!profile.ok()) return profile.status();
+    name = profile->provider;
+    // Where libfabric's rxm comes between, the hook sees the program's calls.
+    setenv("FI_HOOK", "fisim", /*replace=*/0);
+  }
+  // A layered provider that the user asked for, such as "sim;ofi_rxm", stays.
+  if (!absl::StartsWith(Variable("FI_PROVIDER"), name + ";")) {
+    setenv("FI_PROVIDER", name.c_str(), 1);
+  }
+  // In the build tree, the hook has a directory of its own.
+  const std::filesystem::path hook =
+      plugin_directory + "/../hook/libsim-hook-fi.so";
+  if (std::error_code error; !settings.as.empty() && exists(hook, error)) {
+    run::PrependToProviderPath(hook.parent_path());
+  }
+  run::PrependToProviderPath(plugin_directory);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status Export(Settings settings, const std::string& plugin_directory) {
+  absl::Status status = ExportProvider(settings, plugin_directory);
+  status.Update(
+      MoveToFileIfLong(settings.faults, settings.run_dir + "/faults"));
+  status.Update(MoveToFileIfLong(settings.pin, settings.run_dir + "/pin"));
+  MakeAbsolute(settings.trace);
+  MakeAbsolute(settings.findings_json);
+  if (absl::StrContains(settings.profile, '/') ||
+      absl::EndsWith(settings.profile, ".toml")) {
+    MakeAbsolute(settings.profile);
+  }
+  for (const run::Setting& setting : run::AllSettings()) {
+    const std::string text = setting.Format(settings);
+    if (setting.scope == run::Scope::kSearch || text.empty()) {
+      unsetenv(setting.Variable().c_str());
+    } else {
+      setenv(setting.Variable().c_str(), text.c_str(), 1);
+    }
+  }
+  return status;
+}
+
+}  // namespace fisim::launch

@@ -1,0 +1,155 @@
+#include "sim/run/session.h"
+
+#include <cerrno>
+#include <mutex>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "sim/profile/vary.h"
+#include "sim/run/fault_ops.h"
+
+namespace fisim::run {
+
+absl::StatusOr<std::unique_ptr<Session>> Session::Create(
+    const Settings& settings, const Profile& profile, Options options) {
+  std::unique_ptr<Session> session(new Session(settings, profile));
+  if (absl::Status status = session->Start(std::move(options)); !status.ok()) {
+    return status;
+  }
+  return session;
+}
+
+Session::Session(const Settings& settings, const Profile& profile)
+    : settings_(settings), profile_(profile), chooser_(settings.seed) {}
+
+Session::~Session() {
+  if (!backend_) return;
+  if (journal_ != nullptr) {
+    journal_->operations() = backend_->operations();
+    ReportCounts();
+  }
+  backend_->Finish();
+  if (monitor_ != nullptr) monitor_->StopTracing();
+}
+
+absl::Status Session::Start(Options options) {
+  const bool shared = options.job != nullptr;
+  std::string name = shared ? GivenName(settings_) : "main";
+  if (name.empty()) {
+    name =
+        absl::StrCat(program_invocation_short_name, ".", options.job->order());
+  }
+  if (shared) options.job->SetName(name);
+
+  if (!settings_.pin.empty()) {
+    const absl::StatusOr<choice::Choices> pinned =
+        choice::LoadPin(settings_.pin);
+    if (!pinned.ok()) return pinned.status();
+    chooser_.Pin(*pinned);
+  }
+  if (!settings_.run_dir.empty()) {
+    auto journal = Journal::Create(settings_.run_dir, name);
+    if (!journal.ok()) return journal.status();
+    journal_ = *std::move(journal);
+    StartJournal(shared);
+  }
+  if (absl::Status loaded =
+          faults_.Load(settings_.faults, absl::ZeroDuration());
+      !loaded.ok()) {
+    return loaded;
+  }
+  profile::Vary(chooser_, profile_);
+
+  backend_.emplace(engine::World::Options{.profile = profile_,
+                                          .chooser = chooser_,
+                                          .faults = faults_,
+                                          .runtime = options.runtime,
+                                          .job = std::move(options.job),
+                                          .name = name,
+                                          .host = settings_.host});
+  backend_->extensions = OpenFaultOps;
+  if (shared && journal_ != nullptr) {
+    if (absl::Status status = StartSequencer(name); !status.ok()) return status;
+  }
+  auto monitor =
+      Monitor::Attach(*backend_, settings_,
+                      {.every_byte = profile_.name == "strict",
+                       .cq_may_overrun = profile_.full_cq == FullCq::kOverrun ||
+                                         profile_.full_cq == FullCq::kLose,
+                       .whole_process = shared,
+                       .journal = journal_.get(),
+                       .provider = options.provider});
+  if (!monitor.ok()) return monitor.status();
+  monitor_ = *std::move(monitor);
+  return absl::OkStatus();
+}
+
+void Session::StartJournal(bool shared) {
+  if (!shared) journal_->NoteEndpoint(/*shared=*/false);
+  SendChoicesTo(nullptr);
+  faults_.Listen([this, shared](absl::string_view rule, int change) {
+    // A test judges the rules that it adds by itself.
+    if (shared || change != 0) journal_->NoteFault(rule, change);
+  });
+}
+
+absl::Status Session::StartSequencer(const std::string& name) {
+  sequencer_ = std::make_unique<engine::Sequencer>(
+      *backend_, static_cast<engine::Sequencer::Listener&>(*this));
+  const absl::StatusOr<std::optional<Orders>> orders =
+      journal_->OrdersToFollow();
+  if (!orders.ok() || !*orders) return orders.status();
+  return sequencer_->order().Follow(name, **orders);
+}
+
+void Session::SendChoicesTo(
+    std::function<void(const choice::Choice&)> listener) {
+  for (const choice::Choice& choice : chooser_.Taken()) {
+    if (listener) listener(choice);
+  }
+  chooser_.SendTo(
+      [this, hear = std::move(listener)](const choice::Choice& choice) {
+        if (journal_ != nullptr) journal_->NoteChoice(choice);
+        if (hear) hear(choice);
+      });
+}
+
+profile::Offer Session::GetInfo(const profile::Request& request) {
+  const std::lock_guard hold(*backend_);
+  profile::Offer offer = backend_->GetInfo(request);
+  if (check::Checker* checker = monitor_->checker()) {
+    checker->OnGetinfo(request, offer);
+  }
+  return offer;
+}
+
+void Session::Exit() {
+  {
+    const std::lock_guard hold(*backend_);
+    monitor_->Finish();
+    if (journal_ != nullptr) {
+      ReportCounts();
+      sequencer_->order().Note(backend_->CurrentRank().name, choice::Step::kEnd,
+                               "");
+    }
+  }
+  backend_->Leave();
+}
+
+void Session::CedeToHook() {
+  const std::lock_guard hold(*backend_);
+  faults_.IgnoreCalls();
+  monitor_->StandDown();
+}
+
+void Session::ReportCounts() {
+  journal_->NoteCoverage(chooser_.coverage());
+  for (const choice::RuleReport& rule : faults_.Report()) {
+    // It has heard of each rule's first firing.
+    if (rule.fired > 1) {
+      journal_->NoteFault(rule.text, static_cast<int64_t>(rule.fired - 1));
+    }
+  }
+}
+
+}  // namespace fisim::run

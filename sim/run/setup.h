@@ -1,0 +1,24 @@
+// What the settings come to, for the plugin and for `fi_sim run` alike.
+#ifndef SIM_RUN_SETUP_H_
+#define SIM_RUN_SETUP_H_
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "fisim/profile.h"
+#include "fisim/settings.h"
+
+namespace fisim::run {
+
+// The profile that they name, with their changes to it.
+absl::StatusOr<Profile> ProfileOf(const Settings& settings);
+
+// The line that keeps a run under `as` from being taken for one on hardware.
+std::string ImpersonationNotice(const Settings& settings);
+
+// Makes libfabric look for plugins in `directory` first.
+void PrependToProviderPath(const std::string& directory);
+
+}  // namespace fisim::run
+
+#endif  // SIM_RUN_SETUP_H_
