@@ -3,3 +3,5 @@ alias(
     actual = "//sim/provider:libsim-fi.so",
     visibility = ["//visibility:public"],
 )
+
+exports_files(["docs/fidelity.md"])

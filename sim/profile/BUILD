@@ -105,6 +105,10 @@ fisim_library(
         "load.h",
     ],
     hot = False,
+    visibility = [
+        "//sim:simulator",
+        "//tests/fidelity:__pkg__",
+    ],
     deps = [
         ":address",
         ":names",

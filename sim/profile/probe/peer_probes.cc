@@ -3,7 +3,6 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
 #include "sim/profile/probe/pair.h"
 #include "sim/profile/probe/remote.h"
 
@@ -115,8 +114,6 @@ Observation DeadPeer(const Target& target) {
   RemotePair pair(target);
   pair.Connect();
   pair.Kill();
-  absl::SleepFor(absl::Milliseconds(250));  // Time to notice.
-  pair.Transmitted();
   return AsFailure(pair.Send(), "dead_peer");
 }
 

@@ -5,6 +5,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 
 namespace fisim::probe {
 namespace {
@@ -71,6 +72,14 @@ void RemotePair::Connect() {
   peer_.link().Send("8");
   Send();
   AwaitReceipt();
+}
+
+void RemotePair::Kill() {
+  constexpr int kPolls = 5000;
+  peer_.Kill();
+  absl::SleepFor(absl::Milliseconds(250));
+  for (int i = 0; i < kPolls; ++i) side_.Poll();
+  Transmitted();
 }
 
 void RemotePair::Dismiss() {

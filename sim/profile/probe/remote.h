@@ -25,9 +25,10 @@ class RemotePair {
   // Sends a message that the peer is waiting for.
   void Connect();
 
-  // The peer closes everything and exits, or is killed.
+  // The peer closes everything and exits.
   void Dismiss();
-  void Kill() { peer_.Kill(); }
+  // Kills the peer, and gives the provider time and polls to notice.
+  void Kill();
 
  private:
   void AwaitReceipt();

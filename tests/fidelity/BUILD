@@ -1,0 +1,18 @@
+load("//bazel:cc.bzl", "fisim_test")
+
+# The cases of real providers run where libfabric is the release that their
+# profile models, and are skipped elsewhere.
+fisim_test(
+    name = "fidelity_test",
+    size = "medium",
+    srcs = ["fidelity_test.cc"],
+    data = [
+        "//:docs/fidelity.md",
+        "//sim/provider:libsim-fi.so",
+    ],
+    deps = [
+        "//include:headers",
+        "//sim/profile:load",
+        "//sim/profile/probe",
+    ],
+)
