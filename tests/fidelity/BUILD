@@ -10,6 +10,7 @@ fisim_test(
         "//:docs/fidelity.md",
         "//sim/provider:libsim-fi.so",
     ],
+    visibility = ["//tests/clients:__pkg__"],
     deps = [
         "//include:headers",
         "//sim/profile:load",
