@@ -1,4 +1,4 @@
-load("//bazel:cc.bzl", "fisim_library")
+load("//bazel:cc.bzl", "fisim_binary", "fisim_library", "fisim_test")
 
 # The test kit: fisim/testing.h.
 fisim_library(
@@ -36,6 +36,7 @@ fisim_library(
         "rank_state.cc",
         "rank_state.h",
         "report.cc",
+        "//sim/provider:libsim-fi.so",
     ],
     hdrs = [
         "board.h",
@@ -49,9 +50,26 @@ fisim_library(
     visibility = ["//shim:__subpackages__"],
     deps = [
         "//include:headers",
-        "//sim/choice",
+        "//sim/check:suppressions",
         "//sim/run:settings",
+        "//sim/run:simulation",
         "//sim/schedule",
         "//sim/search:trial",
+    ],
+)
+
+fisim_test(
+    name = "shim_test",
+    size = "medium",
+    srcs = glob(["*_test.cc"]),
+    deps = [":shim"],
+)
+
+fisim_binary(
+    name = "search_benchmark",
+    srcs = ["search_benchmark.cc"],
+    deps = [
+        ":shim",
+        "@fisim_system//:benchmark",
     ],
 )

@@ -8,6 +8,7 @@
 #include "shim/provider.h"
 #include "shim/rank_state.h"
 #include "shim/report.h"
+#include "sim/run/settings.h"
 
 namespace fisim::shim {
 namespace {
@@ -15,6 +16,8 @@ namespace {
 // Unwinds a body or a rank whose case is over. It is no std::exception, so that
 // the code under test is unlikely to catch it.
 struct CaseIsOver {};
+
+}  // namespace
 
 search::Ending ToEnding(Verdict verdict) {
   switch (verdict) {
@@ -29,8 +32,6 @@ search::Ending ToEnding(Verdict verdict) {
   }
   return search::Ending::kFailed;
 }
-
-}  // namespace
 
 CaseResult RunOnce(const CaseBody& body, const search::Trial& trial,
                    Peers* peers) {
@@ -91,7 +92,8 @@ CaseResult Case::Execute(const CaseBody& body) {
             "it checks memory that ranks in separate processes do not share"};
   }
   if (!trial_.quiet || !outcome.passed()) {
-    outcome.replay = ReplayVariables(plan_.settings);
+    plan_.settings.seeds.reset();
+    outcome.replay = run::AsVariables(plan_.settings);
     result_.report = ReportWithoutReplay(outcome);
   }
   result_.ending = ToEnding(outcome.verdict);
@@ -114,7 +116,13 @@ Profile& Case::profile() {
 }
 
 void Case::LoadProfile(absl::string_view name, Where where) {
-  if (simulated()) Fail(where, absl::StrCat("no simulator for ", name));
+  // Parsing one takes longer than most runs do.
+  static auto* const loaded =
+      new std::map<std::string, absl::StatusOr<Profile>>;
+  auto [entry, added] = loaded->try_emplace(std::string(name));
+  if (added || !entry->second.ok()) entry->second = fisim::LoadProfile(name);
+  if (!entry->second.ok()) Fail(where, entry->second.status().message());
+  ChangePlan("UseProfile").profile = *entry->second;
 }
 
 int Case::IndexOf(absl::string_view rank, Where where) {

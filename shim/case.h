@@ -16,6 +16,7 @@
 #include "shim/board.h"
 #include "shim/judge.h"
 #include "shim/peers.h"
+#include "sim/run/simulation.h"
 #include "sim/schedule/runner.h"
 #include "sim/search/trial.h"
 
@@ -27,6 +28,8 @@ struct CaseResult {
   Outcome outcome;
   search::Result result;  // The same, as a search takes it.
 };
+
+search::Ending ToEnding(Verdict verdict);
 
 // Runs `body` under the scheduler, and again on OS threads if its ranks do what
 // only those can. `peers` may be null.
@@ -70,6 +73,7 @@ class Case final : private schedule::World {
   Profile& profile();
   const std::string& provider() const { return provider_; }
   bool simulated() const { return plan_.settings.real_provider.empty(); }
+  bool on_one_host() const { return !simulated() && peers_ == nullptr; }
   Judge& judge() { return judge_; }
   void LoadProfile(absl::string_view name, Where where);
   void Inject(absl::string_view script, Where where);
@@ -101,10 +105,14 @@ class Case final : private schedule::World {
   };
 
   void ApplyRankEvents() override;
-  absl::Duration Step() override { return absl::InfiniteDuration(); }
-  bool calm() const override { return true; }
-  choice::ActorId Actor(absl::string_view) override { return {}; }
-  uint32_t Choose(const choice::Point&, uint32_t) override { return 0; }
+  absl::Duration Step() override { return simulation_->Step(); }
+  bool calm() const override;
+  choice::ActorId Actor(absl::string_view name) override {
+    return simulation_->Actor(name);
+  }
+  uint32_t Choose(const choice::Point& point, uint32_t n) override {
+    return simulation_->Choose(point, n);
+  }
   void OnHang() override;
   void Halt() override;
 
@@ -135,6 +143,8 @@ class Case final : private schedule::World {
   std::unique_ptr<schedule::Runner> runner_;
   std::optional<Board> board_;
   std::vector<Seat> seats_;
+  std::unique_ptr<Simulation> simulation_;
+  absl::Duration hang_after_;
   std::string hang_report_;
   std::optional<std::vector<Finding>> findings_;
   std::string escape_;

@@ -40,22 +40,50 @@ const Outcome& Case::RunRanks() {
 void Case::CreateRunner() {
   const Settings& settings = plan_.settings;
   if (settings.threads || !simulated()) {
-    runner_ = schedule::NewOsThreads(
-        settings.hang_after.value_or(kRealTimeHangAfter));
+    hang_after_ = settings.hang_after.value_or(kRealTimeHangAfter);
+    runner_ = schedule::NewOsThreads(hang_after_);
     return;
   }
   schedule::SchedulerOptions options;
-  options.hang_after = settings.hang_after.value_or(options.hang_after);
+  hang_after_ = options.hang_after =
+      settings.hang_after.value_or(options.hang_after);
   runner_ = std::make_unique<schedule::Scheduler>(options);
 }
 
 void Case::CreateSimulation() {
-  Fail({}, "no simulator is linked in: set FI_SIM_REAL_PROVIDER");
+  if (plan_.profile_changed && !trial_.quiet) {
+    const absl::Status valid = ValidateProfile(plan_.profile);
+    if (!valid.ok()) Fail({}, valid.message());
+  }
+  auto created =
+      Simulation::Create(plan_.settings, plan_.profile, runner_.get());
+  if (!created.ok()) Fail({}, created.status().message());
+  simulation_ = *std::move(created);
+  if (trial_.on_choice) simulation_->SendChoicesTo(trial_.on_choice);
+  for (size_t i = 0; i < seats_.size(); ++i) {
+    seats_[i].id =
+        simulation_->AddRank(plan_.ranks[i].name, plan_.ranks[i].host);
+  }
+  for (const std::string& rule : plan_.suppressed) {
+    const absl::Status status = simulation_->Suppress(rule);
+    if (!status.ok()) Fail({}, status.message());
+  }
+  for (const auto& [script, where] : plan_.scripts) Inject(script, where);
 }
 
-void Case::Inject(absl::string_view script, Where) {
-  Skip(absl::StrCat("it injects a fault, and ", provider_,
-                    " is a real provider: ", script));
+void Case::Inject(absl::string_view script, Where where) {
+  if (!simulated()) {
+    Skip(absl::StrCat("it injects a fault, and ", provider_,
+                      " is a real provider: ", script));
+  }
+  if (phase_ == Phase::kEnded) ChangePlan("Inject");
+  if (simulation_ == nullptr) {
+    plan_.scripts.emplace_back(script, where);
+    return;
+  }
+  const absl::Status status = simulation_->Inject(script);
+  if (!status.ok()) Fail(where, status.message());
+  if (phase_ == Phase::kRunning) runner_->Sync();
 }
 
 void Case::StartRank(int index) {
@@ -71,25 +99,90 @@ void Case::RunRank(RankState& rank) {
     plan_.ranks[rank.index()].body(rank.handle());
     board_->Leave(rank.index());
     // Its peers may need its progress to finish what they have begun.
-    rank.Await({.what = "the other ranks, having returned"},
+    rank.Await({.what = "returned", .verb = "has"},
                [this] { return board_->AllLeft(); });
     rank.CloseEndpoints();
   });
 }
 
-void Case::ApplyRankEvents() {
-  if (!board_->Poll()) runner_->Stop();
+bool Case::calm() const {
+  const Settings& settings = plan_.settings;
+  return settings.pin.empty() ? !settings.seed.has_value()
+                              : settings.pin == "calm";
 }
 
-void Case::OnHang() {}
-void Case::Halt() {}
+void Case::ApplyRankEvents() {
+  if (simulation_ == nullptr) {
+    if (!board_->Poll()) runner_->Stop();
+    return;
+  }
+  for (const choice::RankEvent& event : simulation_->TakeRankEvents()) {
+    const auto found = plan_.rank_indexes.find(event.rank);
+    if (found == plan_.rank_indexes.end()) {
+      Record({},
+             absl::StrCat("a fault names \"", event.rank,
+                          "\", which is no rank of the case"),
+             /*fatal=*/true);
+      continue;
+    }
+    const int index = found->second;
+    runner_->Crash(seats_[index].id);
+    if (event.what == choice::RankEvent::kCrash) {
+      board_->Leave(index);
+    } else {
+      board_->Rejoin(index);
+      StartRank(index);
+    }
+  }
+}
+
+void Case::OnHang() {
+  if (simulation_ == nullptr) return;
+  hang_report_ = simulation_->HangReport(
+      absl::StrCat("nothing moved for ", absl::FormatDuration(hang_after_),
+                   runner_->scheduled() ? " of virtual time" : ""));
+}
+
+void Case::Halt() {
+  if (simulation_ == nullptr) return;
+  // Before the crashes, which are none of the case's doing.
+  TakeFromSimulation();
+  for (const Plan::Rank& rank : plan_.ranks) {
+    simulation_->Inject(absl::StrCat("crash ", rank.name)).IgnoreError();
+  }
+}
+
+void Case::TakeFromSimulation() {
+  if (findings_.has_value()) return;
+  findings_ = simulation_->Findings();
+  if (plan_.keep_trace) judge_.outcome().trace = simulation_->Trace();
+  for (const choice::RuleReport& rule : simulation_->FaultRules()) {
+    result_.faults[rule.text] += rule.fired;
+  }
+  result_.operations = simulation_->Operations();
+  result_.coverage = simulation_->Coverage();
+}
 
 void Case::Conclude(const schedule::Ending& ending) {
+  if (ending.how == schedule::Ending::kEscaped)
+    escape_ = ending.inexact_because;
   judge_.outcome().elapsed = runner_->Now();
   judge_.TakeEnding(ending, hang_report_);
+  if (simulation_ == nullptr) return;
+  if (ending.how == schedule::Ending::kFinished) simulation_->Finish();
+  TakeFromSimulation();
+  judge_.TakeFindings(*std::move(findings_));
 }
 
 void Case::ReleaseRanks() {
+  if (simulation_ != nullptr) {
+    if (!trial_.quiet || !judge_.outcome().passed()) {
+      result_.choices = simulation_->Choices();
+    }
+    // It frees the objects that are still open, before their buffers go.
+    simulation_.reset();
+    return;
+  }
   // A real provider may go on writing to the buffers of an open endpoint.
   static auto* const never_freed = new std::vector<std::unique_ptr<RankState>>;
   for (Seat& seat : seats_) {

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "shim/case.h"
+#include "sim/check/suppressions.h"
 
 namespace fisim {
 
@@ -84,6 +85,8 @@ void Fabric::ExpectHang() {
 
 void Fabric::ExpectFinding(absl::string_view rule) {
   const bool checked = case_.ChangePlan("ExpectFinding").settings.check;
+  const absl::Status known = check::CheckRuleExists(rule);
+  if (!known.ok()) case_.Fail({}, known.message());
   if (checked) case_.judge().ExpectFinding(rule);
 }
 

@@ -91,7 +91,7 @@ void Judge::TakeFindings(std::vector<Finding> findings) {
     if (!finding.error() || expected_.contains(finding.rule)) continue;
     if (finding_cause_.empty())
       finding_cause_ = absl::StrCat("error[", finding.rule, "]");
-    next = outcome_.failures.insert(next, {.message = finding.summary}) + 1;
+    next = outcome_.failures.insert(next, {.message = ToString(finding)}) + 1;
   }
   for (const std::string& rule : unseen) {
     Fail({},

@@ -7,12 +7,14 @@
 
 #include "absl/strings/str_cat.h"
 #include "fisim/rank.h"
+#include "sim/run/simulation.h"
 
 namespace fisim::shim {
 namespace {
 
 absl::Status Load(const Settings& settings, bool one_host) {
   const std::string name = ProviderName(settings);
+  Simulation::MakeLoadable();
   // So that code which names no provider in its hints gets this one too.
   setenv("FI_PROVIDER", name.c_str(), /*replace=*/1);
   if (one_host && settings.real_domain.empty()) {

@@ -1,5 +1,6 @@
 #include "fisim/rank.h"
 
+#include <netinet/in.h>
 #include <rdma/fi_errno.h>
 
 #include <utility>
@@ -19,6 +20,34 @@ template <typename T>
 std::string Spell(const T& value, fi_type type) {
   char text[1024] = "";
   return fi_tostr_r(text, sizeof text, &value, type);
+}
+
+bool IsLoopback(const fi_info& info) {
+  if (info.src_addr == nullptr || (info.addr_format != FI_SOCKADDR_IN &&
+                                   info.addr_format != FI_SOCKADDR_IN6 &&
+                                   info.addr_format != FI_SOCKADDR)) {
+    return false;
+  }
+  if (static_cast<const sockaddr*>(info.src_addr)->sa_family == AF_INET6) {
+    return IN6_IS_ADDR_LOOPBACK(
+        &static_cast<const sockaddr_in6*>(info.src_addr)->sin6_addr);
+  }
+  return ntohl(
+             static_cast<const sockaddr_in*>(info.src_addr)->sin_addr.s_addr) >>
+             IN_CLASSA_NSHIFT ==
+         IN_LOOPBACKNET;
+}
+
+// The first offer may be on loopback, which reaches no other host.
+InfoPtr Reachable(InfoPtr offers, const shim::Case& run) {
+  if (run.on_one_host()) return offers;
+  for (const fi_info* offer = offers.get(); offer != nullptr;
+       offer = offer->next) {
+    if (IsLoopback(*offer)) continue;
+    return offer == offers.get() ? std::move(offers)
+                                 : InfoPtr(fi_dupinfo(offer));
+  }
+  return offers;
 }
 
 InfoPtr ConnectedHints(const Rank& rank, EndpointOptions options) {
@@ -47,7 +76,7 @@ const std::string& Rank::NameOf(int index) const {
 Endpoint& Rank::Open(const EndpointOptions& options, Where where) {
   InfoPtr info = GetInfo(*Hints(options), options.version, where);
   shim::EndpointState& endpoint = state_.AddEndpoint();
-  endpoint.Open(std::move(info), options, where);
+  endpoint.Open(Reachable(std::move(info), state_.run()), options, where);
   return endpoint.handle();
 }
 
@@ -57,7 +86,8 @@ Endpoint& Rank::Accept(absl::string_view rank, const EndpointOptions& options,
   InfoPtr info =
       GetInfo(*ConnectedHints(*this, options), options.version, where);
   shim::EndpointState& endpoint = state_.AddEndpoint();
-  endpoint.Accept(rank, std::move(info), options, where);
+  endpoint.Accept(rank, Reachable(std::move(info), state_.run()), options,
+                  where);
   return endpoint.handle();
 }
 
@@ -68,13 +98,16 @@ Endpoint& Rank::Connect(absl::string_view rank, const EndpointOptions& options,
       shim::WaitFor("a call of Accept by", rank, where));
   // With the destination, a provider can pick the interface that reaches it.
   const InfoPtr hints = ConnectedHints(*this, options);
-  hints->addr_format = GetInfo(*hints, options.version, where)->addr_format;
+  hints->addr_format =
+      Reachable(GetInfo(*hints, options.version, where), state_.run())
+          ->addr_format;
   free(std::exchange(hints->dest_addr, malloc(address.size())));
   hints->dest_addrlen =
       address.copy(static_cast<char*>(hints->dest_addr), address.size());
   InfoPtr info = GetInfo(*hints, options.version, where);
   shim::EndpointState& endpoint = state_.AddEndpoint();
-  endpoint.Connect(rank, address, std::move(info), options, where);
+  endpoint.Connect(rank, address, Reachable(std::move(info), state_.run()),
+                   options, where);
   return endpoint.handle();
 }
 

@@ -13,7 +13,7 @@
 #include "fisim/fabric.h"
 #include "shim/case.h"
 #include "shim/provider.h"
-#include "shim/report.h"
+#include "sim/run/settings.h"
 #include "sim/search/hunt.h"
 #include "sim/search/results.h"
 
@@ -43,12 +43,15 @@ std::string TestName() {
 }
 
 std::string CommandLine(const Settings& settings) {
-  if (const char* target = std::getenv("TEST_TARGET")) {
-    return absl::StrCat("bazel test ", target, " --test_filter=", TestName(),
-                        " ", shim::ReplayVariables(settings, "--test_env="));
-  }
-  return absl::StrCat(shim::ReplayVariables(settings), " ",
-                      program_invocation_name, " --gtest_filter=", TestName());
+  // Unlike `bazel test`, `bazel run` passes the caller's variables on.
+  const char* target = std::getenv("TEST_TARGET");
+  const std::string program =
+      target == nullptr
+          ? run::ShellWord(program_invocation_name)
+          : absl::StrCat("bazel run ", run::ShellWord(target), " --");
+  const std::string variables = run::AsVariables(settings);
+  return absl::StrCat(variables, variables.empty() ? "" : " ", program,
+                      " --gtest_filter=", run::ShellWord(TestName()));
 }
 
 absl::StatusOr<search::Report> HuntCase(const CaseBody& body,
@@ -76,8 +79,8 @@ void Announce(const search::Report& report, const Settings& settings,
   if (report.failed()) {
     Settings repeat = settings;
     repeat.seed = report.seed;
-    testing::Test::RecordProperty("fisim_replay",
-                                  shim::ReplayVariables(repeat));
+    repeat.seeds.reset();
+    testing::Test::RecordProperty("fisim_replay", run::AsVariables(repeat));
     ADD_FAILURE_AT(where.file, where.line) << text;
   } else if (report.result.ending != search::Ending::kSkipped) {
     std::cerr << text;

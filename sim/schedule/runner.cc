@@ -5,7 +5,7 @@
 namespace fisim::schedule {
 
 std::string Describe(const Wait& wait) {
-  std::string text = absl::StrCat("waits for ", wait.what);
+  std::string text = absl::StrCat(wait.verb, " ", wait.what);
   if (!wait.subject.empty()) absl::StrAppend(&text, " ", wait.subject);
   if (wait.file != nullptr) {
     absl::StrAppend(&text, ", at ", wait.file, ":", wait.line);

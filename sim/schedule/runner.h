@@ -42,6 +42,7 @@ struct Wait {
   absl::string_view subject;  // "server"; may be empty.
   const char* file = nullptr;
   int line = 0;
+  absl::string_view verb = "waits for";
 };
 
 // "waits for the address of server, at ring.cc:88".
