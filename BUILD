@@ -1,7 +1,54 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+package(default_visibility = ["//visibility:public"])
+
 alias(
     name = "plugin",
     actual = "//sim/provider:libsim-fi.so",
-    visibility = ["//visibility:public"],
+)
+
+alias(
+    name = "fi_sim",
+    actual = "//sim/cli:fi_sim",
+)
+
+# The test kit, with its mocks and matchers.
+cc_library(
+    name = "testing",
+    deps = [
+        "//shim",
+        "//shim/mock",
+    ],
+)
+
+cc_library(
+    name = "testing_main",
+    deps = [
+        ":testing",
+        "@fisim_system//:gmock_main",
+    ],
+)
+
+# Usage: bazel run //:install -- PREFIX
+sh_binary(
+    name = "install",
+    srcs = ["//release:install.sh"],
+    args = ["$(rootpath //release)"],
+    data = ["//release"],
+)
+
+filegroup(
+    name = "notices",
+    srcs = ["LICENSE"] + glob(["*.md"]),
+    visibility = ["//release:__pkg__"],
+)
+
+exports_files(glob(["docs/*.md"]))
+
+filegroup(
+    name = "manual",
+    srcs = glob(["docs/*.md"]),
+    visibility = ["//release:__pkg__"],
 )
 
 exports_files(["docs/fidelity.md"])

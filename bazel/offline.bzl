@@ -43,6 +43,20 @@ def offline_rules():
         },
     )
     _generated(
+        name = "rules_python",
+        files = {
+            "python/BUILD": "",
+            "python/defs.bzl": _forward_to_native(["py_binary", "py_library", "py_test"]),
+        },
+    )
+    _generated(
+        name = "bazel_skylib",
+        files = {
+            "BUILD": "",
+            "bzl_library.bzl": "def bzl_library(**kwargs):\n    pass\n",
+        },
+    )
+    _generated(
         name = "remote_coverage_tools",
         files = {
             "BUILD": "".join([

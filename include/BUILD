@@ -10,3 +10,9 @@ fisim_library(
         "@fisim_system//:libfabric",
     ],
 )
+
+filegroup(
+    name = "files",
+    srcs = glob(["fisim/*.h"]),
+    visibility = ["//release:__pkg__"],
+)

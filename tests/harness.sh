@@ -14,10 +14,11 @@ failures=0
 check() {
   local name=$1 start=$SECONDS status result=
   [[ $name =~ ${TESTBRIDGE_TEST_ONLY:-.} ]] || return 0
+  : >"$scratch/output"
   (
     set -ex -o pipefail
     "${@:2}"
-  ) >"$scratch/output" 2>&1 </dev/null
+  ) >>"$scratch/output" 2>&1 </dev/null
   status=$?
   if ((status == 0)); then
     echo "[       OK ] $name ($((SECONDS - start)) s)"

@@ -21,3 +21,12 @@ fisim_binary(
         "@fisim_system//:libfabric",
     ],
 )
+
+fisim_binary(
+    name = "cases",
+    srcs = ["cases.cc"],
+    deps = [
+        "//shim",
+        "@fisim_system//:benchmark",
+    ],
+)

@@ -14,4 +14,12 @@ check_release() {
 
 check_release 1.22 "${FISIM_LIBFABRIC_1_22:?use tests/clients/run}"
 check_release 2.6 "${FISIM_MPICH:?use tests/clients/run}"
+
+# The profiles of tcp and shm describe 2.6, so only it can confirm them.
+profiles_match_the_providers() {
+  env -u XML_OUTPUT_FILE -u TESTBRIDGE_TEST_ONLY tests/fidelity/fidelity_test \
+    --gtest_filter='*TheProvider*tcp:*TheProvider*shm' | tee -a /dev/stderr |
+    grep -E '^\[  PASSED  \] [1-9]'
+}
+check 2.6.fidelity profiles_match_the_providers
 finish

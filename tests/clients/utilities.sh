@@ -24,7 +24,7 @@ pingpong() {
     kill -0 $server
     sleep 0.05
   done
-  "${command[@]}" -P $port 127.0.0.1 | tee /dev/stderr | grep -E '^64 +20 +=20 '
+  "${command[@]}" -P $port 127.0.0.1 | tee -a /dev/stderr | grep -E '^64 +20 +=20 '
   wait $server
 }
 

@@ -1,0 +1,34 @@
+load(":archive.bzl", "merged_archive")
+load(":tarball.bzl", "tarball")
+
+VERSION = "0.1.0"
+
+exports_files(["install.sh"])
+
+merged_archive(
+    name = "kit",
+    archive = "libfisim.a",
+    library = "//:testing",
+    link_flags = "link_flags.txt",
+)
+
+tarball(
+    name = "release",
+    out = "fisim-%s.tar.gz" % VERSION,
+    contents = {
+        "//:manual": "share/doc/fisim/docs",
+        "//:notices": "share/doc/fisim",
+        "//:plugin": "lib/libfabric",
+        "//include:files": "include/fisim",
+        "//sim/cli:fi_sim": "bin",
+        ":fisim-config-version.cmake.in": "lib/cmake/fisim",
+        ":fisim-config.cmake.in": "lib/cmake/fisim",
+        ":fisim.pc.in": "lib/pkgconfig",
+        ":libfisim.a": "lib",
+        ":man/fi_sim.1.in": "share/man/man1",
+        ":man/fi_sim.7.in": "share/man/man7",
+    },
+    link_flags = ":link_flags.txt",
+    version = VERSION,
+    visibility = ["//:__pkg__"],
+)

@@ -1,0 +1,43 @@
+sh_library(
+    name = "utilities",
+    testonly = True,
+    srcs = ["utilities.sh"],
+    data = ["//:plugin"],
+    deps = ["//tests:harness"],
+)
+
+sh_test(
+    name = "utilities_test",
+    srcs = ["utilities_test.sh"],
+    tags = ["block-network"],
+    deps = [":utilities"],
+)
+
+# The tests below need programs that tests/clients/run installs.
+
+sh_test(
+    name = "releases_test",
+    srcs = ["releases_test.sh"],
+    data = ["//tests/fidelity:fidelity_test"],
+    tags = [
+        "block-network",
+        "manual",
+    ],
+    deps = [":utilities"],
+)
+
+sh_test(
+    name = "mpi_test",
+    size = "large",
+    srcs = ["mpi_test.sh"],
+    data = glob([
+        "*.c",
+        "*.h",
+    ]) + ["//sim/cli:fi_sim"],
+    tags = [
+        "block-network",
+        "exclusive",
+        "manual",
+    ],
+    deps = ["//tests:harness"],
+)
