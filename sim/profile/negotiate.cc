@@ -246,6 +246,14 @@ Offer Negotiate(const Profile& profile, const Asker& asker,
   Offer offer;
   Placement placement;
   placement.format = ChooseFormat(profile, hints, offer.mismatches);
+  // rxm would offer itself first, and then fail on a vendor's addresses.
+  if ((request.flags & kCoreProviderOnly) &&
+      profile.addr_format != FI_SOCKADDR_IN &&
+      profile.addr_format != FI_SOCKADDR_IN6) {
+    offer.mismatches.push_back({"hints->fabric_attr->prov_name",
+                                "a utility provider on top",
+                                "only its own endpoints"});
+  }
   FindAddresses(asker, request, placement, offer.mismatches);
   FindInterfaces(profile, asker, hints, placement, offer.mismatches);
 

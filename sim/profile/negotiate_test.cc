@@ -153,6 +153,13 @@ TEST_F(Negotiation, GivesRxmTheOrderThatItAssumesAndNoNeedlessMode) {
   EXPECT_EQ(answer_->mode, 0);
 }
 
+TEST_F(Negotiation, ServesUtilityProvidersOnlyWithSocketAddresses) {
+  Use("gni");
+  hints_->ep_attr->type = FI_EP_MSG;
+  EXPECT_NE(Ask(), nullptr);
+  EXPECT_EQ(Ask(nullptr, nullptr, kCoreProviderOnly), nullptr);
+}
+
 TEST_F(Negotiation, DemandsModesOnlyOfThoseWhoOfferThem) {
   hints_->mode = FI_CONTEXT | FI_MSG_PREFIX;
   hints_->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_HMEM;
