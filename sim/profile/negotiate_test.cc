@@ -11,6 +11,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "sim/profile/bits.h"
+#include "sim/profile/fields.h"
 #include "sim/profile/vary.h"
 
 namespace fisim::profile {
@@ -297,6 +298,29 @@ TEST_F(Negotiation, SeedsVaryStrictButNeverBelowTheHints) {
   EXPECT_THAT(modes, ElementsAre(0, FI_ASYNC_IOV, FI_CONTEXT, hints_->mode));
   EXPECT_THAT(sizes, ElementsAre(1, 2, 4, 16, 64));
   EXPECT_THAT(first_interfaces, ElementsAre("lo", "sim0", "sim1"));
+}
+
+TEST(Vary, ChangesEachOfStrictsValuesButNotOneThatWasSet) {
+  const Profile strict = LoadProfile("strict").value();
+  std::set<absl::string_view> varied;
+  for (uint64_t seed = 1; seed <= 50; ++seed) {
+    choice::Chooser chooser(seed);
+    Profile profile = strict;
+    Vary(chooser, profile);
+    for (const Field& field : Fields()) {
+      if (field.get(profile) != field.get(strict)) varied.insert(field.name);
+    }
+    profile = strict;
+    profile.eager_limit = 100;
+    Vary(chooser, profile);
+    EXPECT_EQ(profile.eager_limit, 100);
+  }
+  EXPECT_THAT(varied, ElementsAre("cq_size", "eager_limit", "optional_mode",
+                                  "optional_mr_mode", "unexpected_messages",
+                                  "unhinted.cq_data_size",
+                                  "unhinted.inject_size", "unhinted.iov_limit",
+                                  "unhinted.rma_iov_limit", "unhinted.rx_size",
+                                  "unhinted.tag_bits", "unhinted.tx_size"));
 }
 
 TEST(Addresses, SurviveEveryFormat) {

@@ -36,10 +36,12 @@ class Dice {
         static_cast<uint32_t>(n));
   }
 
-  void Pick(Ordinal ordinal, std::initializer_list<size_t> others,
+  // The first of `values` is the strict profile's. A field that holds another
+  // one has been set on purpose, and stays.
+  void Pick(Ordinal ordinal, std::initializer_list<size_t> values,
             size_t& value) {
-    if (const uint32_t answer = Roll(ordinal, others.size() + 1)) {
-      value = others.begin()[answer - 1];
+    if (value == *values.begin()) {
+      value = values.begin()[Roll(ordinal, values.size())];
     }
   }
 
@@ -61,16 +63,16 @@ void VaryOffer(Dice& dice, Profile& profile) {
   profile.optional_mr_mode =
       static_cast<int>(dice.KeepSome(kMrModeBits, profile.optional_mr_mode));
   Unhinted& unhinted = profile.unhinted;
-  dice.Pick(kTxSize, {1, 2, 4, 64}, unhinted.tx_size);
-  dice.Pick(kRxSize, {16, 32, 256}, unhinted.rx_size);
-  dice.Pick(kInjectSize, {0, 8, 16, 256}, unhinted.inject_size);
-  dice.Pick(kIovLimit, {2, 4}, unhinted.iov_limit);
-  dice.Pick(kRmaIovLimit, {4}, unhinted.rma_iov_limit);
-  dice.Pick(kCqDataSize, {8}, unhinted.cq_data_size);
-  dice.Pick(kTagBits, {64}, unhinted.tag_bits);
-  dice.Pick(kCqSize, {512, 4096}, profile.cq_size);
-  dice.Pick(kEagerLimit, {0, 8, 1024, 16384}, profile.eager_limit);
-  dice.Pick(kUnexpectedMessages, {0, 1, 64}, profile.unexpected_messages);
+  dice.Pick(kTxSize, {16, 1, 2, 4, 64}, unhinted.tx_size);
+  dice.Pick(kRxSize, {64, 16, 32, 256}, unhinted.rx_size);
+  dice.Pick(kInjectSize, {64, 0, 8, 16, 256}, unhinted.inject_size);
+  dice.Pick(kIovLimit, {1, 2, 4}, unhinted.iov_limit);
+  dice.Pick(kRmaIovLimit, {1, 4}, unhinted.rma_iov_limit);
+  dice.Pick(kCqDataSize, {4, 8}, unhinted.cq_data_size);
+  dice.Pick(kTagBits, {48, 64}, unhinted.tag_bits);
+  dice.Pick(kCqSize, {1024, 512, 4096}, profile.cq_size);
+  dice.Pick(kEagerLimit, {64, 0, 8, 1024, 16384}, profile.eager_limit);
+  dice.Pick(kUnexpectedMessages, {8, 0, 1, 64}, profile.unexpected_messages);
 }
 
 }  // namespace
