@@ -7,7 +7,7 @@ def _merged_archive_impl(ctx):
     flags = []
     for linked in ctx.attr.library[CcInfo].linking_context.linker_inputs.to_list():
         for library in linked.libraries:
-            objects += library.pic_objects or library.objects
+            objects += library.pic_objects or library.objects or []
         flags += linked.user_link_flags
     ctx.actions.write(ctx.outputs.link_flags, " ".join({flag: None for flag in flags}.keys()))
 
