@@ -15,6 +15,7 @@ def _tarball_impl(ctx):
         use_default_shell_env = True,
         mnemonic = "Tarball",
     )
+    return DefaultInfo(runfiles = ctx.runfiles([ctx.outputs.out]))
 
 tarball = rule(
     implementation = _tarball_impl,
