@@ -11,6 +11,7 @@ fisim_library(
     visibility = ["//visibility:public"],
     deps = [
         ":case",
+        "//shim/cluster",
         "//sim/search",
         "@fisim_system//:gmock",
     ],

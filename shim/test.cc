@@ -12,6 +12,7 @@
 #include "absl/strings/str_split.h"
 #include "fisim/fabric.h"
 #include "shim/case.h"
+#include "shim/cluster/cluster.h"
 #include "shim/provider.h"
 #include "sim/run/settings.h"
 #include "sim/search/hunt.h"
@@ -66,7 +67,7 @@ absl::StatusOr<search::Report> HuntCase(const CaseBody& body,
   return search::Hunt({.name = TestName(),
                        .run =
                            [&body](const search::Trial& trial) {
-                             return shim::RunOnce(body, trial).result;
+                             return cluster::Run(body, trial).result;
                            },
                        .command_line = CommandLine,
                        .save_failures = settings.real_provider.empty()},
@@ -81,6 +82,7 @@ void Announce(const search::Report& report, const Settings& settings,
     repeat.seed = report.seed;
     repeat.seeds.reset();
     testing::Test::RecordProperty("fisim_replay", run::AsVariables(repeat));
+    cluster::RecordForRerun(settings);
     ADD_FAILURE_AT(where.file, where.line) << text;
   } else if (report.result.ending != search::Ending::kSkipped) {
     std::cerr << text;
@@ -142,7 +144,7 @@ Outcome RunCase(const CaseBody& body, const RunOptions& options) {
   settings.seed = options.seed;
   Outcome outcome;
   const auto run = [&](const search::Trial& trial) {
-    shim::CaseResult result = shim::RunOnce(body, trial);
+    shim::CaseResult result = cluster::Run(body, trial);
     outcome = std::move(result.outcome);
     return std::move(result.result);
   };
