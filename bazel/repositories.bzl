@@ -26,6 +26,7 @@ def fisim_repositories():
             "libdw": ["libdw"],
             "libfabric": ["libfabric"],
             "toml": ["tomlplusplus"],
+            "xml": ["pugixml"],
             "xxhash": ["libxxhash"],
         },
     )

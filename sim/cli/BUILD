@@ -36,6 +36,17 @@ fisim_library(
 )
 
 fisim_library(
+    name = "rerun",
+    srcs = ["rerun.cc"],
+    hot = False,
+    deps = [
+        ":command",
+        "//sim/rerun",
+        "//sim/run:settings",
+    ],
+)
+
+fisim_library(
     name = "view",
     srcs = ["view.cc"],
     hot = False,
@@ -81,6 +92,7 @@ fisim_binary(
         ":faults",
         ":main",
         ":profile",
+        ":rerun",
         ":run",
         ":view",
     ],

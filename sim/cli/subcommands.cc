@@ -8,6 +8,7 @@ void AddSubcommands(Command& program) {
            AddFaults,
            AddProfile,
            AddView,
+           AddRerun,
        }) {
     add(program);
   }

@@ -12,6 +12,7 @@ void AddSubcommands(Command& program);
 void AddRun(Command& parent);
 void AddFaults(Command& parent);
 void AddProfile(Command& parent);
+void AddRerun(Command& parent);
 void AddView(Command& parent);
 
 }  // namespace fisim::cli

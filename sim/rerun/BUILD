@@ -1,0 +1,30 @@
+load("//bazel:cc.bzl", "fisim_library", "fisim_test")
+
+package(default_visibility = ["//sim:simulator"])
+
+fisim_library(
+    name = "rerun",
+    srcs = [
+        "compare.cc",
+        "rerun.cc",
+        "results.cc",
+    ],
+    hdrs = [
+        "compare.h",
+        "rerun.h",
+        "results.h",
+    ],
+    hot = False,
+    deps = [
+        "//sim/choice:file",
+        "//sim/launch:family",
+        "@fisim_system//:json",
+        "@fisim_system//:xml",
+    ],
+)
+
+fisim_test(
+    name = "rerun_test",
+    srcs = ["rerun_test.cc"],
+    deps = [":rerun"],
+)
