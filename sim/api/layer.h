@@ -38,6 +38,12 @@ class Layer {
       locked_ = true;
     }
   }
+  bool try_lock() {
+    if (__libc_single_threaded != 0) return true;
+    if (!mutex_.try_lock()) return false;
+    locked_ = true;
+    return true;
+  }
   void unlock() {
     if (locked_) {
       locked_ = false;

@@ -37,6 +37,14 @@ struct Buffers {
   size_t bytes = 0;
 };
 
+inline bool HasNullSegment(const Buffers& buffers) {
+  bool found = false;
+  for (const iovec& segment : buffers.iov) {
+    found |= segment.iov_base == nullptr && segment.iov_len != 0;
+  }
+  return found;
+}
+
 // The bytes in one element; 0 for a value that is no datatype.
 size_t SizeOf(fi_datatype datatype);
 

@@ -37,7 +37,7 @@ enum class Stage : uint8_t {
   kAwaitingRoom,   // The same, because the peer's unexpected room is full.
   kAwaitingReply,  // The target has yet to carry it out.
   kDenied,         // The target turned it down, and never says so.
-  kPeerGone,       // The peer has gone, and nothing says so.
+  kPeerGone,       // Nobody is there, and nothing says so.
 };
 
 struct PendingOperation {

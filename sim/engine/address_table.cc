@@ -94,6 +94,13 @@ bool AddressTable::SetUserId(fi_addr_t value, fi_addr_t user_id) {
   return true;
 }
 
+std::vector<fi_addr_t> AddressTable::AllValues() const {
+  std::vector<fi_addr_t> values(entries_.size());
+  for (size_t index = 0; index < values.size(); ++index)
+    values[index] = ValueOf(index);
+  return values;
+}
+
 fi_addr_t AddressTable::Find(wire::Location location) {
   CatchUp();
   if (!by_location_) {

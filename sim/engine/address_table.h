@@ -61,6 +61,9 @@ class AddressTable {
     return static_cast<uint16_t>(value >> 1 >> (63 - context_bits_));
   }
 
+  // The value of each index that there is room for.
+  std::vector<fi_addr_t> AllValues() const;
+
   // The oldest entry that leads to `location`, or FI_ADDR_NOTAVAIL.
   fi_addr_t Find(wire::Location location);
   // The same, but its user id if it has one.

@@ -43,13 +43,25 @@ void BreakOff(Port& port, Peer& peer, bool tell_application) {
   FailDeliveries(port, peer, FI_ECANCELED);
   peer.contact = Peer::Contact::kNone;
   port.world.NoteActivity(port.rank);
-  if (!IsPartner(port, peer, Connection::kConnected)) return;
-  port.connection.state = Connection::kEnded;
-  peer.ignored = true;
-  if (Context* receiver = port.Receiver(0); receiver != nullptr && flushes) {
-    FlushReceives(*receiver);
+  if (IsPartner(port, peer, Connection::kConnected)) {
+    port.connection.state = Connection::kEnded;
+    peer.ignored = true;
+    if (Context* receiver = port.Receiver(0); receiver != nullptr && flushes) {
+      FlushReceives(*receiver);
+    }
   }
-  if (tell_application) port.connection.listener->OnShutdown();
+  if (tell_application && port.connection.peer == &peer &&
+      std::exchange(port.connection.awaits_shutdown, false)) {
+    port.connection.listener->OnShutdown();
+  }
+}
+
+void Establish(Port& port, Peer& peer, Bytes data) {
+  Port::Connection& connection = port.connection;
+  connection.peer = &peer;
+  connection.state = Connection::kConnected;
+  connection.owes_shutdown = connection.awaits_shutdown = true;
+  connection.listener->OnConnected(data);
 }
 
 void OnGone(Port& port, Peer& peer) {
@@ -100,8 +112,7 @@ void Accept(Port& port, const ConnectionRequest& request, Bytes data) {
   connection.peer = &peer;
   connection.peer_address = request.address;
   if (port.FindRoute(peer) != 0) return Refused(port, {});
-  connection.state = Connection::kConnected;
-  connection.listener->OnConnected({});
+  Establish(port, peer, {});
   EmitControl(port, peer, Type::kAccept, data);
 }
 
@@ -112,7 +123,7 @@ void Reject(Port& port, const ConnectionRequest& request, Bytes data) {
 int Shutdown(Port& port) {
   Port::Connection& connection = port.connection;
   if (connection.state == Connection::kNone) return -FI_ENOTCONN;
-  if (connection.state == Connection::kConnected) {
+  if (std::exchange(connection.owes_shutdown, false)) {
     const Port::Turn turn(port);
     EmitControl(port, *connection.peer, Type::kShutdown, {});
     BreakOff(port, *connection.peer, false);
@@ -141,10 +152,8 @@ void OnConnectionPacket(Port& port, Peer& peer, const Header& header,
     case Type::kAccept:
       if (!awaited) return EmitControl(port, peer, Type::kShutdown, {});
       // The answer comes from a new endpoint, not from the listener.
-      connection.peer = &peer;
-      connection.state = Connection::kConnected;
       port.FindRoute(peer);
-      return connection.listener->OnConnected(data);
+      return Establish(port, peer, data);
     case Type::kReject:
       if (awaited) Refused(port, data);
       return;

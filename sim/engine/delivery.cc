@@ -211,7 +211,8 @@ bool Deliver(Context& receiver, Peer& peer, Receive& receive,
     match.bytes = std::min<size_t>(message.bytes, receive.bytes - match.offset);
     if (match.bytes < message.bytes) [[unlikely]]
       ReportTruncation(match, message);
-    if (world.MayAccess(promise.id.ticket)) [[likely]] {
+    if (match.offset + match.bytes == receive.used ||
+        (!receive.unbacked && world.MayAccess(promise.id.ticket))) [[likely]] {
       if (prefix != 0) FillPrefix(receive, prefix);
       if (message.type == Type::kSend) {
         wire::Copy(receive.iov.data(), match.offset,
@@ -272,7 +273,7 @@ void OnData(Port& port, Peer& peer, const Header& header,
   }
   Match& match = delivery->match;
   if (match.error == 0) match.error = header.error;
-  if (match.error == 0 &&
+  if (match.error == 0 && payload.bytes != 0 &&
       !port.world.MayAccess(match.receive->promise.id.ticket)) {
     match.error = FI_EFAULT;
   }

@@ -98,6 +98,7 @@ int Port::Listen(profile::Address wanted) {
     address_ = wanted;
     location_ = location;
     ++rank.ports;
+    world.UnstallAll();
     return 0;
   }
   return -FI_EADDRINUSE;

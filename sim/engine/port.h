@@ -146,6 +146,10 @@ class Port final : public wire::Listener {
     ConnectionListener* listener = nullptr;
     api::Connection state = api::Connection::kNone;
     bool listening = false;
+    // Each end says once that it has shut down, and hears once that the other
+    // has.
+    bool owes_shutdown = false;
+    bool awaits_shutdown = false;
     Peer* peer = nullptr;
     profile::Address peer_address;
   } connection;

@@ -36,12 +36,6 @@ struct Verdict {
   Refusals::Reason reason = Refusals::kNone;
 };
 
-bool HasNullSegment(const api::Buffers& buffers) {
-  return std::ranges::any_of(buffers.iov, [](const iovec& segment) {
-    return segment.iov_base == nullptr && segment.iov_len != 0;
-  });
-}
-
 int ValidateAtomic(const Context& context, const api::Operation& operation,
                    size_t bytes) {
   const api::Atomic& atomic = *operation.atomic;
@@ -97,8 +91,7 @@ int ValidateAtomic(const Context& context, const api::Operation& operation,
   if ((operation.flags & (FI_PEEK | FI_DISCARD)) != 0) return 0;
   const size_t segments = operation.local.iov.size();
   const bool bad = segments > context.attributes().rx.iov_limit ||
-                   (segments > 1 && (operation.flags & FI_MULTI_RECV) != 0) ||
-                   HasNullSegment(operation.local);
+                   (segments > 1 && (operation.flags & FI_MULTI_RECV) != 0);
   return bad ? -FI_EINVAL : 0;
 }
 
@@ -197,7 +190,8 @@ void CheckPeer(Context& context, const api::Operation& operation, Peer& peer,
                    Refusals::kPeerGone);
   } else {
     ReportNoListener(port, peer, operation.call, operation.id.ticket);
-    if (datagram) return;
+    // A silent provider keeps the operation until somebody listens.
+    if (datagram || world.profile.no_listener == Reaction::kSilence) return;
     verdict.Object(world.profile.no_listener, world.profile.dead_peer_errno,
                    Refusals::kNoListener);
   }

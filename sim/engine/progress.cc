@@ -13,7 +13,7 @@ namespace {
 
 // How soon a killed process is noticed.
 constexpr absl::Duration kSweepPeriod = absl::Milliseconds(50);
-constexpr uint64_t kLooksPerClockRead = 4096;
+constexpr uint64_t kLooksPerClockRead = 8;
 // An answer from another core comes well within this.
 constexpr absl::Duration kSpinTime = absl::Microseconds(25);
 // A poller may be watching other things too, so it never sleeps long.
@@ -22,6 +22,7 @@ constexpr absl::Duration kLongestNap = absl::Milliseconds(2);
 // Polls that are further apart have the application's work between them.
 constexpr absl::Duration kTightPollGap = absl::Microseconds(3);
 constexpr absl::Duration kLongestLinger = absl::Seconds(2);
+constexpr absl::Duration kLongestExit = absl::Milliseconds(500);
 
 }  // namespace
 
@@ -34,17 +35,23 @@ void World::LookOutside(const Poller* poller) {
     for (size_t i = congested_.size(); i-- != 0;) {
       if (i < congested_.size()) congested_[i]->Flush();
     }
-    if (++looks_ % kLooksPerClockRead == 0) [[unlikely]]
-      Sweep(Now());
+    if (++looks_ % kLooksPerClockRead == 0) Sweep();
   }
   // The script may crash the caller, which must not happen under its feet.
   if (!faults.empty() && Now() >= next_change_) unsettled_ = true;
 }
 
-void World::Sweep(absl::Duration now) {
-  if (!wire.shared() || now < next_sweep_) return;
-  next_sweep_ = now + kSweepPeriod;
+void World::Sweep() {
+  if (!wire.shared()) return;
+  // The coarse clock is cheap enough for a poll.
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  const int64_t now_ms = now.tv_sec * 1000 + now.tv_nsec / 1'000'000;
+  if (now_ms < next_sweep_ms_) return;
+  next_sweep_ms_ = now_ms + absl::ToInt64Milliseconds(kSweepPeriod);
   wire.Sweep();
+  // Another process may listen by now where nobody did.
+  UnstallAll();
 }
 
 void World::Drain(Poller& poller) {
@@ -72,7 +79,7 @@ void World::Sleep(absl::Duration longest) {
   ++sleepers_;
   Unlocked([&] { wire.Wait(doorbell, longest); });
   --sleepers_;
-  Sweep(Now());
+  Sweep();
 }
 
 void World::Rest(Rank& rank, Patience& patience) {
@@ -142,11 +149,19 @@ void World::Finish() {
 }
 
 void World::Leave() {
+  // A signal handler may call exit while its own thread is in a call, or asleep
+  // in one, so nothing here waits for ever. The next run reclaims what is left.
+  const absl::Duration deadline = Now() + kLongestExit;
+  while (!try_lock()) {
+    if (Now() >= deadline) return;
+    std::this_thread::yield();
+  }
+  unlock();
   Finish();
   const std::lock_guard hold(*this);
   left_ = true;
-  // A thread that sleeps on the job must be out of it first.
-  while (sleepers_ != 0) {
+  while (sleepers_ != 0 && __libc_single_threaded == 0) {
+    if (Now() >= deadline + kLongestLinger) return;
     wire.Interrupt();
     Unlocked([] { std::this_thread::yield(); });
   }

@@ -113,6 +113,7 @@ Receive& Enter(const Promise& promise, const api::Operation& operation,
   receive.deliveries = 0;
   receive.posted = true;
   receive.cancelled = false;
+  receive.unbacked = HasNullSegment(operation.local);
   receive.iov.Assign(operation.local.iov);
   // Tagged receives inherit the flag with op_flags, and it is not for them.
   const bool tagged = api::IsTagged(promise.kind);

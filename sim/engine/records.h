@@ -98,6 +98,7 @@ struct Receive : Pooled, Hook<> {
   uint32_t deliveries;  // That are under way.
   bool posted;          // It can still be matched.
   bool cancelled;
+  bool unbacked;  // It has a null buffer, which only an empty message fits.
   // In the index of posted receives, if `sequence` is not 0.
   uint64_t sequence;
   Receive* next_alike;

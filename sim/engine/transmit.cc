@@ -74,7 +74,7 @@ void TakeRoom(Peer& peer, Header& header) {
                                                const Peer& peer, size_t bytes) {
   const Profile& profile = context.world.profile;
   return api::IsSend(operation.kind) &&
-         (operation.flags & (kNeedsTarget | FI_FENCE)) == 0 &&
+         (operation.flags & (kNeedsTarget | FI_FENCE)) == 0 && peer.route &&
          bytes <= profile.eager_limit && HasRoom(profile, peer, bytes) &&
          context.world.calm() &&
          (peer.transmits.empty() ||
@@ -230,6 +230,11 @@ void Afflict(Transmit& transmit, const choice::Fault& fault) {
   }
 }
 
+bool LacksListener(Port& port, Peer& peer) {
+  return !peer.route && port.facts.attributes().ep.type != FI_EP_DGRAM &&
+         port.FindRoute(peer) != 0;
+}
+
 // Why it cannot start yet, its place among the others apart.
 std::optional<Stage> HeldBy(Port& port, Transmit& transmit) {
   World& world = port.world;
@@ -243,6 +248,10 @@ std::optional<Stage> HeldBy(Port& port, Transmit& transmit) {
       world.Now() < transmit.not_before) {
     world.Stall(port, transmit.not_before);
     return Stage::kHeldByFault;
+  }
+  if (LacksListener(port, *transmit.peer)) {
+    world.Stall(port, absl::InfiniteDuration());
+    return Stage::kPeerGone;
   }
   if (transmit.held_for_more) return Stage::kAwaitingMore;
   if (transmit.steps != 0) return Stage::kAwaitingProgress;

@@ -131,8 +131,8 @@ class World : public api::Layer {
     if (runtime() != nullptr) runtime()->Wake(rank.id);
   }
 
-  // Faults hold up work of `port`. It is looked at again when they change, and
-  // no later than `until`.
+  // Faults, or the want of a listener, hold up work of `port`. It is looked at
+  // again when they change, and no later than `until`.
   void Stall(Port& port, absl::Duration until);
   void UnstallAll();
   void Forget(Port& port);
@@ -199,7 +199,7 @@ class World : public api::Layer {
       wire.Interrupt();
   }
   void LookOutside(const Poller* poller);
-  void Sweep(absl::Duration now);
+  void Sweep();
   void Drain(Poller& poller);
   void FollowScript();
   void SettleNow();
@@ -220,7 +220,7 @@ class World : public api::Layer {
   uint32_t next_port_;
   const std::chrono::steady_clock::time_point start_;
   absl::Duration next_change_ = absl::ZeroDuration();
-  absl::Duration next_sweep_;
+  int64_t next_sweep_ms_ = 0;
   std::deque<Rank> ranks_;
   std::unique_ptr<Poller> background_;
   std::vector<Port*> stalled_;

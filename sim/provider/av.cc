@@ -67,9 +67,14 @@ api::Opened<api::Av> Av::Open(api::Domain& domain, fi_av_attr& attr) {
     backend.Complain(block.status());
     return -FI_ENOSPC;
   }
-  // Values are the same wherever the table is mapped, so any base will do.
-  if (attr.map_addr == nullptr) attr.map_addr = (*block)->data();
-  return std::make_unique<Av>(domain, attr, *std::move(block));
+  auto av = std::make_unique<Av>(domain, attr, *std::move(block));
+  // Values are the same in every process, so any base will do. The sockets
+  // provider gives an array of the entries' values, and programs read it.
+  if (attr.map_addr == nullptr) {
+    av->values_ = av->table_->AllValues();
+    attr.map_addr = av->values_.data();
+  }
+  return av;
 }
 
 Av::Av(api::Domain& domain, const fi_av_attr& attr, wire::Wire::Block block)
@@ -82,6 +87,7 @@ Av::Av(api::Domain& domain, const fi_av_attr& attr, wire::Wire::Block block)
 
 void Av::Teardown() {
   if (holders() == 0) table_.reset();
+  values_ = std::vector<fi_addr_t>();
 }
 
 int Av::Bind(api::Object& other, uint64_t flags) {

@@ -2,6 +2,7 @@
 #define SIM_PROVIDER_AV_H_
 
 #include <optional>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "sim/api/av.h"
@@ -40,6 +41,7 @@ class Av final : public api::Av {
   fi_addr_t InsertOne(profile::Address address);
 
   std::optional<engine::AddressTable> table_;
+  std::vector<fi_addr_t> values_;
   uint64_t inserts_ = 0;
 };
 

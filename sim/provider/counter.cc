@@ -62,7 +62,6 @@ int Counter::Set(Tally tally, uint64_t value) {
 }
 
 int Counter::Wait(uint64_t threshold, int timeout_ms) {
-  if (!CanBlock()) return -FI_ENOSYS;
   // An error that the application has not seen yet must not be slept through.
   const uint64_t errors = errors_shown_;
   const auto reached = [&] {

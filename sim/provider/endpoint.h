@@ -110,6 +110,8 @@ class Endpoint final : public api::Endpoint,
   profile::Address source_;
   std::optional<profile::Address> destination_;
   fid_t handle_given_ = nullptr;
+  // As with sockets, an accepted endpoint goes by its listener's port.
+  uint16_t accepted_port_ = 0;
   InfoPtr listener_info_;
   // The one that it was opened from, until it is accepted.
   std::optional<engine::ConnectionRequest> request_;

@@ -26,6 +26,7 @@ int Endpoint::TakeAddress() {
   if (ConnectionRequest* request = ConnectionRequest::Behind(handle_given_)) {
     if (int error = port_->Listen({source_.ip, 0})) return error;
     request_ = request->request;
+    accepted_port_ = source_.port;
     layer().Retire(*request);
     return 0;
   }
@@ -59,8 +60,10 @@ int Endpoint::SetName(void* address, size_t bytes) {
 int Endpoint::GetName(void* address, size_t& bytes) {
   const engine::Port* port = real().port_;
   if (port == nullptr) return -FI_ENOSYS;
+  profile::Address own = port->address();
+  if (real().accepted_port_ != 0) own.port = real().accepted_port_;
   const std::string name =
-      profile::EncodeAddress(port->address(), attributes().addr_format);
+      profile::EncodeAddress(own, attributes().addr_format);
   return CopyOut(name, address, bytes) ? 0 : -FI_ETOOSMALL;
 }
 
