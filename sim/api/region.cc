@@ -1,5 +1,7 @@
 #include "sim/api/region.h"
 
+#include "sim/api/endpoint.h"
+
 namespace fisim::api {
 namespace {
 
@@ -18,8 +20,11 @@ Region::Region(Domain& domain, const Registration& registration)
       enabled_(!StartsDisabled(domain.attributes().mr_mode, flags_)) {}
 
 void Region::NoteBinding(Object& other, uint64_t /*flags*/) {
-  if (other.object_class() == Class::kEndpoint) {
-    endpoint_ = other.id();
+  if (const auto* bound = other.As<Endpoint>()) {
+    // A context is reached at the address of its scalable endpoint.
+    Object* owner = bound->base().parent();
+    endpoint_ =
+        owner->As<Endpoint>() != nullptr ? owner->id() : bound->base().id();
   } else {
     Hold(other);
   }

@@ -1,4 +1,4 @@
-load("//bazel:cc.bzl", "fisim_library")
+load("//bazel:cc.bzl", "fisim_library", "fisim_test")
 
 package(default_visibility = ["//sim:simulator"])
 
@@ -18,5 +18,14 @@ fisim_library(
         "//sim/profile:negotiate",
         "//sim/wire",
         "@fisim_system//:xxhash",
+    ],
+)
+
+fisim_test(
+    name = "engine_test",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":engine",
+        "//sim/wire/shm:job",
     ],
 )

@@ -184,10 +184,6 @@ void FillPrefix(const Receive& receive, size_t prefix) {
 }  // namespace
 
 fi_addr_t LookUpSource(const Context& receiver, const Peer& peer) {
-  if (receiver.world.profile.quirks.source_always_zero) {
-    receiver.world.NoteQuirk(receiver.facts.id(), "source_always_zero");
-    return 0;
-  }
   return receiver.av() != nullptr ? receiver.av()->SourceFor(peer.location)
                                   : FI_ADDR_NOTAVAIL;
 }

@@ -31,7 +31,15 @@ profile::Asker Backend::AskerFor(const api::Rank& rank) {
 }
 
 profile::Offer Backend::GetInfo(const profile::Request& request) {
-  return profile::Negotiate(profile, AskerFor(CurrentRank()), request);
+  profile::Offer offer =
+      profile::Negotiate(profile, AskerFor(CurrentRank()), request);
+  const fi_tx_attr* wanted =
+      request.hints != nullptr ? request.hints->tx_attr : nullptr;
+  if (profile.quirks.accepts_any_order_hint && offer.infos != nullptr &&
+      wanted != nullptr && (wanted->msg_order & ~profile.msg_order) != 0) {
+    NoteQuirk(api::ObjectId::kNone, "accepts_any_order_hint");
+  }
+  return offer;
 }
 
 fid_fabric* Backend::OpenFabric(const fi_fabric_attr& attr, void* context) {

@@ -66,7 +66,14 @@ void Cq::Copy(void* entries, size_t count, fi_addr_t* sources) {
     const api::Completion& completion = queue_->Take();
     std::memcpy(static_cast<char*>(entries) + i * kEntryBytes,
                 &completion.entry, kEntryBytes);
-    if (sources != nullptr) sources[i] = completion.source;
+    if (sources != nullptr) {
+      sources[i] = completion.source;
+      if (backend_.profile.quirks.source_always_zero &&
+          (completion.entry.flags & FI_RECV) != 0) {
+        backend_.NoteQuirk(completion.id.endpoint, "source_always_zero");
+        sources[i] = 0;
+      }
+    }
     NoteEntry(completion);
   }
 }

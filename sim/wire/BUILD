@@ -1,4 +1,4 @@
-load("//bazel:cc.bzl", "fisim_library")
+load("//bazel:cc.bzl", "fisim_library", "fisim_test")
 
 package(default_visibility = ["//sim:simulator"])
 
@@ -32,4 +32,10 @@ fisim_library(
         "//sim/api:operation",
         "//sim/profile:address",
     ],
+)
+
+fisim_test(
+    name = "wire_test",
+    srcs = ["payload_test.cc"],
+    deps = [":wire"],
 )
