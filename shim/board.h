@@ -12,7 +12,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/string_view.h"
 #include "shim/peers.h"
-#include "sim/schedule/native.h"
+#include "sim/schedule/rank_mutex.h"
 
 namespace fisim::shim {
 
@@ -66,7 +66,7 @@ class Board {
 
   Peers* const peers_;
   const std::function<void(int)> wake_;
-  schedule::NativeMutex mutex_;
+  schedule::RankMutex mutex_;
   std::vector<Seat> seats_;
   int present_;
   int missing_;  // Present, and yet to arrive at the next barrier.

@@ -276,6 +276,25 @@ FABRIC_TEST(Case, AProgressThreadMayHoldAMutexAcrossCalls) {
   });
 }
 
+FABRIC_TEST(Case, AWaitCallsTheRanksHooksWhileTheyLive) {
+  fabric.Rank("waiter", [](Rank& self) {
+    int calls = 0;
+    Rank::ProgressHook hook =
+        self.WhileWaiting([&] { self.PublishValue("calls", ++calls); });
+    self.Fetch("watcher", "seen");
+    hook.reset();
+    const int before = calls;
+    const absl::Duration start = self.Now();
+    self.ProgressFor(absl::Milliseconds(2));
+    EXPECT_GE(self.Now() - start, absl::Milliseconds(2));
+    EXPECT_EQ(calls, before);
+  });
+  fabric.Rank("watcher", [](Rank& self) {
+    EXPECT_GE(self.FetchValue<int>("waiter", "calls"), 1);
+    self.Publish("seen");
+  });
+}
+
 TEST(Case, WhatTheSchedulerCannotFollowRunsOnOsThreads) {
   const Outcome outcome = RunCase([](Fabric& fabric) {
     fabric.Rank("server", [](Rank& self) {

@@ -9,6 +9,7 @@
 #include <rdma/fi_rma.h>
 #include <sys/uio.h>
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <forward_list>
@@ -24,7 +25,7 @@
 #include "fisim/endpoint.h"
 #include "fisim/rank.h"
 #include "shim/rank_state.h"
-#include "sim/schedule/native.h"
+#include "sim/schedule/rank_mutex.h"
 
 namespace fisim::shim {
 
@@ -53,6 +54,7 @@ class EndpointState {
     char* arrives_at;  // Null if nothing does.
     size_t size;
     int size_class;
+    Transfer* next_idle;
   };
 
   explicit EndpointState(RankState& its_rank) : rank(its_rank) {}
@@ -117,7 +119,7 @@ class EndpointState {
   fi_cq_format format = FI_CQ_FORMAT_TAGGED;
 
   // Guards the queues' entries, and all that follows.
-  schedule::NativeMutex mutex;
+  schedule::RankMutex mutex;
   std::vector<fid*> adopted;
   std::vector<uint64_t> mapped_keys;
   std::forward_list<fi_context2> contexts;
@@ -145,8 +147,8 @@ class EndpointState {
   std::forward_list<Memory> memory_;
   std::forward_list<Transfer> transfers_;
   absl::flat_hash_map<void*, Transfer*> in_flight_;
-  absl::flat_hash_map<int, std::vector<Transfer*>>
-      idle_transfers_;  // By size class.
+  // For each size class, a list of the transfers that are free for reuse.
+  std::array<Transfer*, 64> idle_transfers_{};
 };
 
 }  // namespace fisim::shim

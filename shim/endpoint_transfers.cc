@@ -4,9 +4,12 @@
 
 #include <algorithm>
 #include <bit>
+#include <limits>
 #include <mutex>
 #include <sstream>
+#include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "shim/endpoint_state.h"
 
 namespace fisim {
@@ -15,13 +18,15 @@ namespace shim {
 EndpointState::Transfer& EndpointState::NewTransfer(Queue& queue, size_t size,
                                                     Where where) {
   constexpr size_t kSmallest = 64;
+  if (size > std::numeric_limits<ptrdiff_t>::max() / 2) {
+    rank.run().Fail(where, absl::StrCat("no buffer can hold ", size, " bytes"));
+  }
   const int size_class =
       static_cast<int>(std::bit_width(std::max(size, kSmallest) - 1));
   std::unique_lock lock(mutex);
-  Transfer* transfer = nullptr;
-  if (auto& idle = idle_transfers_[size_class]; !idle.empty()) {
-    transfer = idle.back();
-    idle.pop_back();
+  Transfer* transfer = idle_transfers_[size_class];
+  if (transfer != nullptr) {
+    idle_transfers_[size_class] = transfer->next_idle;
   } else {
     transfer = &transfers_.emplace_front();
     lock.unlock();
@@ -50,7 +55,8 @@ void EndpointState::Finish(Completion& completion) {
   if (found == in_flight_.end()) return;
   Transfer& transfer = *found->second;
   in_flight_.erase(found);
-  idle_transfers_[transfer.size_class].push_back(&transfer);
+  transfer.next_idle =
+      std::exchange(idle_transfers_[transfer.size_class], &transfer);
   if (transfer.arrives_at == nullptr ||
       (completion.error != 0 && completion.error != FI_ETRUNC)) {
     return;

@@ -70,12 +70,14 @@ FABRIC_TEST(DISABLED_Child, InjectsAFault) {
   Gather(fabric);
 }
 
+// PSM, which libfabric may link, would turn a crash into an exit and a file.
 class Child {
  public:
   Child(absl::string_view name, absl::string_view variables)
       : pipe_(
             popen(absl::StrCat(
-                      "env -i LD_LIBRARY_PATH=\"$LD_LIBRARY_PATH\" TMPDIR='",
+                      "env -i IPATH_NO_BACKTRACE=1 HFI_NO_BACKTRACE=1 "
+                      "LD_LIBRARY_PATH=\"$LD_LIBRARY_PATH\" TMPDIR='",
                       testing::TempDir(), "' ", variables, " '",
                       std::filesystem::read_symlink("/proc/self/exe").string(),
                       "' --gtest_also_run_disabled_tests "

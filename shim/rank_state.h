@@ -16,7 +16,7 @@
 #include "absl/time/time.h"
 #include "fisim/rank.h"
 #include "shim/case.h"
-#include "sim/schedule/native.h"
+#include "sim/schedule/rank_mutex.h"
 #include "sim/schedule/runner.h"
 
 namespace fisim::shim {
@@ -76,7 +76,7 @@ class RankState {
   std::atomic<int> pollers_ = 0;  // Endpoints and hooks.
   std::atomic<bool> has_hooks_ = false;
 
-  schedule::NativeMutex mutex_;
+  schedule::RankMutex mutex_;
   std::vector<std::unique_ptr<EndpointState>> endpoints_;
   std::vector<Hook> hooks_;
   std::map<std::string, int> keys_;

@@ -27,6 +27,7 @@ fisim_library(
         "interrupt.h",
         "native.h",
         "os_threads.h",
+        "rank_mutex.h",
         "ready_queue.h",
         "runner.h",
         "scheduler.h",

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "sim/schedule/native.h"
@@ -44,7 +45,8 @@ struct Donor {
   pthread_t thread;
   void* thread_pointer = nullptr;
   char* stack_top = nullptr;
-  Gate ready;
+  Gate parking;
+  bool parked = false;
 };
 
 void* Donate(void* argument) {
@@ -55,7 +57,7 @@ void* Donate(void* argument) {
   donor.thread_pointer = ThreadPointer();
   donor.stack_top =
       static_cast<char*>(__builtin_frame_address(0)) - kReservedBytes;
-  ParkForever(donor.ready);
+  ParkForever(donor.parking);
 }
 
 std::vector<Donor*>& FreeDonors() {
@@ -77,7 +79,7 @@ Donor& TakeDonor() {
   auto& donor = *new Donor;
   donor.thread = StartNativeThread(Donate, &donor);
   MarkUnjoinable(donor.thread);
-  donor.ready.Pass();
+
   return donor;
 }
 
@@ -106,12 +108,7 @@ class Fiber final : public Context {
   Fiber() : thread_pointer_(ThreadPointer()), carrier_(ThisThreadId()) {}
 
   Fiber(Main main, void* argument)
-      : donor_(&TakeDonor()),
-        thread_pointer_(donor_->thread_pointer),
-        main_(main),
-        argument_(argument),
-        // Only the top matters; the donor's guard page marks the bottom.
-        registers_(fcontext::make_fcontext(donor_->stack_top, 0, Start)) {}
+      : donor_(&TakeDonor()), main_(main), argument_(argument) {}
 
   ~Fiber() override {
     if (donor_ != nullptr) FreeDonors().push_back(donor_);
@@ -123,12 +120,21 @@ class Fiber final : public Context {
 
   void SwitchTo(Context& next) override {
     next_ = static_cast<Fiber*>(&next);
+    if (next_->thread_pointer_ == nullptr) next_->Prepare();
     next_->carrier_ = carrier_;
     SetThreadPointer(next_->thread_pointer_);
     Arrive(fcontext::jump_fcontext(next_->registers_, this));
   }
 
  private:
+  // Put off until the first switch, so that new donors start side by side.
+  void Prepare() {
+    if (!std::exchange(donor_->parked, true)) donor_->parking.Pass();
+    thread_pointer_ = donor_->thread_pointer;
+    // Only the top matters; the donor's guard page marks the bottom.
+    registers_ = fcontext::make_fcontext(donor_->stack_top, 0, Start);
+  }
+
   // Saves the fiber that was left, and returns the one that now runs.
   static Fiber& Arrive(fcontext::transfer_t transfer) {
     auto& left = *static_cast<Fiber*>(transfer.data);
@@ -144,7 +150,7 @@ class Fiber final : public Context {
   }
 
   Donor* donor_ = nullptr;
-  void* thread_pointer_;
+  void* thread_pointer_ = nullptr;
   Main main_ = nullptr;
   void* argument_ = nullptr;
   fcontext::fcontext_t registers_ = nullptr;

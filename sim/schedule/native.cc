@@ -119,8 +119,10 @@ void ParkForever(Gate& parked) {
   sigset_t all;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, nullptr);
+  auto* const call = FISIM_NATIVE(syscall);
   parked.Open();
-  for (Gate never;;) never.Pass();
+  // Not on a futex: thousands of sleepers there would slow every other one.
+  for (;;) call(SYS_ppoll, nullptr, 0, nullptr, nullptr, 0);
 }
 
 pthread_t StartNativeThread(void* (*main)(void*), void* argument) {
