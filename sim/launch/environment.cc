@@ -65,6 +65,9 @@ absl::Status Export(Settings settings, const std::string& plugin_directory) {
   status.Update(
       MoveToFileIfLong(settings.faults, settings.run_dir + "/faults"));
   status.Update(MoveToFileIfLong(settings.pin, settings.run_dir + "/pin"));
+  // Debian's libfabric links a library that turns each crash into an exit code
+  // of 1, and leaves a file in the working directory.
+  setenv("IPATH_NO_BACKTRACE", "1", /*replace=*/0);
   MakeAbsolute(settings.trace);
   MakeAbsolute(settings.findings_json);
   if (absl::StrContains(settings.profile, '/') ||

@@ -15,6 +15,7 @@
 #include "absl/time/clock.h"
 #include "sim/check/hang_report.h"
 #include "sim/check/json.h"
+#include "sim/check/print.h"
 #include "sim/choice/faults.h"
 #include "sim/launch/environment.h"
 #include "sim/launch/family.h"
@@ -101,6 +102,9 @@ void AddJournals(run::Journals journals, Result& result) {
   for (const auto& [rule, fired] : journals.faults)
     result.faults[rule] += fired;
 
+  if (auto findings = check::FindingsFromJson(journals.findings_json); findings.ok()) {
+    result.report += check::Summary(*findings);
+  }
   // A finding says more of a failure than an exit code does.
   if (!journals.errors.empty() && result.ending != Ending::kHung) {
     Fail(result, journals.errors.begin()->first);

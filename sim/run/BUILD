@@ -25,6 +25,7 @@ fisim_library(
         "//sim/choice:order",
         "//sim/choice:pin",
         "@fisim_system//:absl",
+        "@fisim_system//:xxhash",
     ],
 )
 

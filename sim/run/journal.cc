@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include <algorithm>
 #include <atomic>
@@ -67,6 +69,8 @@ void ReadLine(absl::string_view kind, absl::string_view escaped,
   } else if (kind == "endpoint") {
     ++journals.endpoints;
     journals.shared |= first == "shared";
+  } else if (kind == "findings") {
+    journals.findings_json += first;
   } else if (kind == "error") {
     ++journals.errors[first];
   } else if (!absl::SimpleAtoi(second, &number)) {
@@ -173,6 +177,13 @@ void Journal::NoteFault(absl::string_view rule, int64_t firings) {
 }
 
 void Journal::NoteError(absl::string_view cause) { Append("error", cause); }
+
+void Journal::NoteFindings(absl::string_view json) { Append("findings", json); }
+
+bool Journal::FirstToSay(absl::string_view topic) const {
+  const std::string mark = absl::StrCat(directory_, "/said-", XXH64(topic.data(), topic.size(), 0));
+  return mkdir(mark.c_str(), 0700) == 0 || errno != EEXIST;
+}
 
 void Journal::NoteStep(absl::string_view actor, absl::string_view step) {
   ++HeadOf(memory_).steps;

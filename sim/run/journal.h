@@ -45,7 +45,12 @@ class Journal {
   void NoteFault(absl::string_view rule, int64_t firings);
   // `cause` is as "error[op-outside-caps]".
   void NoteError(absl::string_view cause);
+  // At exit, as check::FindingsToJson gives them.
+  void NoteFindings(absl::string_view json);
   void NoteStep(absl::string_view actor, absl::string_view step);
+
+  // True for only one process of the run.
+  bool FirstToSay(absl::string_view topic) const;
 
   // This process's part of the orders that the run is to follow, if any.
   absl::StatusOr<std::optional<Orders>> OrdersToFollow() const;
@@ -78,6 +83,7 @@ struct Journals {
   choice::Coverage coverage{};
   std::map<std::string, int64_t> faults;
   std::map<std::string, uint64_t> errors;
+  std::string findings_json;
   Orders orders;
   std::string divergence;
 };

@@ -19,12 +19,12 @@
 namespace fisim::run {
 namespace {
 
-// Files in a run's directory are gone by the time that anybody reads this.
+// Under `fi_sim run`, a pin may be a whole recording's, and a script a file that
+// is gone with the run. The line that it prints itself then serves.
 std::string ReplayLine(const Settings& settings) {
-  std::string line = AsVariables(settings);
-  const bool fleeting =
-      !settings.run_dir.empty() && absl::StrContains(line, settings.run_dir);
-  return fleeting ? "" : line;
+  const bool unfit = !settings.run_dir.empty() &&
+      (!settings.pin.empty() || absl::StartsWith(settings.faults, settings.run_dir));
+  return unfit ? "" : AsVariables(settings);
 }
 
 // In one write, so that the lines of several processes do not mix.
@@ -96,8 +96,12 @@ absl::Status Monitor::StartChecker() {
 
 void Monitor::OnFinding(const Finding& finding) {
   if (!options_.whole_process) return;
-  if (options_.journal != nullptr && finding.error()) {
-    options_.journal->NoteError(absl::StrCat("error[", finding.rule, "]"));
+  if (Journal* journal = options_.journal) {
+    if (finding.error()) {
+      journal->NoteError(absl::StrCat("error[", finding.rule, "]"));
+    } else if (!journal->FirstToSay(finding.rule + ToString(finding.at))) {
+      return;  // Every rank of a job tends to have the same hazards.
+    }
   }
   check::Print(finding);
 }
@@ -128,7 +132,9 @@ void Monitor::StandDown() {
 void Monitor::Finish() {
   if (checker() == nullptr) return;
   checker_->Finish();
-  if (options_.whole_process) {
+  if (options_.whole_process && options_.journal != nullptr) {
+    options_.journal->NoteFindings(check::FindingsToJson(checker_->findings()));
+  } else if (options_.whole_process) {
     fputs(check::Summary(checker_->findings()).c_str(), stderr);
   }
   if (!settings_.findings_json.empty()) {
