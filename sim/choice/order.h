@@ -2,10 +2,10 @@
 // that is a matter of timing, which no seed fixes; so a run writes it down, and
 // a replay holds events back to match.
 //
-// Each endpoint and each CQ has its own list of steps, so that threads which
-// share neither need not interleave as they did. The lists are tied together by
-// a clock that counts the process's posts and reads. Empty polls and real time
-// do not move it.
+// Each endpoint, CQ and counter has its own list of steps, so that threads
+// which share neither need not interleave as they did. The lists are tied
+// together by a clock that counts the process's posts and reads. Empty polls
+// and real time do not move it.
 #ifndef SIM_CHOICE_ORDER_H_
 #define SIM_CHOICE_ORDER_H_
 
@@ -30,7 +30,7 @@ struct Step {
     kPost,    // An endpoint accepted an operation.
     kRefuse,  // It refused one.
     kTake,    // It took in a peer's message, RMA or atomic.
-    kRead,    // A CQ gave out entries.
+    kRead,    // A CQ gave out entries, or a counter a new value.
     kEnd,     // The process ended by itself.
   };
 

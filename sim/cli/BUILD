@@ -16,6 +16,7 @@ fisim_library(
     hot = False,
     deps = [
         ":command",
+        "//sim/check:suppressions",
         "//sim/choice",
         "//sim/launch:family",
         "//sim/launch:program",
@@ -109,12 +110,9 @@ sh_test(
     name = "run_test",
     size = "medium",
     srcs = ["run_test.sh"],
-    args = [
-        "$(rootpath :fi_sim)",
-        "$(rootpath :gather)",
-    ],
     data = [
         ":fi_sim",
         ":gather",
     ],
+    deps = ["//tests:harness"],
 )

@@ -1,5 +1,8 @@
 // fi_sim run: runs, searches or replays an unmodified program.
 
+#include <unistd.h>
+
+#include <cerrno>
 #include <cstdlib>
 #include <filesystem>
 #include <iostream>
@@ -10,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "sim/check/suppressions.h"
 #include "sim/choice/faults.h"
 #include "sim/choice/script.h"
 #include "sim/cli/subcommands.h"
@@ -42,6 +46,10 @@ class Flags {
     }
   }
 
+  const std::vector<std::string>& List(const std::string& name) const {
+    return *lists_.at(name);
+  }
+
   run::SettingTexts Texts() const {
     run::SettingTexts texts;
     for (const auto& [name, value] : values_) {
@@ -68,16 +76,46 @@ class Flags {
   std::map<std::string, const std::vector<std::string>*> lists_;
 };
 
-// A script may come from a pipe, which can be read only once.
-absl::StatusOr<std::string> ReadScript(const std::string& script_or_path) {
-  absl::StatusOr<choice::ScriptSource> source =
-      choice::FindScript(script_or_path);
-  if (!source.ok()) return source.status();
+// As one text, since a script may come from a pipe, which can be read only
+// once.
+absl::StatusOr<std::string> ReadScripts(std::span<const std::string> given) {
   choice::Chooser chooser(std::nullopt);
-  const absl::Status status =
-      choice::Faults(chooser).Load(*source, absl::ZeroDuration());
-  if (!status.ok()) return status;
-  return std::move(source->text);
+  choice::Faults faults(chooser);
+  std::vector<std::string> texts;
+  for (const std::string& script_or_path : given) {
+    absl::StatusOr<choice::ScriptSource> source =
+        choice::FindScript(script_or_path);
+    if (!source.ok()) return source.status();
+    const absl::Status status = faults.Load(*source, absl::ZeroDuration());
+    if (!status.ok()) return status;
+    texts.push_back(std::move(source->text));
+  }
+  return absl::StrJoin(texts, "\n");
+}
+
+// Before the runs, whose results would otherwise be lost.
+absl::Status CheckWritable(const std::string& path) {
+  const std::string directory =
+      std::filesystem::path(path).remove_filename() / ".";
+  if (path.empty() || access(path.c_str(), W_OK) == 0 ||
+      (errno == ENOENT && access(directory.c_str(), W_OK) == 0)) {
+    return absl::OkStatus();
+  }
+  const int error = errno;
+  return absl::ErrnoToStatus(error, "cannot write " + path);
+}
+
+// Mistakes are told once, here, and not by each process of each run.
+absl::Status Validate(const Settings& settings) {
+  absl::Status status = run::ProfileOf(settings).status();
+  status.Update(check::Suppressions().Add(settings.suppress));
+  status.Update(check::Suppressions().Add(settings.enable_rules));
+  for (const std::string& path :
+       {settings.record, settings.junit, settings.json, settings.trace,
+        settings.findings_json}) {
+    status.Update(CheckWritable(path));
+  }
+  return status;
 }
 
 std::string CommandLine(const Settings& settings,
@@ -129,9 +167,7 @@ absl::StatusOr<std::vector<Settings>> Plan(const run::SettingTexts& flags) {
   for (const absl::string_view name : absl::StrSplit(settings->profile, ',')) {
     Settings& one = plan.emplace_back(*settings);
     one.profile = std::string(absl::StripAsciiWhitespace(name));
-    // Mistakes are told once, here, and not by each process of each run.
-    if (auto profile = run::ProfileOf(one); !profile.ok())
-      return profile.status();
+    if (absl::Status status = Validate(one); !status.ok()) return status;
   }
   if (plan.size() > 1 &&
       !(settings->record + settings->replay + settings->trace).empty()) {
@@ -141,13 +177,13 @@ absl::StatusOr<std::vector<Settings>> Plan(const run::SettingTexts& flags) {
   return plan;
 }
 
-int Run(const run::SettingTexts& flags,
-        const std::vector<std::string>& command) {
+int Run(const Flags& flags, const std::vector<std::string>& command) {
   if (command.empty()) return Usage("run needs a command: fi_sim run -- ./app");
-  const absl::StatusOr<std::vector<Settings>> plan = Plan(flags);
+  const absl::StatusOr<std::vector<Settings>> plan = Plan(flags.Texts());
   if (!plan.ok()) return Usage(plan.status().message());
-  const std::string given_faults = plan->front().faults;
-  const absl::StatusOr<std::string> script = ReadScript(given_faults);
+  std::vector<std::string> scripts = flags.List("faults");
+  if (scripts.empty()) scripts.push_back(plan->front().faults);
+  const absl::StatusOr<std::string> script = ReadScripts(scripts);
   if (!script.ok()) return Usage(script.status().message());
   const absl::StatusOr<std::string> plugins = launch::FindPluginDirectory();
   if (!plugins.ok()) return Usage(plugins.status().message());
@@ -159,7 +195,8 @@ int Run(const run::SettingTexts& flags,
       .isolation = search::Isolation::kByRunner,
       .command_line =
           [&](Settings settings) {
-            settings.faults = given_faults;
+            if (scripts.size() == 1 && settings.replay.empty())
+              settings.faults = scripts[0];
             return CommandLine(settings, command);
           },
       .name_identifies = false};
@@ -187,8 +224,7 @@ void AddRun(Command& parent) {
   const std::vector<std::string>& program =
       command.Program("The program to run, and its arguments");
   command.OnRun([&program, flags = Flags(command)] {
-    return launch::RunAndOutliveAll(
-        [&] { return Run(flags.Texts(), program); });
+    return launch::RunAndOutliveAll([&] { return Run(flags, program); });
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
@@ -59,7 +60,15 @@ std::string Sequencer::NameOf(const api::Completion& completion) {
   if (const api::Object* endpoint = added ? world_.FindObject(id) : nullptr) {
     known->second = endpoint->name().substr(endpoint->name().rfind('/') + 1);
   }
-  return absl::StrCat(known->second, "#", completion.id.number);
+  std::string name = absl::StrCat(known->second, "#", completion.id.number);
+  if (const auto multi = multi_buffers_.find({id, completion.id.number});
+      multi != multi_buffers_.end()) {
+    const uintptr_t offset =
+        reinterpret_cast<uintptr_t>(completion.entry.buf) -
+        reinterpret_cast<uintptr_t>(multi->second.iov_base);
+    if (offset <= multi->second.iov_len) absl::StrAppend(&name, "+", offset);
+  }
+  return name;
 }
 
 void Sequencer::Note(absl::string_view actor, Step::Kind kind,
@@ -68,8 +77,8 @@ void Sequencer::Note(absl::string_view actor, Step::Kind kind,
   if (std::exchange(holding_, false)) world_.UnstallAll();
 }
 
-void Sequencer::NoteEmptyPoll(const api::Object& cq) {
-  order_.NoteEmptyPoll(cq.name());
+void Sequencer::NoteEmptyPoll(const api::Object& object) {
+  order_.NoteEmptyPoll(object.name());
 }
 
 void Sequencer::CheckPatience() {
@@ -136,6 +145,11 @@ ssize_t Sequencer::Post(Context& context, const api::Operation& operation) {
     CheckPatience();
     return -FI_EAGAIN;
   }
+  if ((operation.flags & FI_MULTI_RECV) != 0 &&
+      api::IsReceive(operation.kind) && !operation.local.iov.empty()) {
+    multi_buffers_[{operation.id.endpoint, operation.id.number}] =
+        operation.local.iov[0];
+  }
   ssize_t result = engine::Post(context, operation, nullptr);
   if (result == -FI_EAGAIN && following()) {
     Await(endpoint, -1, [&] {
@@ -176,24 +190,50 @@ ssize_t Sequencer::BringForward(CompletionQueue& queue,
   return count;
 }
 
+bool Sequencer::ReadyToRead(const api::Object& object, bool polling,
+                            absl::FunctionRef<bool(absl::string_view)> ready) {
+  CheckPatience();
+  const uint64_t polls = order_.EmptyPolls(object.name());
+  const Step* next = order_.Next(object.name());
+  if (next == nullptr || !order_.Due(*next)) return false;
+  if (polling && polls < std::min(next->polls, kMostEmptyPolls)) return false;
+  if (ready(next->what)) return true;
+  if (!polling || polls != next->polls) return false;
+  bool became_ready = false;
+  Await(object, kLongestPollMs, [&] {
+    // Another thread may have taken that step meanwhile.
+    const Step* step = order_.Next(object.name());
+    became_ready = step != nullptr && order_.Due(*step) && ready(step->what);
+    return became_ready;
+  });
+  return became_ready;
+}
+
 ssize_t Sequencer::Arrange(const api::Object& cq, CompletionQueue& queue,
                            bool polling) {
-  CheckPatience();
-  const uint64_t polls = order_.EmptyPolls(cq.name());
   ssize_t found = 0;
-  const auto arranged = [&] {
-    const Step* next = order_.Next(cq.name());
-    found = next != nullptr && order_.Due(*next)
-                ? BringForward(queue, next->what)
-                : 0;
+  ReadyToRead(cq, polling, [&](absl::string_view what) {
+    found = BringForward(queue, what);
     return found != 0;
-  };
-  const Step* next = order_.Next(cq.name());
-  if (next == nullptr || !order_.Due(*next)) return 0;
-  if (polling && polls < std::min(next->polls, kMostEmptyPolls)) return 0;
-  const bool gave_it = polling && polls == next->polls;
-  if (!arranged() && gave_it) Await(cq, kLongestPollMs, arranged);
+  });
   return found;
+}
+
+uint64_t Sequencer::ReadCounter(const api::Object& counter, uint64_t shown,
+                                absl::FunctionRef<uint64_t()> value) {
+  uint64_t given = value();
+  if (following() &&
+      !ReadyToRead(counter, /*polling=*/true, [&](absl::string_view what) {
+        return absl::SimpleAtoi(what, &given) && given <= value();
+      })) {
+    given = shown;
+  }
+  if (given == shown) {
+    NoteEmptyPoll(counter);
+  } else {
+    Note(counter.name(), Step::kRead, absl::StrCat(given));
+  }
+  return given;
 }
 
 void Sequencer::NoteRead(const api::Object& cq, CompletionQueue& queue,

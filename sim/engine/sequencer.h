@@ -63,9 +63,17 @@ class Sequencer {
   // Before the first `count` entries are given out.
   void NoteRead(const api::Object& cq, CompletionQueue& queue, size_t count);
   void NoteError(const api::Object& cq, const api::Failure& failure);
-  void NoteEmptyPoll(const api::Object& cq);
+  void NoteEmptyPoll(const api::Object& object);
+
+  // What a read of a counter's successes gives. `shown` is what it gave last.
+  uint64_t ReadCounter(const api::Object& counter, uint64_t shown,
+                       absl::FunctionRef<uint64_t()> value);
 
  private:
+  // Whether the next read of `object` is due, and `ready` for it. `polling` is
+  // as for Arrange.
+  bool ReadyToRead(const api::Object& object, bool polling,
+                   absl::FunctionRef<bool(absl::string_view what)> ready);
   void Note(absl::string_view actor, choice::Step::Kind kind,
             absl::string_view what);
   // Makes progress on every port until `done`, or the end of following.
@@ -83,6 +91,8 @@ class Sequencer {
   choice::Order order_;
   bool holding_ = false;
   absl::flat_hash_map<api::ObjectId, std::string> endpoint_names_;
+  // The entries of one multi-receive buffer are told apart by their offsets.
+  absl::flat_hash_map<std::pair<api::ObjectId, uint32_t>, iovec> multi_buffers_;
   // The endpoints whose last post was refused.
   absl::flat_hash_set<api::ObjectId> refusing_;
 };

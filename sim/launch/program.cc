@@ -102,7 +102,8 @@ void AddJournals(run::Journals journals, Result& result) {
   for (const auto& [rule, fired] : journals.faults)
     result.faults[rule] += fired;
 
-  if (auto findings = check::FindingsFromJson(journals.findings_json); findings.ok()) {
+  if (auto findings = check::FindingsFromJson(journals.findings_json);
+      findings.ok()) {
     result.report += check::Summary(*findings);
   }
   // A finding says more of a failure than an exit code does.

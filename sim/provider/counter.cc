@@ -37,6 +37,24 @@ void Counter::Teardown() {
 
 uint64_t Counter::Read(Tally tally) {
   if (!Progress(counter_->poller)) return 0;
+  if (backend_.sequencer != nullptr && tally == Tally::kSuccesses) [[unlikely]]
+    return ReadInOrder();
+  return ReadFreely(tally);
+}
+
+uint64_t Counter::ReadInOrder() {
+  const uint64_t before = shown_;
+  if (!backend_.replaying()) ReadFreely(Tally::kSuccesses);
+  shown_ = backend_.sequencer->ReadCounter(*this, before, [this] {
+    return backend_.replaying() ? counter_->value(Tally::kSuccesses) : shown_;
+  });
+  if (backend_.replaying() && shown_ == before && !closed()) {
+    backend_.FoundNothing(poller().rank, poller().patience);
+  }
+  return shown_;
+}
+
+uint64_t Counter::ReadFreely(Tally tally) {
   const uint64_t value = counter_->value(tally);
   uint64_t& shown = tally == Tally::kSuccesses ? shown_ : errors_shown_;
   if (value == shown) {

@@ -35,6 +35,10 @@ class Counter final : public api::Counter, public Waiter {
   }
 
  private:
+  uint64_t ReadFreely(api::Tally tally);
+  // The successes, while their order is recorded or replayed.
+  uint64_t ReadInOrder();
+
   std::optional<engine::Counter> counter_;
   uint64_t changes_told_ = 0;
   // The successes and errors that the application knows of.

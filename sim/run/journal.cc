@@ -181,7 +181,8 @@ void Journal::NoteError(absl::string_view cause) { Append("error", cause); }
 void Journal::NoteFindings(absl::string_view json) { Append("findings", json); }
 
 bool Journal::FirstToSay(absl::string_view topic) const {
-  const std::string mark = absl::StrCat(directory_, "/said-", XXH64(topic.data(), topic.size(), 0));
+  const std::string mark =
+      absl::StrCat(directory_, "/said-", XXH64(topic.data(), topic.size(), 0));
   return mkdir(mark.c_str(), 0700) == 0 || errno != EEXIST;
 }
 

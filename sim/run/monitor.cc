@@ -19,11 +19,12 @@
 namespace fisim::run {
 namespace {
 
-// Under `fi_sim run`, a pin may be a whole recording's, and a script a file that
-// is gone with the run. The line that it prints itself then serves.
+// Under `fi_sim run`, a pin may be a whole recording's, and a script a file
+// that is gone with the run. The line that it prints itself then serves.
 std::string ReplayLine(const Settings& settings) {
   const bool unfit = !settings.run_dir.empty() &&
-      (!settings.pin.empty() || absl::StartsWith(settings.faults, settings.run_dir));
+                     (!settings.pin.empty() ||
+                      absl::StartsWith(settings.faults, settings.run_dir));
   return unfit ? "" : AsVariables(settings);
 }
 

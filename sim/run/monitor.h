@@ -32,7 +32,8 @@ class Monitor {
     // Whether the layer is that of an unmodified program, and not of a test.
     // Findings are then printed at once, and `fi_sim status` is answered.
     bool whole_process = false;
-    // If set, `fi_sim run` is told of the findings, and sums them up. It must outlive the monitor.
+    // If set, `fi_sim run` is told of the findings, and sums them up. It must
+    // outlive the monitor.
     Journal* journal = nullptr;
     // Whom the log speaks as.
     const fi_provider* provider = nullptr;

@@ -1,14 +1,46 @@
 #include "sim/run/session.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <mutex>
+#include <type_traits>
 #include <utility>
+#include <variant>
 
 #include "absl/strings/str_cat.h"
 #include "sim/profile/vary.h"
 #include "sim/run/fault_ops.h"
 
 namespace fisim::run {
+namespace {
+
+bool Restarts(const choice::Statement& statement) {
+  return std::visit(
+      [](const auto& action) {
+        if constexpr (requires { action.restart_after; }) {
+          return action.restart_after.has_value();
+        }
+        return std::is_same_v<decltype(action), const choice::RestartRule&>;
+      },
+      statement.action);
+}
+
+// A process that is killed cannot start itself again.
+absl::Status RefuseRestarts(const std::string& script_or_path) {
+  const absl::StatusOr<choice::ScriptSource> source =
+      choice::FindScript(script_or_path);
+  if (!source.ok()) return source.status();
+  const auto statements = choice::ParseScript(source->text);
+  if (!statements.ok()) return statements.status();
+  const auto restart = std::ranges::find_if(*statements, Restarts);
+  if (restart == statements->end()) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(
+      "the fault script, line ", restart->line, ", column ", restart->column,
+      ": only a test's ranks can restart; have a shell start the process "
+      "again"));
+}
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<Session>> Session::Create(
     const Settings& settings, const Profile& profile, Options options) {
@@ -57,6 +89,10 @@ absl::Status Session::Start(Options options) {
           faults_.Load(settings_.faults, absl::ZeroDuration());
       !loaded.ok()) {
     return loaded;
+  }
+  if (shared && !faults_.empty()) {
+    if (absl::Status status = RefuseRestarts(settings_.faults); !status.ok())
+      return status;
   }
   profile::Vary(chooser_, profile_);
 

@@ -260,7 +260,11 @@ class Hunter {
     if (result.cause == kTimedOut) settings.timeout = trial_.timeout;
     if (repeatable && subject_.command_line) {
       Settings shown = settings;
-      if (!shown.replay.empty()) shown = {.replay = settings.replay};
+      if (!shown.replay.empty()) {
+        // The recording has these.
+        ApplyRecording({}, shown).IgnoreError();
+        shown.pin.clear();
+      }
       report_.repeat = subject_.command_line(shown);
       if (report_.shrunk) {
         shown.seed.reset();
