@@ -116,3 +116,14 @@ sh_test(
     ],
     deps = ["//tests:harness"],
 )
+
+sh_test(
+    name = "profile_test",
+    size = "small",
+    srcs = ["profile_test.sh"],
+    data = [
+        ":fi_sim",
+        "//sim/profile:testdata/rxd-1.17.txt",
+        "//tests:harness",
+    ],
+)

@@ -165,3 +165,8 @@ fisim_library(
     hot = False,
     deps = ["//include:headers"],
 )
+
+exports_files(
+    ["testdata/rxd-1.17.txt"],
+    visibility = ["//sim/cli:__pkg__"],
+)
