@@ -118,6 +118,11 @@ std::vector<Event> LastEvents(api::Layer& layer,
   for (const api::OperationId& id : operations) {
     here.emplace(id.endpoint, id.number);
     at_peers.emplace(namer.Name(id.endpoint), id.number);
+    // A context sends under the name of its scalable endpoint.
+    const api::Object* object = layer.FindObject(id.endpoint);
+    if (object != nullptr && !object->closed() && object->parent() != nullptr) {
+      at_peers.emplace(object->parent()->name(), id.number);
+    }
   }
   std::vector<Event> events = layer.recorder().Recent();
   std::erase_if(events, [&](const Event& event) {

@@ -10,6 +10,9 @@
 namespace fisim::trace {
 namespace {
 
+// A rank that opens endpoint after endpoint uses each number many times.
+constexpr size_t kMostCandidates = 256;
+
 std::string RankOf(const std::string& object) {
   return object.substr(0, object.rfind('/'));
 }
@@ -83,18 +86,18 @@ class Builder {
         Refuse(moment.span, endpoint);
         break;
       case Event::kUnexpected:
-        moment.sender = Arrive(entry);
+        moment.sender = Arrive(entry, moment.lane);
         moment.span = NewSpan(Queue::kUnexpected, endpoint);
         SetState(moment.span, Span::kPending, endpoint);
         waiting_[{moment.lane, entry.location, entry.peer_number}].push_back(
             moment.span);
         break;
       case Event::kMatch:
-        moment.sender = Arrive(entry);
+        moment.sender = Arrive(entry, moment.lane);
         EndWait({moment.lane, entry.location, entry.peer_number});
         break;
       case Event::kAccess:
-        moment.sender = Arrive(entry);
+        moment.sender = Arrive(entry, moment.lane);
         moment.span = kNone;
         break;
       case Event::kFinish:
@@ -140,6 +143,10 @@ class Builder {
     span.start = now_;
     if (queue == Queue::kTransmit) {
       span.target = IndexIn(lanes_, RankOf(entry.peer));
+      std::vector<int>& alike =
+          transmits_[{RankOf(entry.object), entry.number}];
+      if (alike.size() == kMostCandidates) alike.erase(alike.begin());
+      alike.push_back(index);
     }
     SetState(index, Span::kPending, endpoint);
     return endpoint.operations[entry.number] = index;
@@ -160,19 +167,26 @@ class Builder {
              endpoint);
   }
 
-  // Returns the transmit behind `entry`, if the trace has it.
-  int Arrive(const Entry& entry) {
-    for (const std::string& name : {entry.peer, listeners_[entry.location]}) {
-      const auto sender = endpoints_.find(name);
-      if (sender == endpoints_.end()) continue;
-      const int index = IndexIn(sender->second.operations, entry.peer_number);
-      if (index == kNone) continue;
-      Span& span = timeline_.spans[index];
-      if (span.queue != Queue::kTransmit) continue;
-      if (span.arrival == kNone) span.arrival = now_;
-      return index;
-    }
-    return kNone;
+  // Returns the transmit behind `entry`, if the trace has it. A message names
+  // its sender's address, which the contexts of a scalable endpoint share.
+  int Arrive(const Entry& entry, int lane) {
+    const auto listener = listeners_.find(entry.location);
+    const std::string& sender =
+        listener != listeners_.end() ? listener->second : entry.peer;
+    const auto likeness = [&](int index) {
+      const Span& span = timeline_.spans[index];
+      const Entry& post = EntryAt(span.start);
+      return std::tuple(span.state != Span::kRefused, span.target == lane,
+                        post.tag == entry.tag, post.object == sender,
+                        span.arrival == kNone, index);
+    };
+    const std::vector<int>& candidates =
+        transmits_[{RankOf(sender), entry.peer_number}];
+    if (candidates.empty()) return kNone;
+    const int index = std::ranges::max(candidates, {}, likeness);
+    Span& span = timeline_.spans[index];
+    if (span.arrival == kNone) span.arrival = now_;
+    return index;
   }
 
   void EndWait(const MessageKey& key) {
@@ -191,7 +205,7 @@ class Builder {
       Span& span = timeline_.spans[index];
       if (span.last == kNone) span.last = now_;
     }
-    // Its operations stay: they may yet arrive, or be the subject of a report.
+    // Its operations stay: a report may yet be about one.
     endpoint.refused.clear();
     endpoint.spans.clear();
     endpoint.depths = {};
@@ -202,6 +216,9 @@ class Builder {
   absl::flat_hash_map<std::string, int> lanes_;
   absl::flat_hash_map<std::string, Endpoint> endpoints_;
   absl::flat_hash_map<uint64_t, std::string> listeners_;
+  // By rank and number.
+  absl::flat_hash_map<std::pair<std::string, uint32_t>, std::vector<int>>
+      transmits_;
   absl::flat_hash_map<MessageKey, std::vector<int>> waiting_;
 };
 

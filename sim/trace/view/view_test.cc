@@ -93,6 +93,25 @@ TEST(Timeline, CountsWhatIsInEachQueue) {
   EXPECT_THAT(timeline.moments[17].depths, ElementsAre(0, 0, 0));
 }
 
+TEST(Timeline, FindsTheContextThatSentAMessage) {
+  const auto post = [](const char* context, uint64_t tag) {
+    return Line{{.type = Event::kPost,
+                 .object = context,
+                 .number = 1,
+                 .call = "fi_tsend",
+                 .peer = "b/ep0",
+                 .tag = tag}};
+  };
+  const Line arrival{{.type = Event::kUnexpected,
+                      .object = "b/ep0",
+                      .peer = "a/ep0",
+                      .peer_number = 1,
+                      .tag = 7}};
+  const Timeline timeline =
+      MakeTimeline({.lines = {post("a/ep1", 7), post("a/ep2", 8), arrival}});
+  EXPECT_EQ(timeline.moments[2].sender, 0);
+}
+
 TEST(Timeline, OrdersRanksByNumber) {
   Trace trace;
   for (const char* object : {"rank10/ep0", "rank2/cq0", "rank2/ep0"}) {

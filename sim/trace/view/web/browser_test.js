@@ -40,7 +40,7 @@ function pixelsOf(colour) {
 const CHECKS = {
   small() {
     expect(byId('summary').textContent, /^2 ranks . 5 operations . 9 .s of virtual time$/);
-    expect(details(), /Reports.*error\[hang\].*Faults.*drop tsend.*Pending at the end.*0x10/);
+    expect(details(), /Errors.*error\[hang\].*Faults.*drop tsend.*Pending at the end.*0x10/);
     for (const colour of ['pending', 'failed', 'fault']) expect(pixelsOf(colour) > 30, true);
     const [delivered, lost] = run.spans.map((span) => chart.arrowOf(span)).filter(Boolean);
     expect(delivered.to.name, 'server');

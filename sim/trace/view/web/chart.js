@@ -47,7 +47,7 @@ class Chart {
   }
 
   topOf(lane) { return RULER + lane.top - this.scroll; }
-  middleOf(lane, span) { return this.topOf(lane) + MARKS + (span?.row ?? 0) * ROW + BAR / 2; }
+  middleOf(lane, span) { return this.topOf(lane) + MARKS + ((span?.pool ?? span)?.row ?? 0) * ROW + BAR / 2; }
   strength(thing) { return !this.shown || this.shown.has(thing) ? 1 : DIMMED; }
 
   use(colour, alpha = 1) {
@@ -102,7 +102,7 @@ class Chart {
     if (width > 36) {
       const state = span.state === 'done' ? '' : `${span.state}: `;
       const what = span.queue === 'unexpected' ? 'unexpected ' : '';
-      this.label(state + what + span.start.details, loud && strength === 1 ? 'paper' : 'ink',
+      this.label(state + timesOf(span) + what + span.start.details, loud && strength === 1 ? 'paper' : 'ink',
                  x + 6, y + BAR / 2 + 0.5, width - 9, undefined, Math.max(strength, 0.35));
     }
     if (this.story?.spans.has(span)) {
@@ -244,9 +244,9 @@ class Chart {
     this.label(lane.name, 'ink', 16, top + MARKS, GUTTER - 24, `600 13px ${this.look('sans')}`);
     const y = top + lane.height - 12;
     const font = `10px ${this.look('sans')}`;
-    this.label('peak', 'faint', 16, y, 30, font);
+    this.label('queues', 'faint', 16, y, 42, font);
     QUEUES.forEach((name, queue) =>
-        this.label(String(lane.peak[queue]), name, 46 + 28 * queue, y, 28, font));
+        this.label(String(lane.peak[queue]), name, 58 + 24 * queue, y, 24, font));
   }
 
   drawRuler(ticks) {
@@ -259,6 +259,7 @@ class Chart {
       if (x < this.width - 40) this.label(label, 'faint', x + 3, RULER / 2, 110, font);
     }
     let latest = -Infinity;
+    let flagsEnd = -Infinity;
     for (const event of this.run.reports) {
       const x = this.axis.x(event);
       if (x < GUTTER || x > this.width || x < latest + 2) continue;
@@ -266,8 +267,11 @@ class Chart {
       const id = headlineOf(event).match(/^\w+\[([^\]]{1,40})\]/)?.[1] ?? 'report';
       this.pen.font = font;
       const width = this.pen.measureText(id).width + 12;
+      const warns = markOf(event) === 'warning';
       const left = x + width > this.width ? x + 1 - width : x - 1;
-      this.box(markOf(event), x - 1, 4, 2, this.height, this.strength(event));
+      this.box(markOf(event), x - 1, 4, 2, this.height, this.strength(event) * (warns ? 0.35 : 1));
+      if (warns && left < flagsEnd) continue;
+      flagsEnd = left + width;
       this.box(markOf(event), left, 4, width, 17, 1);
       this.label(id, 'paper', left + 6, 13, width, font);
       this.targets.push({x: left, y: 4, width, height: 17, event});

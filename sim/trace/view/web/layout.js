@@ -4,24 +4,30 @@
 const GUTTER = 132;  // For the lanes' names.
 const MARGIN = 20;
 const RULER = 26;
-const ROW = 19;
-const BAR = 15;
-const MAX_ROWS = 8;
-const MARKS = 18;
-const DEPTHS = 24;
+const ROW = 16;
+const BAR = 14;
+// Each queue has rows of its own. What finds none free shares the last.
+const MOST_ROWS = {transmit: 4, receive: 4, unexpected: 2};
+const MARKS = 16;
+const DEPTHS = 18;
 
 // Gives each span a row in its lane, and returns the height of all lanes.
 function layOutLanes(lanes) {
   let top = 0;
   for (const lane of lanes) {
-    const busyUntil = [];
-    for (const span of lane.spans) {
-      const free = busyUntil.findIndex((until) => until < span.first.index);
-      span.row = free >= 0 ? free : Math.min(busyUntil.length, MAX_ROWS - 1);
-      busyUntil[span.row] = Math.max(busyUntil[span.row] ?? 0, span.last?.index ?? Infinity);
+    let rows = 0;
+    for (const queue of QUEUES) {
+      const busyUntil = [];
+      for (const span of lane.spans.filter((each) => each.queue === queue)) {
+        const free = busyUntil.findIndex((until) => until < span.first.index);
+        const row = free >= 0 ? free : Math.min(busyUntil.length, MOST_ROWS[queue] - 1);
+        busyUntil[row] = Math.max(busyUntil[row] ?? 0, span.last?.index ?? Infinity);
+        span.row = rows + row;
+      }
+      rows += busyUntil.length;
     }
     lane.top = top;
-    lane.height = MARKS + Math.max(busyUntil.length, 1) * ROW + DEPTHS + 6;
+    lane.height = MARKS + Math.max(rows, 1) * ROW + DEPTHS + 6;
     top += lane.height;
   }
   return top;

@@ -47,7 +47,7 @@ function choose(event, {reveal = true} = {}) {
 function applyFilter() {
   view.listed = filterEvents(run.events, view.kind, byId('filter').value);
   view.shown = view.listed.length === run.events.length ? null :
-      new Set(view.listed.flatMap((event) => [event, event.span, event.sender]));
+      new Set(view.listed.flatMap((event) => [event, event.span, event.span?.pool, event.sender]));
   byId('list').scrollTop = 0;
   list.draw(view);
   redraw();

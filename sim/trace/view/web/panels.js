@@ -71,7 +71,7 @@ function section(heading, items, draw) {
 function item(event, choose, chosen) {
   const caption = [subjectOf(event), event.type, formatTime(event.ns, 6)];
   const button = element('button', `item ${hueOfEvent(event)} ${event === chosen ? 'chosen' : ''}`,
-      element('small', '', caption.filter(Boolean).join(' \u00b7 ')), headlineOf(event));
+      element('small', '', caption.filter(Boolean).join(' \u00b7 ')), (event.span?.start === event ? timesOf(event.span) : '') + headlineOf(event));
   button.onclick = () => choose(event);
   return button;
 }
@@ -92,10 +92,12 @@ function summaryOf(run, choose) {
   const of = (kind) => run.events.filter(KINDS[kind].has);
   const draw = (event) => item(event, choose);
   const parts = [
-    ...section('Reports', run.reports, draw),
+    ...section('Errors', run.reports.filter((event) => markOf(event) === 'report'), draw),
     ...section('Faults', of('Faults'), draw),
-    ...section('Pending at the end', of('Pending'), draw),
+    ...section('Pending at the end, latest first',
+               of('Pending').filter((event) => !event.span.pool).reverse(), draw),
     ...section('Failed', of('Failed'), draw),
+    ...section('Warnings', run.reports.filter((event) => markOf(event) === 'warning'), draw),
   ];
   const greatest = ([, depths]) => Math.max(...depths);
   return [

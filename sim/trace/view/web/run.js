@@ -30,12 +30,37 @@ function loadRun(data) {
     event.sender?.events.push(event);
     if (markOf(event)) event.lane?.marks.push(event);
   }
+  for (const lane of lanes) gatherIdle(lane);
   return {
     name: text(data.name), title: text(data.title), cutShort: text(data.cutShort),
     virtualTime: data.virtualTime, seesArrivals: data.seesArrivals,
     lanes, spans, events, peaks: addUpDepths(events),
     reports: events.filter((event) => event.type === 'report'),
   };
+}
+
+// Programs post pools of like receives that no message ever needs. The first of
+// a pool stands for all, with their `count`.
+function gatherIdle(lane) {
+  const pools = new Map();
+  for (const span of lane.spans) {
+    span.count = 1;
+    if (span.queue !== 'receive' || !['pending', 'cancelled'].includes(span.state)) continue;
+    if (span.events.some((event) => event.type === 'match')) continue;
+    const key = [span.start.object, span.start.details, span.state].join('\n');
+    const first = pools.get(key);
+    if (first && !(first.last?.index < span.first.index)) {
+      first.count++;
+      span.pool = first;
+    } else {
+      pools.set(key, span);
+    }
+  }
+  lane.spans = lane.spans.filter((span) => !span.pool);
+}
+
+function timesOf(span) {
+  return span?.count > 1 ? `${formatCount(span.count)} \u00d7 ` : '';
 }
 
 // Gives each lane the depths of its endpoints together, at each change.
@@ -80,7 +105,7 @@ function hueOf(span) {
 
 // All the events of an event's operation, at both ends.
 function storyOf(event) {
-  const spans = new Set([event.span, event.sender]);
+  const spans = new Set([event.span, event.span?.pool, event.sender]);
   spans.delete(undefined);
   for (const other of event.span?.events ?? []) {
     // A multi-receive buffer has many senders, and each has a story of its own.
