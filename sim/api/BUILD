@@ -1,4 +1,4 @@
-load("//bazel:cc.bzl", "fisim_library")
+load("//bazel:cc.bzl", "fisim_library", "fisim_test")
 
 package(default_visibility = ["//sim:simulator"])
 
@@ -52,6 +52,7 @@ fisim_library(
         "eq.cc",
         "fabric.cc",
         "layer.cc",
+        "lock.cc",
         "messages.cc",
         "object.cc",
         "region.cc",
@@ -68,6 +69,7 @@ fisim_library(
         "eq.h",
         "fabric.h",
         "layer.h",
+        "lock.h",
         "messages.h",
         "object.h",
         "region.h",
@@ -78,4 +80,10 @@ fisim_library(
         ":runtime",
         "//sim/trace:recorder",
     ],
+)
+
+fisim_test(
+    name = "api_test",
+    srcs = ["lock_test.cc"],
+    deps = [":api"],
 )

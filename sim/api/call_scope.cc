@@ -25,6 +25,12 @@ bool MakesProgress(Call call) {
 }  // namespace
 
 void CallScope::Enter(Caller caller) {
+  const void* only = layer_.only_caller_.load(std::memory_order_relaxed);
+  if (only != nullptr && only != ThisThread() &&
+      (only != &layer_ ||
+       !layer_.only_caller_.compare_exchange_strong(only, ThisThread()))) {
+    layer_.only_caller_ = nullptr;
+  }
   if (layer_.watcher_ != nullptr)
     layer_.watcher_->Enter(object_, call_, caller);
   Runtime* runtime = layer_.runtime_;

@@ -3,7 +3,6 @@
 #define SIM_API_CALL_SCOPE_H_
 
 #include <rdma/fi_errno.h>
-#include <sys/single_threaded.h>
 
 #include <utility>
 
@@ -37,14 +36,19 @@ class CallScope {
       : object_(object), layer_(object.layer()), call_(call) {
     const Caller caller{__builtin_return_address(0),
                         *static_cast<void**>(__builtin_frame_address(0))};
-    concurrent_ = __libc_single_threaded == 0 || layer_.runtime_ != nullptr;
-    if (concurrent_) Enter(caller);
+    // A call that may block is announced, for a thread that comes meanwhile.
+    announced_ =
+        MayBlock(call) ||
+        layer_.only_caller_.load(std::memory_order_relaxed) != ThisThread() ||
+        !layer_.lock_.TakeByFavour();
+    if (announced_) [[unlikely]]
+      Enter(caller);
     layer_.caller_ = caller;
   }
   CallScope(const CallScope&) = delete;
   CallScope& operator=(const CallScope&) = delete;
   [[gnu::always_inline]] ~CallScope() {
-    if (concurrent_) {
+    if (announced_) [[unlikely]] {
       Leave();
     } else {
       layer_.unlock();
@@ -61,13 +65,18 @@ class CallScope {
   }
 
  private:
+  static constexpr bool MayBlock(Call call) {
+    return call == Call::kCqSread || call == Call::kEqSread ||
+           call == Call::kCntrWait || call == Call::kWait;
+  }
+
   void Enter(Caller caller);
   void Leave();
 
   Object& object_;
   Layer& layer_;
   Call call_;
-  bool concurrent_;
+  bool announced_;
 };
 
 ssize_t InvokeInScope(const CallScope& scope, Invocation& invocation,

@@ -15,7 +15,10 @@ namespace {
   if (scope.Rejects(cq)) return kClosedObject;
   if (entries == nullptr && count != 0) return -FI_EINVAL;
   ++cq.rank().polls;
-  return cq.NoteRead(cq.Read(entries, count, sources));
+  const ssize_t result = cq.Read(entries, count, sources);
+  // A read of no entries only makes progress, and ignores no error.
+  cq.NoteRead(count != 0 ? result : 0);
+  return result;
 }
 
 ssize_t Read(fid_cq* handle, void* entries, size_t count) {

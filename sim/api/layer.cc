@@ -27,12 +27,6 @@ int Urgency(Object& object) {
 
 }  // namespace
 
-void Layer::HoldInEarnest() {
-  if (locked_) return;
-  mutex_.lock();
-  locked_ = true;
-}
-
 int Layer::Adopt(std::unique_ptr<Object> object, void* context) {
   Object& adopted = *object;
   const auto index = static_cast<size_t>(adopted.class_);

@@ -2,17 +2,16 @@
 #ifndef SIM_API_LAYER_H_
 #define SIM_API_LAYER_H_
 
-#include <sys/single_threaded.h>
-
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <vector>
 
 #include "sim/api/call.h"
+#include "sim/api/lock.h"
 #include "sim/api/object.h"
 #include "sim/api/runtime.h"
 #include "sim/api/snapshot.h"
@@ -24,33 +23,15 @@ namespace fisim::api {
 class Layer {
  public:
   // `runtime` may be null.
-  explicit Layer(Runtime* runtime) : runtime_(runtime) {}
+  explicit Layer(Runtime* runtime)
+      : only_caller_(runtime == nullptr ? this : nullptr), runtime_(runtime) {}
   Layer(const Layer&) = delete;
   Layer& operator=(const Layer&) = delete;
   virtual ~Layer() = default;
 
-  // A process with one thread skips the lock. Its holder may start a thread
-  // only after HoldInEarnest. std::mutex, since ThreadSanitizer must see it
-  // also where this code is not instrumented.
-  void lock() {
-    if (__libc_single_threaded == 0) {
-      mutex_.lock();
-      locked_ = true;
-    }
-  }
-  bool try_lock() {
-    if (__libc_single_threaded != 0) return true;
-    if (!mutex_.try_lock()) return false;
-    locked_ = true;
-    return true;
-  }
-  void unlock() {
-    if (locked_) {
-      locked_ = false;
-      mutex_.unlock();
-    }
-  }
-  void HoldInEarnest();
+  void lock() { lock_.lock(); }
+  bool try_lock() { return lock_.try_lock(); }
+  void unlock() { lock_.unlock(); }
 
   // Runs `wait` with the lock released.
   template <typename Wait>
@@ -69,6 +50,10 @@ class Layer {
   // Before any object is opened.
   void set_watcher(Watcher* watcher) { watcher_ = watcher; }
   trace::Recorder& recorder() { return recorder_; }
+  // Whether more than one thread or task has made calls.
+  bool concurrent() const {
+    return only_caller_.load(std::memory_order_relaxed) == nullptr;
+  }
   Caller caller() const { return caller_; }
   // The data transfers that have been accepted.
   uint64_t operations() const { return operations_; }
@@ -108,13 +93,15 @@ class Layer {
   // not a crash.
   static constexpr size_t kClosedObjectsKept = 4096;
 
-  bool locked_ = false;
+  Lock lock_;
+  // The thread that has made every call so far; null if there is no such one,
+  // or a runtime may run several tasks on it; `this` before the first call.
+  std::atomic<const void*> only_caller_;
   Runtime* const runtime_;
   Watcher* watcher_ = nullptr;
   Caller caller_;
   uint64_t operations_ = 0;
   trace::Recorder recorder_;
-  std::mutex mutex_;
   uint32_t last_id_ = 0;
   std::vector<std::unique_ptr<Object>> open_;
   std::deque<std::unique_ptr<Object>> closed_;

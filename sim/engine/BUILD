@@ -1,8 +1,9 @@
-load("//bazel:cc.bzl", "fisim_library", "fisim_test")
+load("//bazel:cc.bzl", "fisim_test")
+load("//bazel:unity.bzl", "fisim_unity_library")
 
 package(default_visibility = ["//sim:simulator"])
 
-fisim_library(
+fisim_unity_library(
     name = "engine",
     srcs = glob(
         ["*.cc"],

@@ -100,7 +100,8 @@ int Connect(Port& port, profile::Address address, Bytes data) {
     EmitControl(port, peer, Type::kConnect, data);
   } else {
     if (!peer.gone)
-      ReportNoListener(port, peer, api::Call::kConnect, api::Ticket::kNone);
+      ReportNoListener(port, peer, address, api::Call::kConnect,
+                       api::Ticket::kNone);
     Refused(port, {});
   }
   return 0;
@@ -184,9 +185,10 @@ std::string LikelySlip(Port& port, const Peer& peer) {
       "host that uses it");
 }
 
-void ReportNoListener(Port& port, Peer& peer, api::Call call,
-                      api::Ticket ticket) {
+void ReportNoListener(Port& port, Peer& peer, profile::Address address,
+                      api::Call call, api::Ticket ticket) {
   if (std::exchange(peer.reported, true)) return;
+  peer.name = profile::ToString(address);
   port.world.Report({.type = api::Incident::kNoListener,
                      .object = port.facts.id(),
                      .call = call,

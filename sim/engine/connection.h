@@ -44,8 +44,9 @@ void OnConnectionPacket(Port& port, Peer& peer, const wire::Header& header,
 
 // The listener that the program probably meant, in words; or nothing.
 std::string LikelySlip(Port& port, const Peer& peer);
-void ReportNoListener(Port& port, Peer& peer, api::Call call,
-                      api::Ticket ticket);
+// `address` is the one that the program gave.
+void ReportNoListener(Port& port, Peer& peer, profile::Address address,
+                      api::Call call, api::Ticket ticket);
 
 }  // namespace fisim::engine
 

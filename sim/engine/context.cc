@@ -8,9 +8,6 @@
 namespace fisim::engine {
 namespace {
 
-constexpr uint8_t kReads = wire::kRmaReadLane | wire::kAtomicReadLane;
-constexpr uint8_t kWrites = wire::kRmaWriteLane | wire::kAtomicWriteLane;
-
 // fi_endpoint(3), msg_order: with `bit`, packets in `later` lanes stay behind
 // those in `earlier` ones.
 struct Ordering {
@@ -19,14 +16,14 @@ struct Ordering {
   uint8_t earlier;
 };
 constexpr Ordering kOrderings[] = {
-    {FI_ORDER_RAR, kReads, kReads},
-    {FI_ORDER_RAW, kReads, kWrites},
-    {FI_ORDER_RAS, kReads, wire::kSendLane},
-    {FI_ORDER_WAR, kWrites, kReads},
-    {FI_ORDER_WAW, kWrites, kWrites},
-    {FI_ORDER_WAS, kWrites, wire::kSendLane},
-    {FI_ORDER_SAR, wire::kSendLane, kReads},
-    {FI_ORDER_SAW, wire::kSendLane, kWrites},
+    {FI_ORDER_RAR, wire::kReadLanes, wire::kReadLanes},
+    {FI_ORDER_RAW, wire::kReadLanes, wire::kWriteLanes},
+    {FI_ORDER_RAS, wire::kReadLanes, wire::kSendLane},
+    {FI_ORDER_WAR, wire::kWriteLanes, wire::kReadLanes},
+    {FI_ORDER_WAW, wire::kWriteLanes, wire::kWriteLanes},
+    {FI_ORDER_WAS, wire::kWriteLanes, wire::kSendLane},
+    {FI_ORDER_SAR, wire::kSendLane, wire::kReadLanes},
+    {FI_ORDER_SAW, wire::kSendLane, wire::kWriteLanes},
     {FI_ORDER_SAS, wire::kSendLane, wire::kSendLane},
     {FI_ORDER_RMA_RAR, wire::kRmaReadLane, wire::kRmaReadLane},
     {FI_ORDER_RMA_RAW, wire::kRmaReadLane, wire::kRmaWriteLane},

@@ -25,10 +25,9 @@ bool IsRemoteAccess(Type type) {
 }
 
 bool Conflict(const Header& a, const Header& b) {
-  constexpr uint8_t kWrites = wire::kRmaWriteLane | wire::kAtomicWriteLane;
   return IsRemoteAccess(a.type) && IsRemoteAccess(b.type) && a.key == b.key &&
          a.address < b.address + b.bytes && b.address < a.address + a.bytes &&
-         ((a.lanes | b.lanes) & kWrites) != 0 &&
+         ((a.lanes | b.lanes) & wire::kWriteLanes) != 0 &&
          (a.type != Type::kAtomic || b.type != Type::kAtomic);
 }
 

@@ -184,12 +184,13 @@ void CheckPeer(Context& context, const api::Operation& operation, Peer& peer,
     }
   } else if (error != FI_EHOSTUNREACH) {
     verdict.Object(Reaction::kErrorReturn, error);
-  } else if (peer.gone) {
+  } else if (peer.gone || port.av == nullptr) {
     if (datagram) return;
     verdict.Object(world.dead_peer(), world.profile.dead_peer_errno,
                    Refusals::kPeerGone);
   } else {
-    ReportNoListener(port, peer, operation.call, operation.id.ticket);
+    ReportNoListener(port, peer, *port.av->Lookup(operation.peer),
+                     operation.call, operation.id.ticket);
     // A silent provider keeps the operation until somebody listens.
     if (datagram || world.profile.no_listener == Reaction::kSilence) return;
     verdict.Object(world.profile.no_listener, world.profile.dead_peer_errno,

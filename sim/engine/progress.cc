@@ -13,7 +13,6 @@ namespace {
 
 // How soon a killed process is noticed.
 constexpr absl::Duration kSweepPeriod = absl::Milliseconds(50);
-constexpr uint64_t kLooksPerClockRead = 8;
 // An answer from another core comes well within this.
 constexpr absl::Duration kSpinTime = absl::Microseconds(25);
 // A poller may be watching other things too, so it never sleeps long.
@@ -35,7 +34,7 @@ void World::LookOutside(const Poller* poller) {
     for (size_t i = congested_.size(); i-- != 0;) {
       if (i < congested_.size()) congested_[i]->Flush();
     }
-    if (++looks_ % kLooksPerClockRead == 0) Sweep();
+    if (looks_ % kLooksPerPoll == 0) Sweep();
   }
   // The script may crash the caller, which must not happen under its feet.
   if (!faults.empty() && Now() >= next_change_) unsettled_ = true;
@@ -118,7 +117,7 @@ bool World::Await(const api::Object& object, int timeout_ms,
       idle_since = now;
     } else if (scheduled_) {
       Unlocked([&] { runtime()->Idle(deadline); });
-    } else if (!wire.shared() || __libc_single_threaded == 0 ||
+    } else if (!wire.shared() || concurrent() ||
                now - idle_since >= kSpinTime) {
       // Spinning pays only if the answer comes from another process, and no
       // thread of this one wants the lock.
@@ -133,7 +132,6 @@ bool World::Await(const api::Object& object, int timeout_ms,
 
 void World::NeedBackgroundProgress() {
   if (scheduled_ || thread_ != nullptr) return;
-  HoldInEarnest();
   thread_ = std::make_unique<ProgressThread>(*this);
 }
 
@@ -160,8 +158,9 @@ void World::Leave() {
   Finish();
   const std::lock_guard hold(*this);
   left_ = true;
-  while (sleepers_ != 0 && __libc_single_threaded == 0) {
-    if (Now() >= deadline + kLongestLinger) return;
+  const absl::Duration awake_by = Now() + kLongestExit;
+  while (sleepers_ != 0) {
+    if (Now() >= awake_by) return;
     wire.Interrupt();
     Unlocked([] { std::this_thread::yield(); });
   }
@@ -173,6 +172,7 @@ void World::Linger() {
   const absl::Duration deadline = Now() + kLongestLinger;
   while (!congested_.empty() && Now() < deadline) {
     Sleep(kShortestNap);
+    ++looks_;
     LookOutside(nullptr);
   }
 }

@@ -13,7 +13,7 @@ using wire::Header;
 using wire::Type;
 
 bool Fetches(const Header& header) {
-  return (header.lanes & (wire::kRmaReadLane | wire::kAtomicReadLane)) != 0;
+  return (header.lanes & wire::kReadLanes) != 0;
 }
 
 bool Modifies(const Header& header) {

@@ -366,6 +366,8 @@ bool StartWaiting(Port& port, bool step) {
     }
     next = port.waiting.erase(next);
     --peer.waiting;
+    if ((peer.BlockedLanes(pass) & wire::kSendLane) != 0)
+      transmit.header.flags |= Header::kPassed;
     transmit.started = true;
     if (!port.world.faults.empty()) ReleasePassed(port, transmit);
     port.world.NoteActivity(port.rank);

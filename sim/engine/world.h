@@ -78,9 +78,13 @@ class World : public api::Layer {
 
   // -- For the objects of the provider --
 
-  // What a read of the poller's object does before it looks.
-  void Progress(Poller& poller) {
-    if (wire.shared() || !faults.empty()) LookOutside(&poller);
+  // What a read of the poller's object does before it looks. With
+  // `has_news` it has something to show already, and need not always ask
+  // others.
+  void Progress(Poller& poller, bool has_news = false) {
+    if ((wire.shared() || !faults.empty()) &&
+        (++looks_ % kLooksPerPoll == 0 || !has_news || !faults.empty()))
+      LookOutside(&poller);
     if (!poller.ready.empty()) Drain(poller);
     Settle();
   }
@@ -191,6 +195,8 @@ class World : public api::Layer {
 
  private:
   friend class ProgressThread;
+
+  static constexpr uint64_t kLooksPerPoll = 8;
 
   World(Options& options, uint32_t order);
 

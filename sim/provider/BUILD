@@ -1,8 +1,9 @@
-load("//bazel:cc.bzl", "fisim_binary", "fisim_library")
+load("//bazel:cc.bzl", "fisim_binary")
+load("//bazel:unity.bzl", "fisim_unity_library")
 
 package(default_visibility = ["//sim:simulator"])
 
-fisim_library(
+fisim_unity_library(
     name = "provider",
     srcs = glob(
         ["*.cc"],

@@ -104,7 +104,7 @@ fi_addr_t Av::InsertOne(Address address) {
       (type() == FI_AV_MAP && !backend.chooser.calm())) {
     const fi_addr_t known =
         table_->Find(backend.hosts.Locate(RankOf(*this), address));
-    if (known != FI_ADDR_NOTAVAIL &&
+    if (known != FI_ADDR_NOTAVAIL && table_->Lookup(known) == address &&
         (backend.profile.av_shares_duplicates ||
          backend.Choose(
              {choice::Site::kDuplicateShared, backend.chooser.Actor(name()),

@@ -130,7 +130,7 @@ void Cq::Copy(void* entries, size_t count, fi_addr_t* sources) {
                                                      fi_addr_t* sources) {
   engine::CompletionQueue& queue = *queue_;
   ++queue.reads;
-  if (!Progress(queue.poller)) [[unlikely]]
+  if (!Progress(queue.poller, queue.depth() != 0)) [[unlikely]]
     return -FI_EAGAIN;
   if (queue.depth() != 0) {
     if (!backend_.chooser.calm() && count != 0 && !queue.has_error() &&

@@ -36,6 +36,21 @@ uint64_t Domain::ChooseKey() {
   return FI_KEY_NOTAVAIL;
 }
 
+void Domain::AddRegionCounter(engine::Poller& poller) {
+  region_counters_.push_back(&poller);
+  for (const auto& [endpoint, port] : targets_) port->AddPoller(poller);
+}
+
+void Domain::RemoveRegionCounter(engine::Poller& poller) {
+  region_counters_.erase(std::ranges::find(region_counters_, &poller));
+  for (const auto& [endpoint, port] : targets_) port->RemovePoller(poller);
+}
+
+void Domain::AddTarget(engine::Port& port) {
+  targets_.emplace(port.facts.id(), &port);
+  for (engine::Poller* poller : region_counters_) port.AddPoller(*poller);
+}
+
 api::Opened<api::Av> Domain::OpenAv(fi_av_attr& attr) {
   return Av::Open(*this, attr);
 }

@@ -2,9 +2,12 @@
 #define SIM_PROVIDER_DOMAIN_H_
 
 #include <cstdint>
+#include <vector>
 
+#include "absl/container/btree_map.h"
 #include "sim/api/domain.h"
 #include "sim/api/endpoint.h"
+#include "sim/engine/port.h"
 #include "sim/engine/region_table.h"
 #include "sim/provider/backend.h"
 
@@ -21,6 +24,11 @@ class Domain final : public api::Domain {
   uint64_t ChooseKey();
   // Where registrations are reported, if they are asynchronous.
   Eq* registration_events() const { return registration_events_; }
+  // Reading a region's counter progresses every endpoint that can reach it.
+  void AddRegionCounter(engine::Poller& poller);
+  void RemoveRegionCounter(engine::Poller& poller);
+  void AddTarget(engine::Port& port);
+  void RemoveTarget(engine::Port& port) { targets_.erase(port.facts.id()); }
   // fi_query_atomic and the fi_*atomicvalid calls.
   int AtomicCount(api::Kind kind, fi_datatype datatype, fi_op op,
                   size_t& count) const;
@@ -49,6 +57,8 @@ class Domain final : public api::Domain {
   // What its shared contexts start from.
   api::EndpointAttributes defaults_;
   engine::RegionTable regions_;
+  std::vector<engine::Poller*> region_counters_;
+  absl::btree_map<api::ObjectId, engine::Port*> targets_;
   uint64_t keys_chosen_ = 0;
   Eq* registration_events_ = nullptr;
 };

@@ -84,6 +84,7 @@ int Endpoint::Start() {
     }
     // A listener that does not listen yet must still turn requests down.
     if (role() == Role::kPassive) port_->Enable();
+    if (IsCountedTarget()) static_cast<Domain*>(domain())->AddTarget(*port_);
   } else if (auto* scalable = parent()->As<Endpoint>()) {
     port_ = scalable->port_;
     min_multi_recv_ = scalable->min_multi_recv_;
@@ -108,6 +109,7 @@ void Endpoint::Teardown() {
   if (auto* events = static_cast<Eq*>(eq())) events->Withdraw(*this);
   context_.reset();
   for (engine::Poller* poller : pollers_) port_->RemovePoller(*poller);
+  if (IsCountedTarget()) static_cast<Domain*>(domain())->RemoveTarget(*port_);
   own_port_.reset();
   port_ = nullptr;
   listener_info_.reset();

@@ -74,6 +74,10 @@ class Endpoint final : public api::Endpoint,
   int BindCq(api::Object& other, uint64_t flags);
   int BindCounter(api::Object& other, uint64_t flags);
   int BindShared(Endpoint& shared);
+  bool IsCountedTarget() const {
+    return own_port_ != nullptr && domain() != nullptr &&
+           (attributes().caps & FI_RMA_EVENT) != 0;
+  }
   void ProgressWith(api::Object& waitable);
   int Enable();
   // For a shared receive context, after its endpoints have changed.

@@ -75,6 +75,9 @@ void Region::Publish(bool usable) {
 
 void Region::Teardown() {
   if (in_table_) table_.Remove(key_);
+  if (region_.write_counter != nullptr)
+    static_cast<Domain&>(domain()).RemoveRegionCounter(
+        region_.write_counter->poller);
   if (Eq* events = static_cast<Domain&>(domain()).registration_events())
     events->Withdraw(*this);
 }
@@ -87,6 +90,7 @@ int Region::Bind(api::Object& other, uint64_t flags) {
     return -FI_EINVAL;
   }
   region_.write_counter = &counter->counter();
+  static_cast<Domain&>(domain()).AddRegionCounter(counter->poller());
   return 0;
 }
 

@@ -43,6 +43,8 @@ enum Lane : uint8_t {
   kAtomicWriteLane = 1 << 4,
   kControlLane = 1 << 5,
   kBarrierLane = 1 << 6,  // Nothing passes it.
+  kReadLanes = kRmaReadLane | kAtomicReadLane,
+  kWriteLanes = kRmaWriteLane | kAtomicWriteLane,
   kAllLanes = 0x7f,
 };
 
@@ -58,6 +60,7 @@ struct Header {
     kEndFirst = 1 << 7,       // The end of the data lands before the rest.
     kRmaEvent = 1 << 8,       // The initiator has FI_RMA_EVENT.
     kFromWrite = 1 << 9,      // A write's CQ data, in want of a receive.
+    kPassed = 1 << 10,        // It has left ahead of an earlier message.
   };
 
   bool Has(Flag flag) const { return (flags & flag) != 0; }

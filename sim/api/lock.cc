@@ -1,0 +1,88 @@
+#include "sim/api/lock.h"
+
+#include <linux/membarrier.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <utility>
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" [[gnu::weak]] void __tsan_init();
+
+namespace fisim::api {
+namespace {
+
+// Enough that losing the favour again costs little beside them.
+constexpr uint32_t kTurnsToFavour = 1024;
+
+int64_t Membarrier(int command) {
+  return syscall(SYS_membarrier, command, 0, 0);
+}
+
+// ThreadSanitizer must see every hand-over, also where this code is not
+// instrumented, and it sees only the mutex.
+bool CanFavour() {
+  static const bool can = [] {
+    const int64_t commands = Membarrier(MEMBARRIER_CMD_QUERY);
+    return &__tsan_init == nullptr && commands > 0 &&
+           (commands & MEMBARRIER_CMD_PRIVATE_EXPEDITED) != 0;
+  }();
+  return can;
+}
+
+void FenceAllThreads() {
+  // A process registers once, and again after a fork.
+  if (Membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) == 0) return;
+  Membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+  Membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
+}
+
+}  // namespace
+
+Lock::Lock() {
+  if (CanFavour()) favour_ = &favours_.emplace_front(ThisThread());
+}
+
+Lock::Favour* Lock::EndFavour() {
+  Favour* ended = favour_.load(std::memory_order_relaxed);
+  if (ended == &nobody_) return ended;
+  favour_.store(&nobody_);
+  if (ended->thread != ThisThread()) FenceAllThreads();
+  return ended;
+}
+
+void Lock::TakeMutex() {
+  mutex_.lock();
+  // Not a library call, which a test's scheduler would take for its own.
+  for (const Favour* ended = EndFavour();
+       ended->inside.load(std::memory_order_acquire);) {
+    syscall(SYS_sched_yield);
+  }
+  held_by_ = nullptr;
+  CountTurn();
+}
+
+bool Lock::try_lock() {
+  if (!mutex_.try_lock()) return false;
+  Favour* ended = EndFavour();
+  if (ended->inside.load(std::memory_order_acquire)) {
+    favour_.store(ended);
+    mutex_.unlock();
+    return false;
+  }
+  held_by_ = nullptr;
+  return true;
+}
+
+void Lock::CountTurn() {
+  const void* thread = ThisThread();
+  if (std::exchange(last_thread_, thread) != thread) turns_ = 0;
+  if (++turns_ < kTurnsToFavour || !CanFavour()) return;
+  turns_ = 0;
+  const auto known = std::ranges::find(favours_, thread, &Favour::thread);
+  favour_.store(known != favours_.end() ? &*known
+                                        : &favours_.emplace_front(thread));
+}
+
+}  // namespace fisim::api

@@ -1,0 +1,77 @@
+// A mutex that is next to free for a thread that has it to itself.
+//
+// Most programs make all of their calls from one thread, though they have
+// others. That thread is given the lock's favour, and then takes it with plain
+// stores. Another thread takes the favour away with membarrier(2), which costs
+// microseconds, and from then on it is an ordinary mutex, until one thread has
+// again had it to itself for a while.
+#ifndef SIM_API_LOCK_H_
+#define SIM_API_LOCK_H_
+
+#include <atomic>
+#include <cstdint>
+#include <forward_list>
+#include <mutex>
+
+namespace fisim::api {
+
+inline const void* ThisThread() { return __builtin_thread_pointer(); }
+
+class Lock {
+ public:
+  Lock();
+
+  void lock() {
+    if (!TakeByFavour()) TakeMutex();
+  }
+  // Also fails, rather than deadlocks, if this thread holds it.
+  bool try_lock();
+  void unlock() {
+    if (held_by_ != nullptr) [[likely]] {
+      held_by_->inside.store(false, std::memory_order_release);
+    } else {
+      mutex_.unlock();
+    }
+  }
+
+  // Takes it if this thread has its favour.
+  bool TakeByFavour() {
+    Favour* favour = favour_.load(std::memory_order_acquire);
+    if (favour->thread != ThisThread()) return false;
+    favour->inside.store(true, std::memory_order_relaxed);
+    // The thread that takes the favour away supplies the processor's fence.
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (favour_.load(std::memory_order_relaxed) != favour) [[unlikely]] {
+      favour->inside.store(false, std::memory_order_release);
+      return false;
+    }
+    held_by_ = favour;
+    return true;
+  }
+
+ private:
+  // Each thread has its own, since one may write to it late.
+  struct Favour {
+    explicit Favour(const void* its_thread) : thread(its_thread) {}
+
+    const void* const thread;
+    std::atomic<bool> inside = false;
+  };
+
+  void TakeMutex();
+  // With the mutex held. Returns the favour that it has ended, or `nobody_`.
+  Favour* EndFavour();
+  void CountTurn();
+
+  Favour nobody_{nullptr};
+  std::atomic<Favour*> favour_ = &nobody_;
+  Favour* held_by_ = nullptr;  // Null while it is held through the mutex.
+  std::mutex mutex_;
+  const void* last_thread_ = nullptr;
+  uint32_t turns_ = 0;  // That `last_thread_` has had in a row.
+  std::forward_list<Favour> favours_;
+};
+
+}  // namespace fisim::api
+
+#endif  // SIM_API_LOCK_H_
