@@ -3,6 +3,9 @@
 # with `finish`. Results also go to $XML_OUTPUT_FILE, in JUnit's format, and
 # Bazel's --test_filter picks cases by a regular expression.
 
+# These are meant for the script, not for GoogleTest programs that it runs.
+export -n XML_OUTPUT_FILE TESTBRIDGE_TEST_ONLY
+
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cases=()

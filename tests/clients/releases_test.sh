@@ -17,7 +17,7 @@ check_release 2.6 "${FISIM_MPICH:?use tests/clients/run}"
 
 # The profiles of tcp and shm describe 2.6, so only it can confirm them.
 profiles_match_the_providers() {
-  env -u XML_OUTPUT_FILE -u TESTBRIDGE_TEST_ONLY tests/fidelity/fidelity_test \
+  tests/fidelity/fidelity_test \
     --gtest_filter='*TheProvider*tcp:*TheProvider*shm' | tee -a /dev/stderr |
     grep -E '^\[  PASSED  \] [1-9]'
 }
