@@ -142,7 +142,9 @@ void Port::Enqueue(Packet& packet) {
     header.follows = wire::kAllLanes;
     header.delay = 0;
   }
-  if (header.type == Type::kGone) packet.peer->leaving = true;
+  // In a replay, the news may have come earlier than it did when recorded.
+  if (header.type == Type::kGone && !world.replaying())
+    packet.peer->leaving = true;
   inbox_.push_back(packet);
   if (in_turn_) {
     loose_ends_ = true;
@@ -175,8 +177,11 @@ void Port::OnLinkLost(const wire::Job::Link& link) {
   const Turn turn(*this);
   for (const auto& peer : peers_) {
     if (peer->route.link == &link) {
-      Enqueue(
-          Keep(*peer, {.type = Type::kGone, .follows = wire::kAllLanes}, {}));
+      Enqueue(Keep(*peer,
+                   {.type = Type::kGone,
+                    .follows = wire::kAllLanes,
+                    .source = peer->location},
+                   {}));
     }
   }
 }

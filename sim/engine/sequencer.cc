@@ -25,7 +25,14 @@ constexpr uint64_t kMostEmptyPolls = 100;
 // not wait for good, since the program may have had more to do first.
 constexpr int kLongestPollMs = 2000;
 
-bool IsOrdered(const wire::Header& header) {
+// The end of a peer fails the operations that wait for it. It may be told more
+// than once, and only the first time counts.
+bool IsOrdered(const Port& port, const wire::Header& header) {
+  if (header.type == wire::Type::kGone) {
+    return std::ranges::any_of(port.peers(), [&](const auto& peer) {
+      return peer->location == header.source && !peer->gone;
+    });
+  }
   return (header.type <= wire::Type::kAtomic && header.offset == 0) ||
          header.type == wire::Type::kConnect;
 }
@@ -48,10 +55,11 @@ Sequencer::Sequencer(World& world, Listener& listener)
 }
 
 std::string Sequencer::NameOf(const wire::Header& header) const {
-  return absl::StrCat(
-      header.type == wire::Type::kConnect ? "a connection"
-                                          : absl::StrCat("#", header.number),
-      " from ", choice::EscapeName(world_.wire.SenderAt(header.source)));
+  const std::string sender =
+      choice::EscapeName(world_.wire.SenderAt(header.source));
+  if (header.type == wire::Type::kGone) return "the end of " + sender;
+  if (header.type == wire::Type::kConnect) return "a connection from " + sender;
+  return absl::StrCat("#", header.number, " from ", sender);
 }
 
 std::string Sequencer::NameOf(const api::Completion& completion) {
@@ -96,7 +104,7 @@ void Sequencer::Await(const api::Object& object, int timeout_ms,
 }
 
 bool Sequencer::Holds(Port& port, const wire::Header& header) {
-  if (!following() || !IsOrdered(header)) return false;
+  if (!following() || !IsOrdered(port, header)) return false;
   const Step* next = order_.Next(port.facts.name());
   if (next != nullptr && next->kind == Step::kTake && order_.Due(*next) &&
       next->what == NameOf(header)) {
@@ -108,7 +116,8 @@ bool Sequencer::Holds(Port& port, const wire::Header& header) {
 }
 
 void Sequencer::NoteTake(const Port& port, const wire::Header& header) {
-  if (IsOrdered(header)) Note(port.facts.name(), Step::kTake, NameOf(header));
+  if (IsOrdered(port, header))
+    Note(port.facts.name(), Step::kTake, NameOf(header));
 }
 
 // What a receive matches, or a peek finds, depends on what came before it.

@@ -107,8 +107,8 @@ void AddJournals(run::Journals journals, Result& result) {
     result.report += check::Summary(*findings);
   }
   // A finding says more of a failure than an exit code does.
-  if (!journals.errors.empty() && result.ending != Ending::kHung) {
-    Fail(result, journals.errors.begin()->first);
+  if (!journals.first_error.empty() && result.ending != Ending::kHung) {
+    Fail(result, journals.first_error);
   }
   if (!journals.divergence.empty()) {
     Fail(result, "error[replay]");

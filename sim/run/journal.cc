@@ -72,7 +72,7 @@ void ReadLine(absl::string_view kind, absl::string_view escaped,
   } else if (kind == "findings") {
     journals.findings_json += first;
   } else if (kind == "error") {
-    ++journals.errors[first];
+    if (journals.first_error.empty()) journals.first_error = first;
   } else if (!absl::SimpleAtoi(second, &number)) {
     return;
   } else if (kind == "fault") {

@@ -82,7 +82,8 @@ struct Journals {
   choice::Choices choices;
   choice::Coverage coverage{};
   std::map<std::string, int64_t> faults;
-  std::map<std::string, uint64_t> errors;
+  // Of the first process, by name, that had any.
+  std::string first_error;
   std::string findings_json;
   Orders orders;
   std::string divergence;

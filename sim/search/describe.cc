@@ -54,10 +54,11 @@ std::string DescribeFailure(const Report& report) {
   }
   absl::StrAppend(&text, ": ", report.result.cause, "\n");
   AddLine(text, "repeat", report.repeat);
-  AddLine(text, "level",
-          report.result.exact
-              ? "exact: the seed fixes the whole run"
-              : "replayable: the seed fixes the choices, but not the timing");
+  if (report.simulated)
+    AddLine(text, "level",
+            report.result.exact
+                ? "exact: the seed fixes the whole run"
+                : "replayable: the seed fixes the choices, but not the timing");
   AddLine(text, "saved", report.recording);
   if (report.shrunk) {
     AddLine(text, "shrunk",

@@ -64,6 +64,7 @@ class Hunter {
     if (!status.ok()) return status;
     report_.subject = subject_.name;
     report_.profile = settings.profile;
+    report_.simulated = settings.real_provider.empty();
     if (report_.result.ending == Ending::kPassed && settings.replay.empty()) {
       FailOnIdleFaults();
     }
@@ -81,7 +82,14 @@ class Hunter {
       report_.unreached =
           choice::Unreached(*std::move(pinned), report_.result.choices);
     }
-    return Keep(trial_.settings);
+    absl::Status status = Keep(trial_.settings);
+    // Nobody expects a command to be run a second time.
+    if (report_.failed() && report_.result.exact &&
+        trial_.settings.trace.empty() &&
+        subject_.isolation != Isolation::kByRunner) {
+      TraceFailure("");
+    }
+    return status;
   }
 
   absl::Status Replay() {
@@ -143,7 +151,12 @@ class Hunter {
     }
     calm_time_ = absl::Now() - start;
     report_.seeds_run = 0;
-    if (report_.result.ending != Ending::kPassed) return Keep(calm.settings);
+    if (report_.result.ending != Ending::kPassed) {
+      trial_.settings.seed.reset();
+      absl::Status status = Keep(trial_.settings);
+      if (report_.failed()) TraceFailure(trace);
+      return status;
+    }
 
     if (subject_.isolation != Isolation::kNone) {
       report_.timeout = trial_.timeout =
@@ -180,6 +193,7 @@ class Hunter {
           absl::StrCat(absl::StripSuffix(report_.recording, ".rec"), ".trace");
     }
     Trial trial = trial_;
+    trial.quiet = true;
     trial.settings.trace = path;
     trial.timeout = RepeatTimeout();
     if (report_.shrunk) {

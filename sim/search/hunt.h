@@ -50,6 +50,7 @@ struct Subject {
 struct Report {
   std::string subject;
   std::string profile;
+  bool simulated = true;
 
   // Of the one run, or of the run that failed. For a search that found nothing,
   // its operations, coverage and faults are sums.

@@ -44,6 +44,7 @@ absl::StatusOr<Route> Wire::Find(Location location) {
   if (!link.ok()) return link.status();
   if (*link == nullptr) return route;
   links_.insert(*link);
+  if (senders_) (*senders_)[location] = job_->Name(**link);
   return Route{.link = *link};
 }
 
