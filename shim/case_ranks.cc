@@ -169,7 +169,14 @@ void Case::Conclude(const schedule::Ending& ending) {
   judge_.outcome().elapsed = runner_->Now();
   judge_.TakeEnding(ending, hang_report_);
   if (simulation_ == nullptr) return;
-  if (ending.how == schedule::Ending::kFinished) simulation_->Finish();
+  if (ending.how == schedule::Ending::kFinished) {
+    simulation_->Finish();
+  } else if (ending.how == schedule::Ending::kStopped && runner_->scheduled()) {
+    // What the checker keeps for the end may be the cause, such as an error
+    // entry that nobody read. The ranks had no chance to close anything.
+    simulation_->Suppress("object-leaked").IgnoreError();
+    simulation_->Finish();
+  }
   TakeFromSimulation();
   judge_.TakeFindings(*std::move(findings_));
 }

@@ -157,7 +157,9 @@ TEST(Case, AHangReportNamesTheOperationsAndWhereRanksWait) {
             HasSubstr(
                 "         each of rank0, rank1, rank2 and 2 more waits for a "
                 "barrier, at bystander.cc:3\n")));
-  EXPECT_EQ(outcome.replay, "FI_SIM_SEED=41");
+  EXPECT_THAT(outcome.Report(),
+              testing::EndsWith("bystander.cc:3\n  replay FI_SIM_SEED=41\n"));
+  EXPECT_THAT(outcome.hang_report, testing::Not(HasSubstr("replay")));
 }
 
 TEST(Case, AnExpectedHangMustHappen) {

@@ -6,9 +6,9 @@
 #include <span>
 #include <utility>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "shim/report.h"
 
 namespace fisim::shim {
 namespace {
@@ -73,8 +73,7 @@ void Judge::TakeEnding(const schedule::Ending& ending,
   if (ending.how == schedule::Ending::kHung) {
     if (report.empty()) report = "fi_sim: error[hang]: the ranks stand still";
     outcome_.hang_report =
-        absl::StrCat(absl::StripTrailingAsciiWhitespace(report), "\n",
-                     DescribeWaiters(ending.waiters));
+        absl::StrCat(WithoutReplay(report), DescribeWaiters(ending.waiters));
     hung_unexpectedly_ = !expects_hang_;
     if (hung_unexpectedly_) Fail({}, outcome_.hang_report, /*fatal=*/false);
   } else if (expects_hang_) {
@@ -91,7 +90,9 @@ void Judge::TakeFindings(std::vector<Finding> findings) {
     if (!finding.error() || expected_.contains(finding.rule)) continue;
     if (finding_cause_.empty())
       finding_cause_ = absl::StrCat("error[", finding.rule, "]");
-    next = outcome_.failures.insert(next, {.message = ToString(finding)}) + 1;
+    next = outcome_.failures.insert(
+               next, {.message = WithoutReplay(ToString(finding))}) +
+           1;
   }
   for (const std::string& rule : unseen) {
     Fail({},

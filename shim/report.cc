@@ -1,13 +1,32 @@
 #include "shim/report.h"
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 
 namespace fisim {
 
-std::string shim::ReportWithoutReplay(const Outcome& outcome) {
-  if (outcome.skipped()) return outcome.skip_reason;
+std::string shim::WithoutReplay(absl::string_view finding) {
   std::string text;
+  for (const absl::string_view line :
+       absl::StrSplit(finding, '\n', absl::SkipEmpty())) {
+    if (!absl::StartsWith(line, "  replay "))
+      absl::StrAppend(&text, line, "\n");
+  }
+  return text;
+}
+
+std::string shim::ReportWithoutReplay(const Outcome& outcome) {
+  std::string text;
+  if (outcome.skipped()) {
+    text = outcome.skip_reason;
+    for (const Finding& finding : outcome.findings) {
+      if (finding.rule != "getinfo-no-match") continue;
+      absl::StrAppend(&text, "\n", WithoutReplay(ToString(finding)));
+    }
+    return text;
+  }
   for (const Outcome::Failure& failure : outcome.failures) {
     if (!failure.file.empty()) {
       absl::StrAppend(&text, failure.file, ":", failure.line, ": ");
@@ -16,7 +35,7 @@ std::string shim::ReportWithoutReplay(const Outcome& outcome) {
                     "\n");
   }
   for (const Finding& finding : outcome.findings) {
-    if (!finding.error()) text += ToString(finding);
+    if (!finding.error()) text += WithoutReplay(ToString(finding));
   }
   if (!outcome.passed() && !outcome.exact()) {
     absl::StrAppend(&text, "fi_sim: note: the run was not exact: ",

@@ -102,9 +102,16 @@ void Scheduler::Pause(uint64_t, absl::Duration deadline) {
 
 void Scheduler::IdleUntil(Nanos deadline_ns) {
   Task& task = *running_;
-  // What woke the rank may be in a queue that the task has yet to look at.
-  if (task.wakes_seen == task.group->wakes) ParkIdle(deadline_ns, 1);
+  if (task.wakes_seen == task.group->wakes) {
+    ParkIdle(deadline_ns, 1);
+    task.wakes_seen = task.group->wakes;
+    return;
+  }
+  // What woke the rank may be in a queue that the task has yet to look at. But
+  // a loop that wakes itself, and has no other point, must not run for ever.
   task.wakes_seen = task.group->wakes;
+  if (std::exchange(task.points_at_idle, task.points) == task.points)
+    Point(kFabricPointWeight);
 }
 
 void Scheduler::ParkIdle(Nanos deadline_ns, uint64_t polls) {

@@ -120,6 +120,17 @@ TEST_P(SchedulerTest, NoStrategyStarvesATask) {
   }
 }
 
+TEST_P(SchedulerTest, ALoopThatWakesItselfGivesWay) {
+  bool done = false;
+  const auto restless = [&] {
+    while (!done) {
+      scheduler_->Wake(scheduler_->CurrentRank());
+      sched_yield();
+    }
+  };
+  EXPECT_EQ(Run({restless, [&] { done = true; }}).how, Ending::kFinished);
+}
+
 TEST_P(SchedulerTest, SeedsFindARaceBetweenTwoLocks) {
   int lost = 0;
   for (uint64_t seed = 1; seed <= 40; ++seed) {
