@@ -2,6 +2,14 @@
 
 load(":cc.bzl", "fisim_library")
 
+# Wide copies of what was just written field by field stall the processor.
+HOT_PATH = ["-fno-tree-slp-vectorize", "-fno-stack-protector"] + select({
+    # GCC's generic tuning clears a packet's header with `rep stos`, which takes
+    # as long as all the rest of a send.
+    str(Label("//bazel:x86_64")): ["-mtune=znver3"],
+    "//conditions:default": [],
+})
+
 def fisim_unity_library(name, srcs, **kwargs):
     """As fisim_library, for code whose calls from file to file must be inlined.
 
@@ -12,4 +20,4 @@ def fisim_unity_library(name, srcs, **kwargs):
         outs = [name + "_unity.cc"],
         cmd = "printf '#include \"%s/%%s\"\\n' %s > $@" % (native.package_name(), " ".join(srcs)),
     )
-    fisim_library(name = name, srcs = [name + "_unity.cc"], textual_hdrs = srcs, **kwargs)
+    fisim_library(name = name, srcs = [name + "_unity.cc"], textual_hdrs = srcs, copts = HOT_PATH, **kwargs)

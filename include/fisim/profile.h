@@ -79,6 +79,8 @@ struct Quirks {
   bool bad_key_stalls_peer = false;
   // fi_writedata and its kin return -FI_ENOSYS, whatever `cq_data_size` says.
   bool write_data_unimplemented = false;
+
+  bool operator==(const Quirks&) const = default;
 };
 
 // What hints that leave a limit open are given, where that is less than the

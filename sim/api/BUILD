@@ -1,4 +1,5 @@
 load("//bazel:cc.bzl", "fisim_library", "fisim_test")
+load("//bazel:unity.bzl", "HOT_PATH")
 
 package(default_visibility = ["//sim:simulator"])
 
@@ -75,6 +76,7 @@ fisim_library(
         "region.h",
         "watcher.h",
     ],
+    copts = HOT_PATH,
     deps = [
         ":operation",
         ":runtime",

@@ -24,33 +24,34 @@ bool MakesProgress(Call call) {
 
 }  // namespace
 
-void CallScope::Enter(Caller caller) {
-  const void* only = layer_.only_caller_.load(std::memory_order_relaxed);
+void CallScope::Enter(Object& object, Call call, Caller caller) {
+  Layer& layer = object.layer();
+  const void* only = layer.only_caller_.load(std::memory_order_relaxed);
   if (only != nullptr && only != ThisThread() &&
-      (only != &layer_ ||
-       !layer_.only_caller_.compare_exchange_strong(only, ThisThread()))) {
-    layer_.only_caller_ = nullptr;
+      (only != &layer ||
+       !layer.only_caller_.compare_exchange_strong(only, ThisThread()))) {
+    layer.only_caller_ = nullptr;
   }
-  if (layer_.watcher_ != nullptr)
-    layer_.watcher_->Enter(object_, call_, caller);
-  Runtime* runtime = layer_.runtime_;
+  if (layer.watcher_ != nullptr) layer.watcher_->Enter(object, call, caller);
+  Runtime* runtime = layer.runtime_;
   if (runtime != nullptr && runtime->scheduled() &&
-      (IsTransfer(call_) || MakesProgress(call_) || call_ == Call::kCancel)) {
+      (IsTransfer(call) || MakesProgress(call) || call == Call::kCancel)) {
     runtime->Yield();
   }
-  layer_.lock();
-  if (runtime != nullptr && layer_.CurrentRank().crashed) {
-    layer_.unlock();
+  layer.lock();
+  if (runtime != nullptr && layer.CurrentRank().crashed) {
+    layer.unlock();
     runtime->Die();
   }
 }
 
-void CallScope::Leave() {
-  Runtime* runtime = layer_.runtime_;
-  const bool crashed = runtime != nullptr && object_.rank().crashed &&
-                       layer_.CurrentRank().crashed;
-  layer_.unlock();
-  if (layer_.watcher_ != nullptr) layer_.watcher_->Leave(object_, call_);
+void CallScope::Leave(Object& object, Call call) {
+  Layer& layer = object.layer();
+  Runtime* runtime = layer.runtime_;
+  const bool crashed = runtime != nullptr && object.rank().crashed &&
+                       layer.CurrentRank().crashed;
+  layer.unlock();
+  if (layer.watcher_ != nullptr) layer.watcher_->Leave(object, call);
   if (crashed) runtime->Die();
 }
 

@@ -42,16 +42,16 @@ class CallScope {
         layer_.only_caller_.load(std::memory_order_relaxed) != ThisThread() ||
         !layer_.lock_.TakeByFavour();
     if (announced_) [[unlikely]]
-      Enter(caller);
+      Enter(object, call, caller);
     layer_.caller_ = caller;
   }
   CallScope(const CallScope&) = delete;
   CallScope& operator=(const CallScope&) = delete;
   [[gnu::always_inline]] ~CallScope() {
     if (announced_) [[unlikely]] {
-      Leave();
+      Leave(object_, call_);
     } else {
-      layer_.unlock();
+      layer_.lock_.unlock();
     }
   }
 
@@ -70,8 +70,9 @@ class CallScope {
            call == Call::kCntrWait || call == Call::kWait;
   }
 
-  void Enter(Caller caller);
-  void Leave();
+  // Static, so that the scope can live in registers.
+  static void Enter(Object& object, Call call, Caller caller);
+  static void Leave(Object& object, Call call);
 
   Object& object_;
   Layer& layer_;

@@ -71,7 +71,7 @@ class Cq : public Waitable {
   Cq(Domain& domain, const fi_cq_attr& attr);
 
   // The backend calls these for each entry that it hands to the application.
-  void NoteEntry(const Completion& completion) {
+  [[gnu::always_inline]] void NoteEntry(const Completion& completion) {
     Record(completion, 0);
     if (Watcher* watcher = layer().watcher()) {
       watcher->OnCompletion(*this, completion);
@@ -80,7 +80,7 @@ class Cq : public Waitable {
   void NoteEntry(const Failure& failure);
 
  private:
-  void Record(const Completion& completion, int error) {
+  [[gnu::always_inline]] void Record(const Completion& completion, int error) {
     layer().recorder().Record({.type = trace::Event::kRead,
                                .error = static_cast<int16_t>(error),
                                .object = completion.id.endpoint,

@@ -9,6 +9,10 @@
 #include <rdma/fi_rma.h>
 #include <rdma/fi_tagged.h>
 
+#include <array>
+#include <bit>
+#include <cstring>
+
 #include "sim/api/call_scope.h"
 #include "sim/api/endpoint.h"
 #include "sim/api/operation.h"
@@ -43,7 +47,10 @@ template <typename Start>
                                              Start&& start) {
   Layer& layer = endpoint.layer();
   Watcher* watcher = layer.watcher();
-  operation.id = {endpoint.id(), endpoint.accepted() + 1};
+  // In one store, since the two are soon loaded as one.
+  const auto both = std::bit_cast<uint64_t>(std::array{
+      static_cast<uint32_t>(endpoint.id()), endpoint.accepted() + 1});
+  std::memcpy(static_cast<void*>(&operation.id), &both, sizeof(both));
   if (watcher != nullptr)
     operation.id.ticket = watcher->OnPost(endpoint, operation);
   layer.recorder().Record({.type = trace::Event::kPost,

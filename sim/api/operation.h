@@ -81,12 +81,12 @@ struct Operation {
 
 // The capabilities that an operation needs of its own endpoint. They are also
 // the flags of its completion.
+inline constexpr uint64_t kCapsForKind[] = {
+    FI_MSG | FI_SEND,     FI_TAGGED | FI_SEND, FI_MSG | FI_RECV,
+    FI_TAGGED | FI_RECV,  FI_RMA | FI_READ,    FI_RMA | FI_WRITE,
+    FI_ATOMIC | FI_WRITE, FI_ATOMIC | FI_READ, FI_ATOMIC | FI_READ};
 constexpr uint64_t CapsFor(Kind kind) {
-  constexpr uint64_t kCaps[] = {
-      FI_MSG | FI_SEND,     FI_TAGGED | FI_SEND, FI_MSG | FI_RECV,
-      FI_TAGGED | FI_RECV,  FI_RMA | FI_READ,    FI_RMA | FI_WRITE,
-      FI_ATOMIC | FI_WRITE, FI_ATOMIC | FI_READ, FI_ATOMIC | FI_READ};
-  return kCaps[static_cast<size_t>(kind)];
+  return kCapsForKind[static_cast<size_t>(kind)];
 }
 
 struct Completion {

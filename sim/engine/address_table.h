@@ -44,10 +44,12 @@ class AddressTable {
   // `value` may name a receive context.
   std::optional<profile::Address> Lookup(fi_addr_t value) const {
     const size_t index = IndexOf(value);
-    if (index >= entries_.size()) return std::nullopt;
+    if (index >= entries_.size()) [[unlikely]]
+      return std::nullopt;
     const uint64_t entry =
         std::atomic_ref(entries_[index]).load(std::memory_order_acquire);
-    if (entry == 0) return std::nullopt;
+    if (entry == 0) [[unlikely]]
+      return std::nullopt;
     return profile::Address{static_cast<uint32_t>(entry >> 16),
                             static_cast<uint16_t>(entry)};
   }

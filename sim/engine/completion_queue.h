@@ -20,6 +20,8 @@ class CompletionQueue {
   CompletionQueue(World& world, Rank& rank, api::ObjectId id, size_t size,
                   FullCq when_full);
 
+  World& world() const { return world_; }
+
   // Whether posts are to be refused.
   bool Refuses() const { return depth_ >= refuse_at_; }
 
@@ -43,9 +45,16 @@ class CompletionQueue {
         (errors_.empty() ? tail_ : std::max(head_, errors_.front().after)) -
         head_);
   }
-  const api::Completion& Take() {
-    --depth_;
-    return At(head_++);
+  // Takes `count` of them out, and shows each to `visit`.
+  template <typename Visit>
+  [[gnu::always_inline]] void Take(size_t count, Visit visit) {
+    const api::Completion* ring = ring_.get();
+    const size_t mask = capacity_ - 1;
+    const uint64_t end = head_ + count;
+    for (uint64_t position = head_; position != end; ++position)
+      visit(ring[position & mask]);
+    head_ = end;
+    depth_ -= count;
   }
   bool has_error() const { return !errors_.empty(); }
   api::Failure TakeError();
@@ -89,7 +98,7 @@ class CompletionQueue {
   }
   // The depth is about to set a record, which may take a longer ring, or be
   // more than the queue's size.
-  bool MakeRoom();
+  [[gnu::noinline]] bool MakeRoom();
 
   World& world_;
   size_t depth_ = 0;

@@ -105,6 +105,10 @@ struct Context {
     return ordinals[static_cast<size_t>(call)] + 1;
   }
 
+  bool IsExpress(api::Kind kind) const {
+    return (express_kinds >> static_cast<int>(kind) & 1) != 0;
+  }
+
   World& world;
   Rank& rank;
   const api::Endpoint& facts;
@@ -120,6 +124,10 @@ struct Context {
   const size_t context_bytes;  // Of the fi_context that operations come with.
   const bool needs_descriptors;
   bool holds_for_more = false;
+  // As OpenExpressLanes has found.
+  bool express_target = false;
+  uint32_t express_kinds = 0;
+  size_t express_bytes = 0;
   // By api::Kind: the lanes whose earlier packets it stays behind.
   std::array<uint8_t, 9> follows{};
   choice::ActorId actor{};

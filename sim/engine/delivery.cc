@@ -192,14 +192,7 @@ bool Deliver(Context& receiver, Peer& peer, Receive& receive,
              const Header& message, const wire::Payload& payload) {
   World& world = receiver.world;
   const Promise& promise = receive.promise;
-  world.recorder().Record({.type = trace::Event::kMatch,
-                           .call = promise.call,
-                           .object = promise.id.endpoint,
-                           .number = promise.id.number,
-                           .peer_number = message.number,
-                           .peer = static_cast<uint64_t>(message.source),
-                           .tag = message.tag,
-                           .bytes = message.bytes});
+  RecordMatch(promise, message);
   Match match{&receive, &receiver, &peer, receive.used};
   if (!message.Has(Header::kFromWrite)) [[likely]] {
     const size_t prefix = PrefixOf(receiver);
@@ -231,20 +224,12 @@ bool Deliver(Context& receiver, Peer& peer, Receive& receive,
   return takes_more;
 }
 
-void FreeRoom(Port& port, Peer& peer, const Header& message) {
-  const Profile& profile = port.world.profile;
-  Peer::Room& freed = peer.freed;
-  ++freed.messages;
-  freed.bytes += message.bytes;
-  // Room goes back a quarter at a time, so that most messages cost no packet.
-  if (4 * freed.messages < profile.unexpected_messages &&
-      4 * freed.bytes < profile.unexpected_bytes) [[likely]] {
-    return;
-  }
+void GiveRoomBack(Port& port, Peer& peer) {
+  const Port::Turn turn(port);
+  const Peer::Room freed = std::exchange(peer.freed, {});
   port.Emit(
       peer,
       {.type = Type::kCredit, .bytes = freed.bytes, .key = freed.messages});
-  freed = {};
 }
 
 void EndCancelled(Receive& receive, const Context& outlet) {

@@ -49,8 +49,31 @@ inline void Unpost(Receive& receive) {
 bool Deliver(Context& receiver, Peer& peer, Receive& receive,
              const wire::Header& message, const wire::Payload& payload);
 
-// The message no longer takes room here. Needs a turn on the port.
-void FreeRoom(Port& port, Peer& peer, const wire::Header& message);
+inline void RecordMatch(const Promise& promise, const wire::Header& message) {
+  promise.context->world.recorder().Record(
+      {.type = trace::Event::kMatch,
+       .call = promise.call,
+       .object = promise.id.endpoint,
+       .number = promise.id.number,
+       .peer_number = message.number,
+       .peer = static_cast<uint64_t>(message.source),
+       .tag = message.tag,
+       .bytes = message.bytes});
+}
+
+[[gnu::noinline]] void GiveRoomBack(Port& port, Peer& peer);
+
+// The message no longer takes room here.
+inline void FreeRoom(Port& port, Peer& peer, const wire::Header& message) {
+  const Profile& profile = port.world.profile;
+  ++peer.freed.messages;
+  peer.freed.bytes += message.bytes;
+  // Room goes back a quarter at a time, so that most messages cost no packet.
+  if (4 * peer.freed.messages >= profile.unexpected_messages ||
+      4 * peer.freed.bytes >= profile.unexpected_bytes) [[unlikely]] {
+    GiveRoomBack(port, peer);
+  }
+}
 
 // Ends a receive that can take no more, and has no delivery under way.
 void EndCancelled(Receive& receive, const Context& outlet);

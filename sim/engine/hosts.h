@@ -40,7 +40,7 @@ class Hosts {
   }
 
   // Whether `ip` is the wildcard, loopback, or one of this machine's.
-  bool IsOwn(uint32_t ip);
+  [[gnu::noinline]] bool IsOwn(uint32_t ip);
 
  private:
   absl::flat_hash_map<std::string, uint32_t> by_name_;

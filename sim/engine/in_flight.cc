@@ -13,9 +13,6 @@ using choice::Effect;
 using wire::Header;
 using wire::Type;
 
-// Shorter data is cheaper to copy than to lend.
-constexpr size_t kShortestLoan = 256;
-
 // An inject's data is not lent, since its sender need not wait for it to
 // arrive.
 wire::Payload Lend(const Transmit& transmit, wire::Payload payload) {
@@ -43,7 +40,7 @@ void ForEachRequest(const Transmit& transmit, Send send) {
     header.key = transmit.remote[i].key;
     header.address = transmit.remote[i].addr;
     header.bytes = std::min<size_t>(transmit.remote[i].len, whole.bytes - done);
-    header.result_offset = done;
+    header.part_offset = done;
     if (i != 0) header.follows = wire::kAllLanes;
     if (i + 1 != transmit.remote_count) header.flags |= Header::kMoreParts;
     size_t bytes = header.type == Type::kWrite ? header.bytes : 0;
@@ -52,15 +49,6 @@ void ForEachRequest(const Transmit& transmit, Send send) {
     done += header.bytes;
     payload_done += bytes;
   }
-}
-
-void Release(Transmit& transmit) {
-  Peer& peer = *transmit.peer;
-  Context& context = *transmit.promise.context;
-  peer.transmits.erase(peer.transmits.iterator_to(transmit));
-  if (peer.waiting != 0) context.port->RecheckWaiting();
-  transmit.storage.Trim();
-  context.world.transmits.Return(transmit);
 }
 
 void Unqueue(Transmit& transmit) {
@@ -105,7 +93,7 @@ void OnFetched(Transmit& transmit, const Header& header,
     transmit.error = FI_EFAULT;
   }
   if (transmit.error == FI_EFAULT) return;
-  const size_t offset = header.result_offset + header.offset;
+  const size_t offset = header.part_offset + header.offset;
   wire::Copy(transmit.iov.data(), offset, payload);
   if (offset == 0 && payload.bytes != 0 && transmit.payload.bytes == 0 &&
       Suffers(transmit, Effect::kCorrupt)) {
@@ -137,10 +125,7 @@ void Launch(Port& port, Transmit& transmit) {
   Peer& peer = *transmit.peer;
   Header& header = transmit.header;
   if (Suffers(transmit, Effect::kDrop)) {
-    if (header.Has(Header::kTakesRoom)) {
-      peer.taken.messages -= std::min<size_t>(peer.taken.messages, 1);
-      peer.taken.bytes -= std::min<size_t>(peer.taken.bytes, header.bytes);
-    }
+    if (header.Has(Header::kTakesRoom)) ReturnRoom(peer, {1, header.bytes});
     transmit.stage = Stage::kDroppedByFault;
     if (transmit.completes_early) Finish(transmit, 0);
     return;
@@ -175,12 +160,7 @@ void Launch(Port& port, Transmit& transmit) {
 
 void OnReply(Port& port, Peer& peer, const Header& header,
              const wire::Payload& payload) {
-  Transmit* transmit = port.world.transmits.Find(header.transmit);
-  // A successor at the same address may get what was meant for the one before.
-  if (transmit != nullptr && (transmit->peer != &peer || transmit->finished ||
-                              transmit->header.number != header.number)) {
-    transmit = nullptr;
-  }
+  Transmit* transmit = AwaitingReply(port.world, peer, header);
   if (header.type == Type::kPull) return OnPull(port, peer, transmit, header);
   if (header.type != Type::kFetched && payload.bytes == sizeof(api::Denial))
       [[unlikely]] {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "sim/engine/connection.h"
+#include "sim/engine/express.h"
 #include "sim/engine/port.h"
 #include "sim/engine/receive.h"
 #include "sim/engine/target.h"
@@ -29,6 +30,16 @@ bool Conflict(const Header& a, const Header& b) {
          a.address < b.address + b.bytes && b.address < a.address + a.bytes &&
          ((a.lanes | b.lanes) & wire::kWriteLanes) != 0 &&
          (a.type != Type::kAtomic || b.type != Type::kAtomic);
+}
+
+[[gnu::always_inline]] inline bool TakeInExpress(Port& port, Peer& peer,
+                                                 const Header& header,
+                                                 const wire::Payload& payload) {
+  if (header.type == Type::kSend)
+    return MessageExpress(port, peer, header, payload);
+  if (header.type == Type::kWrite)
+    return WrittenExpress(port, peer, header, payload);
+  return header.type == Type::kAck && AckExpress(port, peer, header);
 }
 
 }  // namespace
@@ -106,11 +117,12 @@ void Port::Progress(Poller& poller) {
   if (again) WantProgress();
 }
 
-bool Port::Reachable(const Header& header) const {
+[[gnu::always_inline]] inline bool Port::Reachable(const Header& header) const {
   return header.type > Type::kAtomic || Receiver(header.rx_context) != nullptr;
 }
 
-bool Port::TakesInAtOnce(const Header& header) const {
+[[gnu::always_inline]] inline bool Port::TakesInAtOnce(
+    const Header& header) const {
   if (header.delay != 0 || !enabled_ || !Reachable(header)) return false;
   if (world.replaying()) [[unlikely]]
     return false;
@@ -129,6 +141,7 @@ void Port::OnPacket(const Header& header, const wire::Payload& payload) {
       IsNeededWhole(header.type)) [[unlikely]] {
     Reassemble(peer, header, payload);
   } else if (!in_turn_ && inbox_.empty() && TakesInAtOnce(header)) {
+    if (TakeInExpress(*this, peer, header, payload)) return;
     const Turn turn(*this);
     Dispatch(peer, header, payload);
   } else {
@@ -145,10 +158,14 @@ void Port::Enqueue(Packet& packet) {
   // In a replay, the news may have come earlier than it did when recorded.
   if (header.type == Type::kGone && !world.replaying())
     packet.peer->leaving = true;
+  const bool first = inbox_.empty();
   inbox_.push_back(packet);
   if (in_turn_) {
     loose_ends_ = true;
-  } else {
+  } else if (first || !world.calm() || world.sequencer != nullptr ||
+             receivers_.size() != 1) {
+    // Otherwise the packets ahead of it have asked already, and none is held
+    // up.
     WantProgress();
   }
 }
@@ -252,9 +269,10 @@ void Port::TakeIn(Packet& packet) {
   const wire::Payload& payload = packet.payload;
   if (payload.loan == nullptr ||
       (!payload.Withdrawn() && world.MayAccess(payload.loan->ticket))) {
-    Dispatch(*packet.peer, packet.header, payload);
+    if (!TakeInExpress(*this, *packet.peer, packet.header, payload))
+      Dispatch(*packet.peer, packet.header, payload);
   } else if (!payload.Withdrawn()) {
-    Acknowledge(*this, *packet.peer, packet.header, FI_EFAULT);
+    FailForMemory(*this, *packet.peer, packet.header);
   }
   Discard(packet);
 }
@@ -290,9 +308,7 @@ void Port::Dispatch(Peer& peer, const Header& header,
     case Type::kDenial:
       return OnReply(*this, peer, header, payload);
     case Type::kCredit:
-      peer.taken.messages -= std::min<size_t>(peer.taken.messages, header.key);
-      peer.taken.bytes -= std::min<size_t>(peer.taken.bytes, header.bytes);
-      return;
+      return ReturnRoom(peer, {header.key, header.bytes});
     case Type::kConnect:
     case Type::kAccept:
     case Type::kReject:

@@ -44,7 +44,8 @@ class PostedReceives {
   Receive* Find(const wire::Header& message) {
     if (indexed_.empty()) {
       if (fresh_.empty()) return nullptr;
-      if (fresh_.front().pattern.Matches(message)) return &fresh_.front();
+      if (fresh_.front().pattern.Matches(message)) [[likely]]
+        return &fresh_.front();
     }
     return Search(message);
   }
@@ -75,9 +76,9 @@ class PostedReceives {
     absl::flat_hash_map<Shape::Key, Chain> chains;
   };
 
-  Receive* Search(const wire::Header& message);
+  [[gnu::noinline]] Receive* Search(const wire::Header& message);
   Index& IndexFor(Shape shape);
-  void Unindex(Receive& receive);
+  [[gnu::noinline]] void Unindex(Receive& receive);
 
   List<Receive> fresh_;
   List<Receive> indexed_;  // All of them older than the fresh ones.

@@ -43,7 +43,7 @@ class WaitDescriptor {
 
   // Opens it if need be. A negative FI_ errno if that fails.
   int Get();
-  void Signal();
+  [[gnu::noinline]] void Signal();
   void Clear();
   void Close();
 

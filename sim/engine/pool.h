@@ -76,7 +76,9 @@ class Pool {
 // The engine's copy of an application's iovec array.
 struct IoVector {
   void Assign(std::span<const iovec> given) {
-    segments[0] = given.empty() ? iovec{} : given[0];
+    // Field by field, as the caller has just written them.
+    segments[0].iov_base = given.empty() ? nullptr : given[0].iov_base;
+    segments[0].iov_len = given.empty() ? 0 : given[0].iov_len;
     for (size_t i = 1; i < given.size(); ++i) segments[i] = given[i];
   }
   const iovec* data() const { return segments.data(); }

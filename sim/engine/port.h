@@ -20,6 +20,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
 #include "sim/api/endpoint.h"
+#include "sim/engine/address_table.h"
 #include "sim/engine/records.h"
 #include "sim/engine/world.h"
 #include "sim/profile/address.h"
@@ -27,7 +28,6 @@
 
 namespace fisim::engine {
 
-class AddressTable;
 class ConnectionListener;
 class RegionTable;
 
@@ -42,7 +42,8 @@ class Port final : public wire::Listener {
     Turn& operator=(const Turn&) = delete;
     ~Turn() {
       if (!outermost_) return;
-      if (port_.loose_ends_) port_.TieLooseEnds();
+      if (port_.loose_ends_) [[unlikely]]
+        port_.TieLooseEnds();
       port_.in_turn_ = false;
     }
 
@@ -75,7 +76,8 @@ class Port final : public wire::Listener {
   void RemoveContext(const Context& context);
   // Null if the application has not opened it.
   Context* Receiver(size_t index) const {
-    if (receivers_.size() == 1) index = 0;
+    if (receivers_.size() == 1) [[likely]]
+      return receivers_.front();
     return index < receivers_.size() ? receivers_[index] : nullptr;
   }
   // Reads of the poller's object progress this port, until as many removals.
@@ -83,9 +85,19 @@ class Port final : public wire::Listener {
   void RemovePoller(Poller& poller);
 
   Peer& PeerAt(wire::Location location) {
-    if (recent_ == nullptr || recent_->location != location)
+    if (recent_ == nullptr || recent_->location != location) [[unlikely]]
       recent_ = &Meet(location);
     return *recent_;
+  }
+  // The peer that a transmit to `address` goes to; null if there is none.
+  Peer* Addressee(fi_addr_t address) {
+    if (connection.listener != nullptr) {
+      return connection.state == api::Connection::kConnected ? connection.peer
+                                                             : nullptr;
+    }
+    const wire::Location to =
+        av != nullptr ? av->Locate(address) : wire::Location::kNowhere;
+    return to != wire::Location::kNowhere ? &PeerAt(to) : nullptr;
   }
   // In the order of meeting.
   std::span<const std::unique_ptr<Peer>> peers() const { return peers_; }
@@ -106,6 +118,11 @@ class Port final : public wire::Listener {
             peer.route.link == nullptr) &&
            Send(peer, header, payload);
   }
+  bool HasRoomFor(const Peer& peer, size_t bytes) {
+    return peer.outbox.empty() && world.wire.HasRoomFor(peer.route, bytes);
+  }
+  [[gnu::noinline]] void Postpone(Peer& peer, const wire::Header& header,
+                                  const wire::Payload& payload);
   // Sends what the outboxes hold, as far as it can.
   void Flush();
   void ClearOutbox(Peer& peer);
@@ -114,7 +131,7 @@ class Port final : public wire::Listener {
   void Progress(Poller& poller);
   // Lists it with its pollers: it has something to do at the next progress
   // call.
-  void WantProgress();
+  [[gnu::noinline]] void WantProgress();
   // Looks at the transmits that have not started, when the turn ends.
   void RecheckWaiting() { recheck_waiting_ = loose_ends_ = true; }
   // Breaks off with `peer` when the turn ends.
@@ -127,8 +144,8 @@ class Port final : public wire::Listener {
   void Unstall();
   size_t unprocessed() const { return inbox_.size(); }
 
-  void OnPacket(const wire::Header& header,
-                const wire::Payload& payload) override;
+  [[gnu::noinline]] void OnPacket(const wire::Header& header,
+                                  const wire::Payload& payload) override;
   void OnLinkLost(const wire::Job::Link& link) override;
 
   World& world;
@@ -172,27 +189,26 @@ class Port final : public wire::Listener {
     }
     return world.wire.Send(peer.route, header, payload);
   }
-  bool SendWithCare(Peer& peer, wire::Header& header, wire::Payload& payload);
-  void Postpone(Peer& peer, const wire::Header& header,
-                const wire::Payload& payload);
+  [[gnu::noinline]] bool SendWithCare(Peer& peer, wire::Header& header,
+                                      wire::Payload& payload);
   void NoteBacklog();
 
-  Peer& Meet(wire::Location location);
+  [[gnu::noinline]] Peer& Meet(wire::Location location);
   Packet& Keep(Peer& peer, const wire::Header& header,
                const wire::Payload& payload);
   void Discard(Packet& packet);
-  void Reassemble(Peer& peer, const wire::Header& header,
-                  const wire::Payload& payload);
+  [[gnu::noinline]] void Reassemble(Peer& peer, const wire::Header& header,
+                                    const wire::Payload& payload);
   void Enqueue(Packet& packet);
-  bool TakesInAtOnce(const wire::Header& header) const;
-  bool Reachable(const wire::Header& header) const;
+  inline bool TakesInAtOnce(const wire::Header& header) const;
+  inline bool Reachable(const wire::Header& header) const;
   // Whether anything in the inbox needs another progress call.
   bool DrainInbox();
   void NoteOvertaking(const Packet& packet);
   void TakeIn(Packet& packet);
-  void Dispatch(Peer& peer, const wire::Header& header,
-                const wire::Payload& payload);
-  void TieLooseEnds();
+  [[gnu::noinline]] void Dispatch(Peer& peer, const wire::Header& header,
+                                  const wire::Payload& payload);
+  [[gnu::noinline]] void TieLooseEnds();
   void Enlist(Membership& membership);
 
   bool in_turn_ = false;
@@ -206,7 +222,7 @@ class Port final : public wire::Listener {
   wire::Location location_ = wire::Location::kNowhere;
   Peer* recent_ = nullptr;
   List<Packet> inbox_;
-  absl::InlinedVector<Context*, 1> receivers_;
+  std::vector<Context*> receivers_;
   absl::InlinedVector<Membership, 2> pollers_;
   Membership background_;
   std::vector<Peer*> backlogged_;  // Those with something in their outbox.

@@ -275,14 +275,8 @@ ssize_t PostReceive(Context& context, const api::Operation& operation,
                     const Work* work) {
   if (int error = ValidateReceive(context, operation)) return error;
   World& world = context.world;
-  wire::Location source = wire::Location::kNowhere;
-  if (operation.peer != FI_ADDR_UNSPEC &&
-      (context.attributes().caps & FI_DIRECTED_RECV) != 0 &&
-      context.av() != nullptr &&
-      (operation.flags & (FI_CLAIM | FI_PEEK)) != FI_CLAIM) {
-    source = context.av()->Locate(operation.peer);
-    if (source == wire::Location::kNowhere) return -FI_EINVAL;
-  }
+  const std::optional<wire::Location> source = SourceWanted(context, operation);
+  if (!source) return -FI_EINVAL;
 
   Verdict verdict;
   CheckRights(context, operation, verdict);
@@ -309,38 +303,24 @@ ssize_t PostReceive(Context& context, const api::Operation& operation,
   promise.lost = fault && (fault->effect == Effect::kDrop ||
                            fault->effect == Effect::kDropCompletion);
   if (verdict.reaction == Reaction::kProceed) [[likely]] {
-    StartReceive(promise, operation, source);
+    StartReceive(promise, operation, *source);
   } else if (verdict.reaction == Reaction::kErrorEntry) {
     Fail(promise, verdict.error);
   }
   return 0;
 }
 
-// The peer that a transmit goes to, or else null and a negative code.
-[[gnu::always_inline]] inline Peer* Addressee(Context& context,
-                                              const api::Operation& operation,
-                                              int& error) {
-  Port& port = *context.port;
-  if (port.connection.listener != nullptr) {
-    if (port.connection.state == api::Connection::kConnected)
-      return port.connection.peer;
-    error = -FI_ENOTCONN;
-    return nullptr;
-  }
-  const wire::Location location = port.av != nullptr
-                                      ? port.av->Locate(operation.peer)
-                                      : wire::Location::kNowhere;
-  if (location != wire::Location::kNowhere) [[likely]]
-    return &port.PeerAt(location);
-  error = port.av != nullptr ? -FI_EINVAL : -FI_ENOAV;
-  return nullptr;
+int WhyNoAddressee(const Port& port) {
+  if (port.connection.listener != nullptr) return -FI_ENOTCONN;
+  return port.av != nullptr ? -FI_EINVAL : -FI_ENOAV;
 }
 
 ssize_t PostTransmit(Context& context, const api::Operation& operation,
                      const Work* work) {
   int error = ValidateTransmit(context, operation);
-  Peer* peer = error == 0 ? Addressee(context, operation, error) : nullptr;
+  Peer* peer = error == 0 ? context.port->Addressee(operation.peer) : nullptr;
   if (peer == nullptr) [[unlikely]] {
+    if (error == 0) error = WhyNoAddressee(*context.port);
     return TurnDown(context, operation, nullptr,
                     {Reaction::kErrorReturn, -error});
   }
@@ -368,9 +348,8 @@ ssize_t PostTransmit(Context& context, const api::Operation& operation,
       context.tx_cq->Refuses()) [[unlikely]] {
     verdict.Refuse(Refusals::kCqFull);
   }
-  if ((peer->contact != Peer::Contact::kMade || peer->leaving || !peer->route ||
-       peer->route.Broken() || !world.faults.empty()) &&
-      verdict.Accepts()) [[unlikely]] {
+  if ((!peer->Ready() || !world.faults.empty()) && verdict.Accepts())
+      [[unlikely]] {
     CheckPeer(context, operation, *peer, verdict);
   }
   std::optional<choice::Fault> fault;

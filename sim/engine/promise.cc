@@ -22,26 +22,13 @@ void Litter(fi_cq_tagged_entry& entry) {
 
 }  // namespace
 
-void Scribble(const Promise& promise) {
-  if (!promise.wants_entry || promise.op_context == nullptr) return;
-  const World& world = promise.context->world;
-  if (promise.id.ticket == api::Ticket::kNone ||
-      world.watcher()->MayWriteContext(promise.id.ticket)) {
-    std::memset(promise.op_context, api::kContextFill,
-                promise.context->context_bytes);
+void Scribble(const Context& context, const api::Operation& operation) {
+  if (!operation.wants_completion || operation.context == nullptr) return;
+  const World& world = context.world;
+  if (operation.id.ticket == api::Ticket::kNone ||
+      world.watcher()->MayWriteContext(operation.id.ticket)) {
+    std::memset(operation.context, api::kContextFill, context.context_bytes);
   }
-}
-
-void EndSilently(const Promise& promise, int error) {
-  World& world = promise.context->world;
-  world.recorder().Record({.type = trace::Event::kFinish,
-                           .call = promise.call,
-                           .error = static_cast<int16_t>(error),
-                           .object = promise.id.endpoint,
-                           .number = promise.id.number});
-  world.NoteSilentEnd(promise.id.ticket);
-  // Its place in the queue may be what a retry loop waits for.
-  world.NoteActivity(promise.context->rank);
 }
 
 void Vary(const Promise& promise, CompletionQueue& queue,

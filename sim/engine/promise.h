@@ -32,7 +32,8 @@ inline Promise MakePromise(Context& context, const api::Operation& operation,
 
 // Uses the operation's fi_context as a provider may, to show up a program that
 // keeps something of its own there.
-void Scribble(const Promise& promise);
+[[gnu::noinline]] void Scribble(const Context& context,
+                                const api::Operation& operation);
 
 // From here on the operation is the provider's.
 inline Promise Accept(Context& context, const api::Operation& operation,
@@ -40,7 +41,8 @@ inline Promise Accept(Context& context, const api::Operation& operation,
   const Promise promise = MakePromise(context, operation, work);
   context.attempts = 0;
   context.refusals.count = 0;
-  if (context.context_bytes != 0 && work == nullptr) Scribble(promise);
+  if (context.context_bytes != 0 && work == nullptr) [[unlikely]]
+    Scribble(context, operation);
   return promise;
 }
 
@@ -73,7 +75,18 @@ inline void Count(const Promise& promise, const Context& context,
   }
 }
 
-void EndSilently(const Promise& promise, int error);
+inline void EndSilently(const Promise& promise, int error) {
+  World& world = promise.context->world;
+  world.recorder().Record({.type = trace::Event::kFinish,
+                           .call = promise.call,
+                           .error = static_cast<int16_t>(error),
+                           .object = promise.id.endpoint,
+                           .number = promise.id.number});
+  world.NoteSilentEnd(promise.id.ticket);
+  // Its place in the queue may be what a retry loop waits for.
+  world.NoteActivity(promise.context->rank);
+}
+
 // What a seed may do to the newest entry of `queue`.
 void Vary(const Promise& promise, CompletionQueue& queue,
           api::Completion& completion, bool in_order);

@@ -101,29 +101,6 @@ void Peek(Promise promise, const api::Operation& operation,
   context.rx->claimed.emplace_back(operation.context, message);
 }
 
-Receive& Enter(const Promise& promise, const api::Operation& operation,
-               const Pattern& pattern) {
-  Context& context = *promise.context;
-  Receive& receive = context.world.receives.Take();
-  receive.pattern = pattern;
-  receive.promise = promise;
-  receive.flags = operation.flags;
-  receive.bytes = operation.local.bytes;
-  receive.used = 0;
-  receive.deliveries = 0;
-  receive.posted = true;
-  receive.cancelled = false;
-  receive.unbacked = HasNullSegment(operation.local);
-  receive.iov.Assign(operation.local.iov);
-  // Tagged receives inherit the flag with op_flags, and it is not for them.
-  const bool tagged = api::IsTagged(promise.kind);
-  if (tagged && !api::TakesFlags(promise.call)) receive.flags &= ~FI_MULTI_RECV;
-  RxQueue& queue = *context.rx;
-  queue.For(tagged).posted.Add(receive);
-  queue.depth.high_water = std::max(queue.depth.high_water, ++queue.depth.used);
-  return receive;
-}
-
 void Claim(const Promise& promise, const api::Operation& operation,
            const Pattern& pattern) {
   RxQueue& queue = *promise.context->rx;
@@ -204,8 +181,7 @@ bool IsClaimValid(const Context& context, const api::Operation& operation) {
 void StartReceive(const Promise& promise, const api::Operation& operation,
                   wire::Location source) {
   Context& context = *promise.context;
-  const Pattern pattern{operation.tag & context.tag_bits,
-                        operation.ignore & context.tag_bits, source};
+  const Pattern pattern = PatternOf(context, operation, source);
   if ((operation.flags & (FI_PEEK | FI_CLAIM)) != 0) [[unlikely]] {
     if ((operation.flags & FI_PEEK) != 0)
       return Peek(promise, operation, pattern);
@@ -251,7 +227,8 @@ void OnRemoteData(Context& receiver, Peer& peer, const Header& header) {
   Header message = header;
   message.type = Type::kSend;
   message.flags = Header::kFromWrite | Header::kHasData;
-  message.bytes = std::exchange(message.tag, 0);
+  message.bytes += header.part_offset;
+  message.tag = 0;
   if ((receiver.attributes().mode & FI_RX_CQ_DATA) != 0) {
     return OnMessage(receiver, peer, message, {});
   }

@@ -26,6 +26,20 @@ struct Peer;
 
 // An accepted operation's claim to be completed, exactly once.
 struct Promise {
+  // Field by field: a wide copy of what was just written would stall.
+  [[gnu::always_inline]] void CopyTo(Promise& to) const {
+    to.context = context;
+    to.op_context = op_context;
+    to.work_counter = work_counter;
+    to.id = id;
+    to.ordinal = ordinal;
+    to.call = call;
+    to.kind = kind;
+    to.wants_entry = wants_entry;
+    to.counted = counted;
+    to.lost = lost;
+  }
+
   Context* context;  // That it was posted to.
   void* op_context;
   // For deferred work: the counter that takes the place of the endpoint's.
@@ -98,6 +112,7 @@ struct Receive : Pooled, Hook<> {
   uint32_t deliveries;  // That are under way.
   bool posted;          // It can still be matched.
   bool cancelled;
+  bool plain;     // One buffer for one message, and an entry at its end.
   bool unbacked;  // It has a null buffer, which only an empty message fits.
   // In the index of posted receives, if `sequence` is not 0.
   uint64_t sequence;
@@ -130,6 +145,10 @@ struct Peer {
     size_t bytes = 0;
   };
   enum class Contact : uint8_t { kNone, kAsked, kMade };
+
+  bool Ready() const {
+    return contact == Contact::kMade && !leaving && route && !route.Broken();
+  }
 
   // Notes that a packet in these lanes is held up, in a pass over a queue.
   void Block(uint64_t pass, uint8_t lanes) {

@@ -58,7 +58,7 @@ class RegionTable {
                ? api::Denial::kOutOfBounds
                : api::Denial::kNone;
   }
-  void Look(uint64_t key);
+  [[gnu::noinline]] void Look(uint64_t key);
 
   bool virtual_addresses_;
   const Region* recent_ = nullptr;

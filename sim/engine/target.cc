@@ -16,16 +16,6 @@ bool Fetches(const Header& header) {
   return (header.lanes & wire::kReadLanes) != 0;
 }
 
-bool Modifies(const Header& header) {
-  return header.type == Type::kWrite ||
-         (header.type == Type::kAtomic && header.op != FI_ATOMIC_READ);
-}
-
-// Providers agree only that an atomic which changes memory needs to write it.
-uint64_t AccessFor(const Header& header) {
-  return Modifies(header) ? FI_REMOTE_WRITE : FI_REMOTE_READ;
-}
-
 uint64_t CapsFor(const Header& header) {
   return header.type == Type::kAtomic ? FI_ATOMIC : FI_RMA | AccessFor(header);
 }
@@ -38,21 +28,10 @@ void Explain(Port& port, Peer& peer, const Header& request, Type type,
   port.Emit(peer, reply, {&bytes, 0, sizeof(denial)});
 }
 
-void Record(const Context& receiver, const Header& header, int error) {
-  receiver.world.recorder().Record(
-      {.type = trace::Event::kAccess,
-       .call = header.call,
-       .error = static_cast<int16_t>(error),
-       .object = receiver.facts.id(),
-       .peer_number = header.number,
-       .peer = static_cast<uint64_t>(header.source),
-       .bytes = header.bytes});
-}
-
 void Deny(Context& receiver, Peer& peer, const Header& header,
           Reaction reaction, int error, const api::Denial& denial) {
   if (header.Has(Header::kMoreFragments)) return;
-  Record(receiver, header, error);
+  RecordAccess(receiver, header, error);
   peer.denied_number = header.Has(Header::kMoreParts) ? header.number : 0;
   const bool answered =
       reaction != Reaction::kSilence && header.Has(Header::kWantsAck);
@@ -141,12 +120,12 @@ void Announce(Context& receiver, Peer& peer, const Header& header,
   if (counter != nullptr) counter->Add(api::Tally::kSuccesses, 1);
 }
 
-const Region* Allowed(Port& port, const Header& header) {
-  return port.regions->Check(header.key, header.address, header.bytes,
-                             AccessFor(header), port.facts.id());
-}
-
 }  // namespace
+
+void FailForMemory(Port& port, Peer& peer, const Header& request) {
+  if (request.Has(Header::kWantsAck) && !request.Has(Header::kMoreFragments))
+    Acknowledge(port, peer, request, FI_EFAULT);
+}
 
 void Warn(Port& port, Peer& peer, const Header& request, api::Denial denial) {
   Explain(port, peer, request, Type::kDenial, 0, denial);
@@ -163,16 +142,8 @@ void OnRemoteAccess(Context& receiver, Peer& peer, const Header& header,
   const Region* region = Allowed(port, header);
   wire::Payload memory;
   if (region != nullptr) [[likely]] {
-    memory = {region->facts->iov().data(), header.address - region->base,
-              header.bytes};
-    if (api::Watcher* watcher = port.world.watcher();
-        watcher != nullptr &&
-        !watcher->OnRegionAccess(receiver.facts, *region->facts, memory.offset,
-                                 memory.bytes, Modifies(header))) [[unlikely]] {
-      if (header.Has(Header::kWantsAck) && !header.Has(Header::kMoreFragments))
-        Acknowledge(port, peer, header, FI_EFAULT);
-      return;
-    }
+    memory = MemoryOf(*region, header);
+    if (!MayTouch(receiver, peer, *region, header)) return;
   } else if (header.bytes != 0) {
     // Providers check no key for an empty transfer, and programs rely on that.
     return DenyKey(receiver, peer, header);
@@ -188,7 +159,7 @@ void OnRemoteAccess(Context& receiver, Peer& peer, const Header& header,
   } else {
     Modify(port, peer, header, payload, memory);
   }
-  Record(receiver, header, 0);
+  RecordAccess(receiver, header, 0);
   Announce(receiver, peer, header, region);
   if (!Fetches(header) && header.Has(Header::kWantsAck))
     Acknowledge(port, peer, header);

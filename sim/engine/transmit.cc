@@ -24,85 +24,6 @@ constexpr absl::Duration kLongestReorder = absl::Milliseconds(10);
 constexpr uint64_t kNeedsTarget =
     FI_DELIVERY_COMPLETE | FI_COMMIT_COMPLETE | FI_MATCH_COMPLETE;
 
-Type RequestFor(Kind kind) {
-  if (api::IsSend(kind)) return Type::kSend;
-  if (api::IsAtomic(kind)) return Type::kAtomic;
-  return kind == Kind::kRead ? Type::kRead : Type::kWrite;
-}
-
-[[gnu::always_inline]] inline Header HeaderFor(
-    const Context& context, const api::Operation& operation) {
-  Header header{.type = RequestFor(operation.kind),
-                .call = operation.call,
-                .lanes = LanesOf(operation.kind),
-                .follows = context.follows[static_cast<size_t>(operation.kind)],
-                .number = operation.id.number,
-                .bytes = operation.local.bytes};
-  if (const AddressTable* av = context.port->av)
-    header.rx_context = av->ContextOf(operation.peer);
-  if (api::IsSend(operation.kind)) {
-    header.bytes -= context.attributes().ep.msg_prefix_size;
-  } else if ((context.attributes().caps & FI_RMA_EVENT) != 0) {
-    header.flags |= Header::kRmaEvent;
-  }
-  if (operation.kind == Kind::kTaggedSend) {
-    header.flags |= Header::kTagged;
-    header.tag = operation.tag & context.tag_bits;
-  }
-  if ((operation.flags & FI_REMOTE_CQ_DATA) != 0 &&
-      operation.kind != Kind::kRead) {
-    header.flags |= Header::kHasData;
-    header.data = operation.data & context.data_bits;
-  }
-  return header;
-}
-
-bool HasRoom(const Profile& profile, const Peer& peer, size_t bytes) {
-  return peer.taken.messages < profile.unexpected_messages &&
-         peer.taken.bytes + bytes <= profile.unexpected_bytes;
-}
-
-void TakeRoom(Peer& peer, Header& header) {
-  header.flags |= Header::kTakesRoom;
-  ++peer.taken.messages;
-  peer.taken.bytes += header.bytes;
-}
-
-// A short send that nothing can hold back needs no record.
-[[gnu::always_inline]] inline bool SendsAtOnce(const Context& context,
-                                               const api::Operation& operation,
-                                               const Peer& peer, size_t bytes) {
-  const Profile& profile = context.world.profile;
-  return api::IsSend(operation.kind) &&
-         (operation.flags & (kNeedsTarget | FI_FENCE)) == 0 && peer.route &&
-         bytes <= profile.eager_limit && HasRoom(profile, peer, bytes) &&
-         context.world.calm() &&
-         (peer.transmits.empty() ||
-          (peer.waiting == 0 && !KeepsOrder(context))) &&
-         !(profile.injects_wait_for_progress &&
-           (operation.flags & FI_INJECT) != 0);
-}
-
-Transmit& Track(const Promise& promise, Peer& peer, const Header& header) {
-  Context& context = *promise.context;
-  Transmit& transmit = context.world.transmits.Take();
-  transmit.promise = promise;
-  transmit.loan.ticket = promise.id.ticket;
-  transmit.peer = &peer;
-  transmit.header = header;
-  transmit.header.transmit = transmit.handle();
-  transmit.stage = Stage::kAwaitingReply;
-  transmit.started = true;
-  transmit.finished = transmit.held_for_more = transmit.copied = false;
-  transmit.completes_early = transmit.out_of_room = false;
-  transmit.steps = transmit.remote_count = 0;
-  transmit.error = 0;
-  transmit.fault.reset();
-  peer.transmits.push_back(transmit);
-  context.tx->Enter(context.polls());
-  return transmit;
-}
-
 void CopyData(Transmit& transmit) {
   if (!std::exchange(transmit.copied, true)) {
     transmit.payload = transmit.storage.Keep(transmit.payload);
@@ -183,7 +104,6 @@ void PlanRemoteAccess(Transmit& transmit, const api::Operation& operation) {
         (header.bytes < profile.early_write_limit ||
          context.Choose(Site::kCompleteEarly, transmit.promise, 2) != 0);
   }
-  header.tag = header.bytes;
 }
 
 void TakeChoices(Transmit& transmit, const api::Operation& operation) {
@@ -273,12 +193,13 @@ void ReleasePassed(Port& port, const Transmit& passing) {
   }
 }
 
-[[gnu::noinline]] void Plan(Context& context, const api::Operation& operation,
-                            const Work* work, Peer& peer, const Header& header,
-                            const std::optional<choice::Fault>& fault) {
+void Plan(Context& context, const api::Operation& operation, const Work* work,
+          Peer& peer, const std::optional<choice::Fault>& fault) {
   Port& port = *context.port;
   World& world = context.world;
-  Transmit& transmit = Track(Accept(context, operation, work), peer, header);
+  Transmit& transmit = Track(Accept(context, operation, work), peer);
+  transmit.header = HeaderFor(context, operation);
+  transmit.header.transmit = transmit.handle();
   if (api::IsSend(operation.kind)) {
     PlanSend(transmit, operation);
   } else {
@@ -312,35 +233,18 @@ void ReleasePassed(Port& port, const Transmit& passing) {
 bool StartTransmit(Context& context, const api::Operation& operation,
                    const Work* work, Peer& peer,
                    const std::optional<choice::Fault>& fault) {
-  Header header = HeaderFor(context, operation);
-  if (SendsAtOnce(context, operation, peer, header.bytes)) {
-    header.flags |= Header::kTakesRoom;
-    if (context.port->TryEmit(
-            peer, header,
-            {operation.local.iov.data(), operation.local.bytes - header.bytes,
-             header.bytes})) [[likely]] {
-      TakeRoom(peer, header);
-      context.tx->Enter(context.polls());
-      CompleteTransmit(Accept(context, operation, work), peer, 0);
-      return true;
-    }
-    if (api::IsInjectCall(operation.call) &&
-        header.bytes <= wire::Wire::kFragmentBytes) {
-      return false;
-    }
-    header.flags &= ~Header::kTakesRoom;
-  } else if (api::IsInjectCall(operation.call) && !peer.outbox.empty() &&
-             context.world.faults.empty()) {
+  if (api::IsInjectCall(operation.call) && context.world.faults.empty() &&
+      !context.port->HasRoomFor(peer, operation.local.bytes)) {
     return false;
   }
-  Plan(context, operation, work, peer, header, fault);
+  Plan(context, operation, work, peer, fault);
   return true;
 }
 
 void Doom(const Promise& promise, const api::Operation& operation, Peer& peer,
           int error) {
-  Transmit& transmit =
-      Track(promise, peer, HeaderFor(*promise.context, operation));
+  Transmit& transmit = Track(promise, peer);
+  transmit.header = HeaderFor(*promise.context, operation);
   transmit.stage = Stage::kPeerGone;
   if (error != 0) Finish(transmit, error);
 }

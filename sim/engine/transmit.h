@@ -3,16 +3,21 @@
 #ifndef SIM_ENGINE_TRANSMIT_H_
 #define SIM_ENGINE_TRANSMIT_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 
 #include "sim/api/operation.h"
 #include "sim/choice/faults.h"
+#include "sim/engine/address_table.h"
 #include "sim/engine/context.h"
 #include "sim/engine/port.h"
 #include "sim/engine/promise.h"
 
 namespace fisim::engine {
+
+// Shorter data is cheaper to copy than to lend.
+inline constexpr size_t kShortestLoan = 256;
 
 constexpr uint8_t LanesOf(api::Kind kind) {
   switch (kind) {
@@ -44,15 +49,108 @@ inline size_t AtomicPayloadBytes(const wire::Header& header) {
   return header.op >= FI_CSWAP ? 2 * header.bytes : header.bytes;
 }
 
+inline wire::Type RequestFor(api::Kind kind) {
+  if (api::IsSend(kind)) return wire::Type::kSend;
+  if (api::IsAtomic(kind)) return wire::Type::kAtomic;
+  return kind == api::Kind::kRead ? wire::Type::kRead : wire::Type::kWrite;
+}
+
+inline wire::Header HeaderFor(const Context& context,
+                              const api::Operation& operation) {
+  wire::Header header{
+      .type = RequestFor(operation.kind),
+      .call = operation.call,
+      .lanes = LanesOf(operation.kind),
+      .follows = context.follows[static_cast<size_t>(operation.kind)],
+      .number = operation.id.number,
+      .bytes = operation.local.bytes};
+  if (const AddressTable* av = context.port->av)
+    header.rx_context = av->ContextOf(operation.peer);
+  if (api::IsSend(operation.kind)) {
+    header.bytes -= context.attributes().ep.msg_prefix_size;
+  } else if ((context.attributes().caps & FI_RMA_EVENT) != 0) {
+    header.flags |= wire::Header::kRmaEvent;
+  }
+  if (operation.kind == api::Kind::kTaggedSend) {
+    header.flags |= wire::Header::kTagged;
+    header.tag = operation.tag & context.tag_bits;
+  }
+  if ((operation.flags & FI_REMOTE_CQ_DATA) != 0 &&
+      operation.kind != api::Kind::kRead) {
+    header.flags |= wire::Header::kHasData;
+    header.data = operation.data & context.data_bits;
+  }
+  return header;
+}
+
+inline bool HasRoom(const Profile& profile, const Peer& peer, size_t bytes) {
+  return peer.taken.messages < profile.unexpected_messages &&
+         peer.taken.bytes + bytes <= profile.unexpected_bytes;
+}
+
+inline void TakeRoom(Peer& peer, wire::Header& header) {
+  header.flags |= wire::Header::kTakesRoom;
+  ++peer.taken.messages;
+  peer.taken.bytes += header.bytes;
+}
+
+// The caller gives it its header.
+inline Transmit& Track(const Promise& promise, Peer& peer) {
+  Context& context = *promise.context;
+  Transmit& transmit = context.world.transmits.Take();
+  promise.CopyTo(transmit.promise);
+  transmit.loan.ticket = promise.id.ticket;
+  transmit.peer = &peer;
+  transmit.stage = api::Stage::kAwaitingReply;
+  transmit.started = true;
+  transmit.finished = transmit.held_for_more = transmit.copied = false;
+  transmit.completes_early = transmit.out_of_room = false;
+  transmit.steps = transmit.remote_count = 0;
+  transmit.error = 0;
+  transmit.fault.reset();
+  peer.transmits.push_back(transmit);
+  context.tx->Enter(context.polls());
+  return transmit;
+}
+
+inline void Release(Transmit& transmit) {
+  Peer& peer = *transmit.peer;
+  Context& context = *transmit.promise.context;
+  peer.transmits.erase(peer.transmits.iterator_to(transmit));
+  if (peer.waiting != 0) context.port->RecheckWaiting();
+  transmit.storage.Trim();
+  context.world.transmits.Return(transmit);
+}
+
+inline void ReturnRoom(Peer& peer, Peer::Room room) {
+  peer.taken.messages -= std::min(peer.taken.messages, room.messages);
+  peer.taken.bytes -= std::min(peer.taken.bytes, room.bytes);
+}
+
+// The transmit that a reply is for, or null. A successor at the same address
+// may get what was meant for the one before.
+inline Transmit* AwaitingReply(const World& world, const Peer& peer,
+                               const wire::Header& reply) {
+  Transmit* transmit = world.transmits.Find(reply.transmit);
+  return transmit != nullptr && transmit->peer == &peer &&
+                 !transmit->finished && transmit->header.number == reply.number
+             ? transmit
+             : nullptr;
+}
+
+inline void LeaveQueue(Context& context, uint64_t polls) {
+  if (context.port->automatic()) {
+    context.tx->LeaveAtOnce();
+  } else {
+    context.tx->Leave(polls);
+  }
+}
+
 // Gives up the operation's place in the queue, and reports its end.
 inline void CompleteTransmit(const Promise& promise, const Peer& peer,
                              int error) {
   Context& context = *promise.context;
-  if (context.port->automatic()) {
-    context.tx->LeaveAtOnce();
-  } else {
-    context.tx->Leave(context.polls());
-  }
+  LeaveQueue(context, context.polls());
   if (error != 0) [[unlikely]]
     return Fail(promise, error);
   Succeed(promise, {context, peer.fenced || KeepsOrder(context)},

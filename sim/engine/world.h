@@ -81,7 +81,7 @@ class World : public api::Layer {
   // What a read of the poller's object does before it looks. With
   // `has_news` it has something to show already, and need not always ask
   // others.
-  void Progress(Poller& poller, bool has_news = false) {
+  [[gnu::always_inline]] void Progress(Poller& poller, bool has_news = false) {
     if ((wire.shared() || !faults.empty()) &&
         (++looks_ % kLooksPerPoll == 0 || !has_news || !faults.empty()))
       LookOutside(&poller);
@@ -126,13 +126,15 @@ class World : public api::Layer {
   }
   // Wakes the threads that sleep on the poller's object.
   void Announce(Poller& poller) {
-    if (poller.descriptor != nullptr) poller.descriptor->Signal();
+    if (poller.descriptor != nullptr) [[unlikely]]
+      poller.descriptor->Signal();
     WakeSleepers();
   }
   // Something has moved for this rank.
   void NoteActivity(Rank& rank) {
     ++rank.activity;
-    if (runtime() != nullptr) runtime()->Wake(rank.id);
+    if (runtime() != nullptr) [[unlikely]]
+      runtime()->Wake(rank.id);
   }
 
   // Faults, or the want of a listener, hold up work of `port`. It is looked at

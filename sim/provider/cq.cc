@@ -61,20 +61,32 @@ api::CqState Cq::Describe() const {
 }
 
 template <size_t kEntryBytes>
-void Cq::Copy(void* entries, size_t count, fi_addr_t* sources) {
+[[gnu::always_inline]] inline void Cq::Copy(void* entries, size_t count) {
+  auto* next = static_cast<char*>(entries);
+  queue_->Take(
+      count, [&](const api::Completion& completion) __attribute__((
+                 always_inline)) {
+        // A word at a time, as they were written: wider loads would stall.
+        const auto* words = reinterpret_cast<const char*>(&completion.entry);
+#pragma GCC unroll 6
+        for (size_t i = 0; i < kEntryBytes / sizeof(uint64_t); ++i) {
+          std::memcpy(next + i * sizeof(uint64_t), words + i * sizeof(uint64_t),
+                      sizeof(uint64_t));
+        }
+        next += kEntryBytes;
+        NoteEntry(completion);
+      });
+}
+
+void Cq::CopySources(fi_addr_t* sources, size_t count) {
   for (size_t i = 0; i < count; ++i) {
-    const api::Completion& completion = queue_->Take();
-    std::memcpy(static_cast<char*>(entries) + i * kEntryBytes,
-                &completion.entry, kEntryBytes);
-    if (sources != nullptr) {
-      sources[i] = completion.source;
-      if (backend_.profile.quirks.source_always_zero &&
-          (completion.entry.flags & FI_RECV) != 0) {
-        backend_.NoteQuirk(completion.id.endpoint, "source_always_zero");
-        sources[i] = 0;
-      }
+    const api::Completion& completion = queue_->Peek(i);
+    sources[i] = completion.source;
+    if (backend_.profile.quirks.source_always_zero &&
+        (completion.entry.flags & FI_RECV) != 0) {
+      backend_.NoteQuirk(completion.id.endpoint, "source_always_zero");
+      sources[i] = 0;
     }
-    NoteEntry(completion);
   }
 }
 
@@ -83,18 +95,19 @@ void Cq::Copy(void* entries, size_t count, fi_addr_t* sources) {
   engine::CompletionQueue& queue = *queue_;
   if (backend_.sequencer != nullptr) [[unlikely]]
     backend_.sequencer->NoteRead(*this, queue, count);
+  if (sources != nullptr) CopySources(sources, count);
   switch (format()) {
     case FI_CQ_FORMAT_TAGGED:
-      Copy<sizeof(fi_cq_tagged_entry)>(entries, count, sources);
+      Copy<sizeof(fi_cq_tagged_entry)>(entries, count);
       break;
     case FI_CQ_FORMAT_DATA:
-      Copy<sizeof(fi_cq_data_entry)>(entries, count, sources);
+      Copy<sizeof(fi_cq_data_entry)>(entries, count);
       break;
     case FI_CQ_FORMAT_MSG:
-      Copy<sizeof(fi_cq_msg_entry)>(entries, count, sources);
+      Copy<sizeof(fi_cq_msg_entry)>(entries, count);
       break;
     default:
-      Copy<sizeof(fi_cq_entry)>(entries, count, sources);
+      Copy<sizeof(fi_cq_entry)>(entries, count);
   }
   if (count != 0) {
     backend_.NoteActivity(queue.poller.rank);

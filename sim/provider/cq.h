@@ -47,7 +47,8 @@ class Cq final : public api::Cq, public Waiter {
   // Hands out the first `count` successes.
   ssize_t Give(void* entries, size_t count, fi_addr_t* sources);
   template <size_t kEntryBytes>
-  void Copy(void* entries, size_t count, fi_addr_t* sources);
+  inline void Copy(void* entries, size_t count);
+  void CopySources(fi_addr_t* sources, size_t count);
 
   std::optional<engine::CompletionQueue> queue_;
   bool signalled_ = false;

@@ -29,7 +29,8 @@ class Waiter {
   virtual bool TakeNews() = 0;
 
   // Makes progress. False if that has been the end of this object.
-  bool Progress(engine::Poller& its_poller, bool has_news = false) {
+  [[gnu::always_inline]] bool Progress(engine::Poller& its_poller,
+                                       bool has_news = false) {
     backend_.Progress(its_poller, has_news);
     return !self_.closed();
   }

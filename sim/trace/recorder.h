@@ -74,9 +74,18 @@ class Recorder {
  public:
   static constexpr size_t kCapacity = 2048;
 
-  void Record(const Event& event) {
+  [[gnu::always_inline]] void Record(const Event& event) {
     Event& slot = events_[count_++ % kCapacity];
-    slot = event;
+    // Field by field, so that the event is not first built on the stack.
+    slot.type = event.type;
+    slot.call = event.call;
+    slot.error = event.error;
+    slot.object = event.object;
+    slot.number = event.number;
+    slot.peer_number = event.peer_number;
+    slot.peer = event.peer;
+    slot.tag = event.tag;
+    slot.bytes = event.bytes;
     if (sink_ != nullptr) [[unlikely]]
       sink_->OnEvent(slot);
   }

@@ -79,15 +79,17 @@ struct Header {
   int16_t error = 0;  // A positive FI_ errno.
   Location source = Location::kNowhere;
   Location destination = Location::kNowhere;
-  // A message's tag, or the bytes in all parts of an RMA or atomic.
-  uint64_t tag = 0;
+  union {
+    uint64_t tag = 0;
+    uint64_t
+        part_offset;  // The bytes in the earlier parts of an RMA or atomic.
+  };
   uint64_t data = 0;
   uint64_t bytes = 0;
   uint64_t transmit = 0;  // The handle that replies carry back.
   uint64_t key = 0;
   uint64_t address = 0;
-  uint64_t offset = 0;         // Of this fragment in the payload.
-  uint64_t result_offset = 0;  // Of this part in what the operation fetches.
+  uint64_t offset = 0;  // Of this fragment in the payload.
   // With `source`'s port, the address that the sender goes by.
   uint32_t source_ip = 0;
   uint8_t datatype = 0;

@@ -12,7 +12,7 @@ void Seek(const iovec*& iov, size_t& offset) {
 
 }  // namespace
 
-void CopySegments(const iovec* to, size_t to_offset, const Payload& from) {
+void CopySegments(const iovec* to, size_t to_offset, Payload from) {
   const iovec* source = from.iov;
   size_t source_offset = from.offset;
   for (size_t left = from.bytes; left != 0;) {

@@ -38,7 +38,7 @@ struct Payload {
   uint32_t generation = 0;
 };
 
-void CopySegments(const iovec* to, size_t to_offset, const Payload& from);
+void CopySegments(const iovec* to, size_t to_offset, Payload from);
 
 // Copies all of `from` into the vector `to`, which must have room.
 inline void Copy(const iovec* to, size_t to_offset, const Payload& from) {
@@ -52,7 +52,17 @@ inline void Copy(const iovec* to, size_t to_offset, const Payload& from) {
   const char* source =
       static_cast<const char*>(from.iov->iov_base) + from.offset;
   // An endpoint may write to its own memory, so the two can overlap.
-  std::memmove(target, source, from.bytes);
+  if (from.bytes - 8 <= 8) {
+    // Two words that may overlap are much quicker than a call.
+    uint64_t head = 0;
+    uint64_t tail = 0;
+    std::memcpy(&head, source, 8);
+    std::memcpy(&tail, source + from.bytes - 8, 8);
+    std::memcpy(target, &head, 8);
+    std::memcpy(target + from.bytes - 8, &tail, 8);
+  } else {
+    std::memmove(target, source, from.bytes);
+  }
 }
 
 inline void Copy(void* to, const Payload& from) {

@@ -6,6 +6,7 @@
 #ifndef SIM_WIRE_WIRE_H_
 #define SIM_WIRE_WIRE_H_
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -99,6 +100,14 @@ class Wire {
     if (Listener* listener = route.local->listener)
       listener->OnPacket(header, payload);
     return true;
+  }
+
+  // Whether a payload of this length, or its first piece, could be sent now.
+  bool HasRoomFor(const Route& route, size_t bytes) {
+    return route.link == nullptr || job_ == nullptr ||
+           job_->Reserve(*route.link,
+                         sizeof(Header) + std::min(bytes, kFragmentBytes)) !=
+               nullptr;
   }
 
   // Hands what other processes have sent to its listeners.
