@@ -1,4 +1,5 @@
-load("//bazel:cc.bzl", "fisim_library")
+load("@rules_cc//cc:defs.bzl", "cc_test")
+load("//bazel:cc.bzl", "fisim_binary", "fisim_library", "fisim_test")
 
 package(default_visibility = ["//sim:simulator"])
 
@@ -10,6 +11,16 @@ fisim_library(
         "//sim:simulator",
     ],
     deps = ["@fisim_system//:absl"],
+)
+
+fisim_library(
+    name = "stand_in",
+    hdrs = ["stand_in.h"],
+    visibility = [
+        "//shim:__subpackages__",
+        "//sim:simulator",
+    ],
+    deps = ["@fisim_system//:libfabric"],
 )
 
 fisim_library(
@@ -116,10 +127,108 @@ fisim_library(
     deps = [
         ":report",
         ":site",
+        ":stand_in",
         ":suppressions",
         "//sim/api",
         "//sim/profile:negotiate",
         "//sim/trace:format",
         "@fisim_system//:xxhash",
+    ],
+)
+
+fisim_binary(
+    name = "rule_reference",
+    srcs = ["rule_reference.cc"],
+    hot = False,
+    deps = [":rule"],
+)
+
+sh_test(
+    name = "rule_reference_test",
+    size = "small",
+    srcs = ["rule_reference_test.sh"],
+    args = [
+        "$(location :rule_reference)",
+        "$(location //:docs/rules.md)",
+    ],
+    data = [
+        ":rule_reference",
+        "//:docs/rules.md",
+    ],
+)
+
+fisim_library(
+    name = "rig",
+    testonly = True,
+    srcs = ["testing/rig.cc"],
+    hdrs = ["testing/rig.h"],
+    hot = False,
+    deps = [
+        ":checker",
+        "//sim/provider",
+    ],
+)
+
+fisim_library(
+    name = "optimized",
+    testonly = True,
+    srcs = ["testing/optimized.cc"],
+    deps = [":rig"],
+)
+
+fisim_test(
+    name = "check_test",
+    srcs = [
+        "findings_test.cc",
+        "hang_report_test.cc",
+        "rules_test.cc",
+    ] + glob(["testing/*_cases.cc"]),
+    deps = [
+        ":json",
+        ":optimized",
+        ":rig",
+        ":stand_in",
+    ],
+)
+
+fisim_library(
+    name = "free_early",
+    testonly = True,
+    srcs = ["testing/free_early.cc"],
+    hot = False,
+    deps = [":rig"],
+)
+
+# Linking is enough for AddressSanitizer to take over malloc.
+cc_test(
+    name = "address_sanitizer_test",
+    size = "small",
+    linkopts = ["-fsanitize=address"],
+    tags = ["no-sanitizers"],
+    deps = [":free_early"],
+)
+
+fisim_binary(
+    name = "free_early_program",
+    testonly = True,
+    deps = [":free_early"],
+)
+
+sh_test(
+    name = "valgrind_test",
+    size = "small",
+    srcs = ["valgrind_test.sh"],
+    args = ["$(location :free_early_program)"],
+    data = [":free_early_program"],
+    tags = ["no-sanitizers"],
+)
+
+fisim_binary(
+    name = "checker_benchmark",
+    testonly = True,
+    srcs = ["checker_benchmark.cc"],
+    deps = [
+        ":rig",
+        "@fisim_system//:benchmark",
     ],
 )

@@ -1,6 +1,7 @@
 // The rules on the memory that an operation lends to the provider.
 
 #include <algorithm>
+#include <bit>
 
 #include "absl/strings/str_cat.h"
 #include "sim/check/watch.h"
@@ -200,7 +201,10 @@ void LendBuffers(Post& post) {
 bool VerifyAtAccess(Watch& watch, Flight& flight) {
   VerifyContext(watch, flight);
   bool there = flight.more == nullptr || !flight.more->memory_gone;
-  for (Loan& loan : flight.loans()) {
+  // A long transfer goes in many pieces, and each look costs its whole length.
+  const bool due =
+      flight.more == nullptr || std::has_single_bit(++flight.more->accesses);
+  for (Loan& loan : due ? flight.loans() : std::span<Loan>()) {
     there &= Verify(watch, flight, loan, WhileAtWork(flight));
   }
   if (!there) {

@@ -96,8 +96,8 @@ void AddUnreadErrors(const ProcessState& process, const api::CqState& cq,
   }
   Cause cause{
       Likelihood::kUnreadErrors,
-      absl::StrFormat("%s holds %s that nobody has read%s", cq.name,
-                      Counted(cq.errors.size(), "error entry"),
+      absl::StrFormat("%s holds %s%s", cq.name,
+                      Counted(cq.errors.size(), "unread error entry"),
                       cq.reads == 0 ? "; the program never reads this CQ" : ""),
       {},
       "read every CQ, even under FI_SELECTIVE_COMPLETION, and call "

@@ -8,6 +8,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
+#include "sim/check/stand_in.h"
 #include "sim/check/watch.h"
 
 namespace fisim::check {
@@ -85,6 +86,7 @@ class RuleChecker final : public Checker {
                 const api::Operation& operation) override {
     EndpointNotes& notes = NotesOf(endpoint);
     const Ticket ticket = watch_.flights.Take(notes);
+    last_post_ = ticket;
     Flight& flight = watch_.flights[ticket];
     flight.site = watch_.Here();
     flight.context = operation.context;
@@ -226,6 +228,7 @@ class RuleChecker final : public Checker {
   // -- The run --
 
   void OnHang() override {
+    CheckDiscoveryAtExit(watch_);
     CheckStarved(watch_);
     for (api::Object* object : Survivors()) CheckAtRest(*object);
   }
@@ -254,10 +257,12 @@ class RuleChecker final : public Checker {
   [[gnu::noinline]] void Complete(Flight& flight,
                                   const api::Completion& completion, int error);
   void End(Ticket ticket);
+  void Place(const api::Object& endpoint, const PostedFor& place);
   void CheckAtRest(api::Object& object);
   // This process's open objects, oldest first.
   std::vector<api::Object*> Survivors() const;
 
+  Ticket last_post_ = Ticket::kNone;
   Watch watch_;
 };
 
@@ -315,6 +320,15 @@ void RuleChecker::End(Ticket ticket) {
   watch_.flights.Release(ticket);
 }
 
+void RuleChecker::Place(const api::Object& endpoint, const PostedFor& place) {
+  // Another thread may have posted since.
+  Flight* flight = watch_.flights.Find(last_post_);
+  if (flight != nullptr && flight->owner->endpoint == &endpoint &&
+      place.file != nullptr) {
+    flight->site = SiteAt(place.file, place.line);
+  }
+}
+
 void RuleChecker::Before(const api::Invocation& invocation) {
   api::Object& object = invocation.object;
   CheckObjectCall(watch_, invocation);
@@ -340,6 +354,13 @@ void RuleChecker::Before(const api::Invocation& invocation) {
       CheckTrywait(watch_,
                    std::get<api::TrywaitArguments>(invocation.arguments).fids);
       return;
+    case Call::kControl:
+      if (const auto* control =
+              std::get_if<api::ControlArguments>(&invocation.arguments);
+          control != nullptr && control->command == kPostedFor) {
+        return Place(object, *static_cast<const PostedFor*>(control->argument));
+      }
+      break;
     case Call::kClose:
       if (object.holders() != 0) return;
       CheckRegionsClosed(watch_, object);

@@ -196,11 +196,11 @@ void CheckOpeningInfo(Watch& watch, const api::Invocation& invocation) {
     CheckSubset(watch, call, "attr", Given<fi_rx_attr>(invocation), caps);
   }
   const auto* info = Given<fi_info>(invocation);
-  if (info == nullptr) return;
+  // A real provider's answer is not seen, and may itself break these rules.
+  if (info == nullptr || !watch.discovery.answered) return;
   const uint64_t caps = api::WithImpliedDirections(info->caps);
   CheckSubset(watch, call, "tx_attr", info->tx_attr, caps);
   CheckSubset(watch, call, "rx_attr", info->rx_attr, caps);
-  if (!watch.discovery.answered) return;
   CheckAgainstOffer(watch, call, *info);
   const char* address = AddressWithoutLength(*info, true, true);
   if (address != nullptr ||

@@ -44,6 +44,7 @@ struct Belongings {
   api::Av* av = nullptr;  // If the operation is among its users.
   uint64_t flags = 0;
   size_t context_bytes = 0;  // Not 0 if the context is the provider's.
+  uint32_t accesses = 0;
   bool context_filled = false;
   bool context_unusable = false;
   bool memory_gone = false;

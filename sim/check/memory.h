@@ -4,7 +4,6 @@
 
 #include <sys/uio.h>
 
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>

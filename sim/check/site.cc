@@ -12,7 +12,7 @@
 #include <cstdlib>
 #include <memory>
 #include <mutex>
-#include <span>
+#include <set>
 #include <string>
 #include <unordered_map>
 
@@ -22,6 +22,9 @@
 
 namespace fisim::check {
 namespace {
+
+// Marks a Site that holds a line and a file. No return address has this bit.
+constexpr uintptr_t kInWords = uintptr_t{1} << 63;
 
 template <typename T>
 using Malloced = std::unique_ptr<T, decltype([](T* p) { std::free(p); })>;
@@ -141,6 +144,14 @@ class Symbolizer {
     return frames;
   }
 
+  // An address that stands for this place.
+  const void* Intern(const char* file, int line) {
+    const std::lock_guard lock(mutex_);
+    const auto [place, added] = places_.emplace(file, line);
+    if (added) frames_[&*place] = {{.file = file, .line = line}};
+    return &*place;
+  }
+
  private:
   Dwfl_Module* ModuleAt(Dwarf_Addr address) {
     static constexpr Dwfl_Callbacks kCallbacks = {
@@ -171,6 +182,7 @@ class Symbolizer {
 
   std::mutex mutex_;
   Dwfl* session_ = nullptr;
+  std::set<std::pair<const char*, int>> places_;
   std::unordered_map<const void*, std::vector<CallSite>> frames_;
 };
 
@@ -184,7 +196,18 @@ const std::vector<CallSite>& FramesAt(const void* return_address) {
   return Symbolizer::Get().Frames(return_address);
 }
 
+Site SiteAt(const char* file, int line) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return {reinterpret_cast<void*>(kInWords | static_cast<unsigned>(line)),
+          file};
+}
+
 const void* Resolve(Site site) {
+  const auto bits = reinterpret_cast<uintptr_t>(site.return_address);
+  if ((bits & kInWords) != 0) {
+    return Symbolizer::Get().Intern(static_cast<const char*>(site.outer),
+                                    static_cast<int>(bits & ~kInWords));
+  }
   return site.outer != nullptr && InWrapper(site.return_address)
              ? site.outer
              : site.return_address;

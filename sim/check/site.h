@@ -37,6 +37,9 @@ struct Site {
   return {caller.return_address, Outer(caller).return_address};
 }
 
+// A site that is given in words. `file` must live as long as the process.
+Site SiteAt(const char* file, int line);
+
 // The return address into the program's own code: past libfabric's wrappers.
 const void* Resolve(Site site);
 const void* Resolve(api::Caller caller);

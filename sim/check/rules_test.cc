@@ -1,0 +1,73 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "sim/check/print.h"
+#include "sim/check/rule.h"
+#include "sim/check/testing/rig.h"
+
+namespace fisim::check {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::IsEmpty;
+
+std::vector<RuleCase> AllCases() {
+  std::vector<RuleCase> all;
+  for (const auto group : {SetupCases, PostCases, MemoryCases, QueueCases}) {
+    for (const RuleCase& each : group()) all.push_back(each);
+  }
+  return all;
+}
+
+using RuleTest = ::testing::TestWithParam<RuleCase>;
+
+TEST_P(RuleTest, Trips) {
+  Rig rig;
+  GetParam().run(rig, true);
+  EXPECT_THAT(rig.Badges(), ElementsAre(GetParam().badge))
+      << Summary(rig.checker().findings());
+  for (const Finding& finding : rig.checker().findings()) {
+    EXPECT_NE(finding.summary, "");
+    EXPECT_NE(finding.fix, "");
+    EXPECT_NE(finding.man_page, "");
+  }
+}
+
+TEST_P(RuleTest, SparesTheNearMiss) {
+  Rig rig;
+  GetParam().run(rig, false);
+  EXPECT_THAT(rig.Badges(), IsEmpty()) << Summary(rig.checker().findings());
+}
+
+INSTANTIATE_TEST_SUITE_P(Rules, RuleTest, ::testing::ValuesIn(AllCases()),
+                         [](const auto& each) {
+                           return absl::StrReplaceAll(
+                                      each.param.badge,
+                                      {{"-", "_"}, {"[", "_"}, {"]", "_"}}) +
+                                  each.param.name;
+                         });
+
+TEST(Rules, EachHasACaseOfItsSeverity) {
+  std::set<std::string> badges;
+  for (const RuleCase& each : AllCases()) badges.insert(each.badge);
+  for (const Rule& rule : kRules) {
+    const bool error = badges.erase(absl::StrCat("error[", rule.id, "]")) != 0;
+    const bool warning =
+        badges.erase(absl::StrCat("warning[", rule.id, "]")) != 0;
+    EXPECT_TRUE(error || warning) << rule.id << " has no case";
+    EXPECT_NE(rule.grade, error ? Grade::kWarning : Grade::kError) << rule.id;
+    if (error && warning) {
+      EXPECT_EQ(rule.grade, Grade::kEither) << rule.id;
+    }
+  }
+  EXPECT_THAT(badges, IsEmpty());
+}
+
+}  // namespace
+}  // namespace fisim::check
