@@ -48,6 +48,19 @@ fisim_library(
 )
 
 fisim_library(
+    name = "status",
+    srcs = ["status.cc"],
+    hot = False,
+    deps = [
+        ":command",
+        "//sim/check:json",
+        "//sim/choice:file",
+        "//sim/run:inquiry",
+        "//sim/run:settings",
+    ],
+)
+
+fisim_library(
     name = "view",
     srcs = ["view.cc"],
     hot = False,
@@ -85,7 +98,10 @@ fisim_library(
 fisim_binary(
     name = "fi_sim",
     srcs = ["subcommands.cc"],
-    data = ["//sim/provider:libsim-fi.so"],
+    data = [
+        "//sim/hook:libsim-hook-fi.so",
+        "//sim/provider:libsim-fi.so",
+    ],
     hot = False,
     visibility = ["//visibility:public"],
     deps = [
@@ -95,6 +111,7 @@ fisim_binary(
         ":profile",
         ":rerun",
         ":run",
+        ":status",
         ":view",
     ],
 )

@@ -29,6 +29,7 @@ fisim_binary(
     visibility = ["//visibility:public"],
     deps = [
         "exports.lds",
+        "//sim/hook",
         "//sim/run:plugin",
     ],
 )

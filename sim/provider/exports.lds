@@ -2,6 +2,6 @@
   global:
     fi_prov_ini;
     /* The API is directly in fisim::, and the layers are in namespaces below. */
-    extern "C++" { fisim::[A-Z]*; };
+    extern "C++" { fisim::[A-Z]*; fisim::operator*; };
   local: *;
 };

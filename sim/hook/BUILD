@@ -1,0 +1,100 @@
+load("//bazel:cc.bzl", "fisim_binary", "fisim_library", "fisim_test")
+
+package(default_visibility = ["//sim:simulator"])
+
+fisim_library(
+    name = "relay",
+    srcs = [
+        "av.cc",
+        "av.h",
+        "cq.cc",
+        "cq.h",
+        "domain.cc",
+        "domain.h",
+        "edge_faults.cc",
+        "endpoint.cc",
+        "endpoint.h",
+        "eq.cc",
+        "eq.h",
+        "forward.cc",
+        "ledger.cc",
+        "relay.cc",
+        "twin.h",
+    ],
+    hdrs = [
+        "edge_faults.h",
+        "ledger.h",
+        "relay.h",
+    ],
+    deps = [
+        "//sim/api",
+        "//sim/check:checker",
+        "//sim/choice",
+        "//sim/choice:script",
+        "@fisim_system//:xxhash",
+    ],
+)
+
+# For the code that links libsim-fi.so.
+fisim_library(
+    name = "interface",
+    hdrs = ["hook.h"],
+    visibility = [
+        "//shim:__subpackages__",
+        "//sim:simulator",
+    ],
+    deps = ["//include:headers"],
+)
+
+fisim_library(
+    name = "hook",
+    srcs = [
+        "hook.cc",
+        "watchdog.cc",
+        "watchdog.h",
+    ],
+    hot = False,
+    deps = [
+        ":interface",
+        ":relay",
+        "//sim/check:json",
+        "//sim/run:monitor",
+        "//sim/run:plugin",
+    ],
+    alwayslink = True,
+)
+
+fisim_binary(
+    name = "libsim-hook-fi.so",
+    srcs = [
+        "plugin.cc",
+        "//sim/provider:libsim-fi.so",
+    ],
+    hot = False,
+    linkopts = [
+        "-Wl,--as-needed",
+        "-Wl,-rpath,$$ORIGIN:$$ORIGIN/../provider",
+    ],
+    linkshared = True,
+    visibility = ["//visibility:public"],
+    deps = [":interface"],
+)
+
+fisim_test(
+    name = "hook_test",
+    srcs = [
+        "hook_test.cc",
+        "//sim/provider:libsim-fi.so",
+    ],
+    data = [
+        ":libsim-hook-fi.so",
+        "//sim/cli:fi_sim",
+    ],
+    env = {
+        "FI_HOOK": "fisim",
+        "FI_PROVIDER": "tcp",
+        "FI_PROVIDER_PATH": "sim/hook",
+        "FI_SIM": "$(rootpath //sim/cli:fi_sim)",
+    },
+    deps = [":interface"],
+)

@@ -1,0 +1,237 @@
+#include "sim/hook/domain.h"
+
+#include <array>
+#include <cstring>
+
+#include "absl/container/inlined_vector.h"
+#include "sim/api/counter.h"
+#include "sim/api/region.h"
+#include "sim/hook/av.h"
+#include "sim/hook/cq.h"
+#include "sim/hook/endpoint.h"
+#include "sim/hook/eq.h"
+
+namespace fisim::hook {
+namespace {
+
+using api::Opened;
+using api::Role;
+using api::Tally;
+
+class WaitSet final : public Twin<api::WaitSet, fid_wait> {
+ public:
+  using Twin::Twin;
+
+  int Wait(int timeout_ms) override {
+    return Blocking([&] { return real()->ops->wait(real(), timeout_ms); });
+  }
+};
+
+class PollSet final : public Twin<api::PollSet, fid_poll> {
+ public:
+  using Twin::Twin;
+
+  int Poll(void** contexts, int count) override {
+    return real()->ops->poll(real(), contexts, count);
+  }
+  int Add(api::Waitable& member, uint64_t flags) override {
+    return real()->ops->poll_add(real(), RealOf(member.fid()), flags);
+  }
+  int Remove(api::Waitable& member, uint64_t flags) override {
+    return real()->ops->poll_del(real(), RealOf(member.fid()), flags);
+  }
+};
+
+class Counter final : public Twin<api::Counter, fid_cntr> {
+ public:
+  using Twin::Twin;
+
+  uint64_t Read(Tally tally) override {
+    return tally == Tally::kErrors ? fi_cntr_readerr(real())
+                                   : fi_cntr_read(real());
+  }
+  int Add(Tally tally, uint64_t value) override {
+    return tally == Tally::kErrors ? fi_cntr_adderr(real(), value)
+                                   : fi_cntr_add(real(), value);
+  }
+  int Set(Tally tally, uint64_t value) override {
+    return tally == Tally::kErrors ? fi_cntr_seterr(real(), value)
+                                   : fi_cntr_set(real(), value);
+  }
+  int Wait(uint64_t threshold, int timeout_ms) override {
+    return Blocking(
+        [&] { return fi_cntr_wait(real(), threshold, timeout_ms); });
+  }
+};
+
+class Region final : public Twin<api::Region, fid_mr> {
+ public:
+  Region(fid_mr* real, Domain& domain, const api::Registration& registration)
+      : Twin(real, domain, registration) {
+    Refresh();
+  }
+
+  void Refresh() override { Expose(fi_mr_desc(real()), fi_mr_key(real())); }
+
+  int Control(int command, void* argument) override {
+    const int result = Twin::Control(command, argument);
+    Refresh();
+    return result;
+  }
+};
+
+int RegisterByAttr(fid_domain* domain, const api::Registration& registration,
+                   uint32_t api_version, fid_mr** region) {
+  if (api_version < FI_VERSION(2, 0)) {
+    return fi_mr_regattr(domain, registration.attr, registration.flags, region);
+  }
+  // The headers that this is built with may lack the base_mr of API 2.0.
+  constexpr size_t kWords = 14;
+  constexpr size_t kBaseMr = 12;
+  std::array<fid_mr*, kWords> attr;
+  std::memcpy(static_cast<void*>(attr.data()), registration.attr, sizeof(attr));
+  attr[kBaseMr] = RealOf(attr[kBaseMr]);
+  return fi_mr_regattr(domain, reinterpret_cast<fi_mr_attr*>(attr.data()),
+                       registration.flags, region);
+}
+
+// Runs `open` while the attributes' wait set is the real one.
+template <typename Attr, typename Open>
+int WithRealWaitSet(Attr& attr, Open open) {
+  const Unwrapped wait_set(attr.wait_set, attr.wait_obj == FI_WAIT_SET);
+  return open();
+}
+
+}  // namespace
+
+Opened<api::Domain> Fabric::OpenDomain(fi_info& info, uint64_t flags) {
+  fid_domain* domain = nullptr;
+  return Adopt<Domain, api::Domain>(
+      fi_domain2(real(), &info, &domain, flags, nullptr), domain, *this, info);
+}
+
+Opened<api::Endpoint> Fabric::OpenPassiveEndpoint(fi_info& info) {
+  fid_pep* passive = nullptr;
+  const int result = fi_passive_ep(real(), &info, &passive, nullptr);
+  // Its ops and cm tables are where an active endpoint's are.
+  return Adopt<Endpoint, api::Endpoint>(
+      result, reinterpret_cast<fid_ep*>(passive), *this, Role::kPassive,
+      api::EndpointAttributes::From(info));
+}
+
+Opened<api::Eq> Fabric::OpenEq(fi_eq_attr& attr) {
+  fid_eq* queue = nullptr;
+  const int result = WithRealWaitSet(
+      attr, [&] { return fi_eq_open(real(), &attr, &queue, nullptr); });
+  return Adopt<Eq, api::Eq>(result, queue, *this, attr);
+}
+
+Opened<api::WaitSet> Fabric::OpenWaitSet(fi_wait_attr& attr) {
+  fid_wait* set = nullptr;
+  return Adopt<WaitSet, api::WaitSet>(
+      real()->ops->wait_open(real(), &attr, &set), set, *this, attr);
+}
+
+int Fabric::Trywait(std::span<Object* const> objects) {
+  absl::InlinedVector<::fid*, 4> fids;
+  for (Object* object : objects) {
+    const auto* cq = dynamic_cast<Cq*>(object);
+    // Nothing would signal the real wait object when a fault lets an entry go.
+    if (cq != nullptr && cq->keeps_entries()) return -FI_EAGAIN;
+    fids.push_back(RealOf(object->fid()));
+  }
+  return fi_trywait(real(), fids.data(), static_cast<int>(fids.size()));
+}
+
+Domain::Domain(fid_domain* real, Fabric& fabric, const fi_info& info)
+    : Twin(real, fabric,
+           api::DomainAttributes::From(info, fabric.api_version())),
+      defaults_(api::EndpointAttributes::From(info)) {}
+
+int Domain::Control(int command, void* argument) {
+  // Deferred work names our objects, in memory that must stay as it is.
+  const bool deferred = command == FI_QUEUE_WORK || command == FI_CANCEL_WORK ||
+                        command == FI_FLUSH_WORK;
+  return deferred ? -FI_ENOSYS : Twin::Control(command, argument);
+}
+
+Opened<api::Av> Domain::OpenAv(fi_av_attr& attr) {
+  fid_av* av = nullptr;
+  return Adopt<Av, api::Av>(fi_av_open(real(), &attr, &av, nullptr), av, *this,
+                            attr);
+}
+
+Opened<api::Cq> Domain::OpenCq(fi_cq_attr& attr) {
+  fid_cq* cq = nullptr;
+  const int result = WithRealWaitSet(
+      attr, [&] { return fi_cq_open(real(), &attr, &cq, nullptr); });
+  return Adopt<Cq, api::Cq>(result, cq, *this, attr);
+}
+
+Opened<api::Counter> Domain::OpenCounter(fi_cntr_attr& attr) {
+  fid_cntr* counter = nullptr;
+  const int result = WithRealWaitSet(
+      attr, [&] { return fi_cntr_open(real(), &attr, &counter, nullptr); });
+  return Adopt<Counter, api::Counter>(result, counter, *this, attr);
+}
+
+Opened<api::PollSet> Domain::OpenPollSet(fi_poll_attr& attr) {
+  fid_poll* set = nullptr;
+  return Adopt<PollSet, api::PollSet>(
+      real()->ops->poll_open(real(), &attr, &set), set, *this);
+}
+
+Opened<api::Endpoint> Domain::OpenEndpoint(fi_info& info, uint64_t flags) {
+  fid_ep* endpoint = nullptr;
+  const bool from_passive =
+      info.handle != nullptr && info.handle->fclass == FI_CLASS_PEP;
+  const Unwrapped handle(info.handle, from_passive);
+  return Adopt<Endpoint, api::Endpoint>(
+      fi_endpoint2(real(), &info, &endpoint, flags, nullptr), endpoint, *this,
+      Role::kPlain, api::EndpointAttributes::From(info));
+}
+
+Opened<api::Endpoint> Domain::OpenScalableEndpoint(fi_info& info) {
+  fid_ep* endpoint = nullptr;
+  return Adopt<Endpoint, api::Endpoint>(
+      fi_scalable_ep(real(), &info, &endpoint, nullptr), endpoint, *this,
+      Role::kScalable, api::EndpointAttributes::From(info));
+}
+
+Opened<api::Endpoint> Domain::OpenSharedTx(fi_tx_attr* attr) {
+  fid_stx* context = nullptr;
+  const int result = fi_stx_context(real(), attr, &context, nullptr);
+  return Adopt<Endpoint, api::Endpoint>(
+      result, reinterpret_cast<fid_ep*>(context), *this, Role::kSharedTx,
+      defaults_.ForTx(attr));
+}
+
+Opened<api::Endpoint> Domain::OpenSharedRx(fi_rx_attr* attr) {
+  fid_ep* context = nullptr;
+  const int result = fi_srx_context(real(), attr, &context, nullptr);
+  return Adopt<Endpoint, api::Endpoint>(result, context, *this, Role::kSharedRx,
+                                        defaults_.ForRx(attr));
+}
+
+Opened<api::Region> Domain::Register(const api::Registration& registration) {
+  const auto& [iov, access, offset, key, flags, context, attr] = registration;
+  fid_mr* region = nullptr;
+  int result = 0;
+  if (attr != nullptr) {
+    result = RegisterByAttr(real(), registration, api_version(), &region);
+  } else if (iov.size() == 1) {
+    result = fi_mr_reg(real(), iov[0].iov_base, iov[0].iov_len, access, offset,
+                       key, flags, &region, context);
+  } else {
+    result = fi_mr_regv(real(), iov.data(), iov.size(), access, offset, key,
+                        flags, &region, context);
+  }
+  return Adopt<Region, api::Region>(result, region, *this, registration);
+}
+
+int Domain::QueryAtomic(fi_datatype datatype, fi_op op, fi_atomic_attr& attr,
+                        uint64_t flags) {
+  return fi_query_atomic(real(), datatype, op, &attr, flags);
+}
+
+}  // namespace fisim::hook

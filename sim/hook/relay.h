@@ -1,0 +1,85 @@
+// A layer that passes every call on to a real provider, so that the checker and
+// the flight recorder can watch it, and faults can be made at its edge.
+#ifndef SIM_HOOK_RELAY_H_
+#define SIM_HOOK_RELAY_H_
+
+#include <rdma/fabric.h>
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/string_view.h"
+#include "sim/api/layer.h"
+#include "sim/check/checker.h"
+#include "sim/hook/edge_faults.h"
+#include "sim/hook/ledger.h"
+
+namespace fisim::hook {
+
+// All calls but the first two need the lock.
+class Relay final : public api::Layer, private trace::Glossary {
+ public:
+  // `name` is the process's. `faults` must outlive the relay.
+  Relay(absl::string_view name, EdgeFaults& faults);
+
+  // The calling thread's calls are that rank's from now on; with an empty name,
+  // the process's.
+  void NameThisThread(absl::string_view rank);
+
+  // Before the first fabric. `checker` may be null.
+  void Watch(check::Checker* checker);
+
+  // What the application gets in place of `real`.
+  fid_fabric* Wrap(fid_fabric* real);
+
+  api::Rank& CurrentRank() override;
+  int Intercept(const api::Invocation& invocation) override;
+  int OpenOps(api::Object& object, const char* name, void** ops) override;
+  api::Snapshot TakeSnapshot() override;
+
+  // It grows with each accepted post and each entry that is read.
+  uint64_t moves() const { return moves_; }
+  // From now on the count of accepted posts is kept there too.
+  void CountPostsIn(uint64_t& posts) { posts_ = &posts; }
+
+  // -- For its objects --
+
+  void NotePost() {
+    ++moves_;
+    if (posts_ != nullptr) ++*posts_;
+  }
+  void NoteEntryRead() { ++moves_; }
+
+  check::Checker* checker() const { return checker_; }
+  EdgeFaults& faults() const { return faults_; }
+  Ledger& ledger() { return ledger_; }
+
+  // Our object for each real one that is open.
+  absl::flat_hash_map<const fid*, api::Object*>& twins() { return twins_; }
+
+ private:
+  std::string NameOfLocation(uint64_t /*location*/) override { return ""; }
+  std::string NameOfAddressee(api::ObjectId /*endpoint*/,
+                              fi_addr_t /*address*/) override {
+    return "";
+  }
+  std::string NameOfFault(uint64_t rule) override {
+    return faults_.Applied().at(rule).text;
+  }
+  std::string NameOfRank(uint64_t /*rank*/) override { return ""; }
+
+  EdgeFaults& faults_;
+  check::Checker* checker_ = nullptr;
+  uint64_t moves_ = 0;
+  uint64_t* posts_ = nullptr;
+  Ledger ledger_;
+  std::map<std::string, api::Rank> ranks_;
+  api::Rank* process_;
+  absl::flat_hash_map<const fid*, api::Object*> twins_;
+};
+
+}  // namespace fisim::hook
+
+#endif  // SIM_HOOK_RELAY_H_

@@ -1,0 +1,115 @@
+// What every object of the relay has: a real object that it stands for.
+#ifndef SIM_HOOK_TWIN_H_
+#define SIM_HOOK_TWIN_H_
+
+#include <rdma/fabric.h>
+
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+#include "sim/api/object.h"
+#include "sim/hook/relay.h"
+
+namespace fisim::hook {
+
+class HasTwin {
+ public:
+  virtual ~HasTwin() = default;
+  virtual fid* real_fid() const = 0;
+  // Copies what the application reads straight from the object.
+  virtual void Refresh() {}
+};
+
+// The real object behind one of ours. Any other is itself.
+template <typename Fid>
+Fid* RealOf(Fid* handle) {
+  const auto* twin = dynamic_cast<const HasTwin*>(
+      api::Object::Find(reinterpret_cast<const fid*>(handle)));
+  return twin != nullptr ? reinterpret_cast<Fid*>(twin->real_fid()) : handle;
+}
+
+// `Base` is a class of sim/api, and `Fid` the real object's type.
+template <typename Base, typename Fid>
+class Twin : public Base, public HasTwin {
+ public:
+  template <typename... Arguments>
+  explicit Twin(Fid* real, Arguments&&... arguments)
+      : Base(std::forward<Arguments>(arguments)...), real_(real) {}
+
+  Fid* real() const { return real_; }
+  fid* real_fid() const override { return &real_->fid; }
+  Relay& relay() const { return static_cast<Relay&>(this->layer()); }
+
+  int Start() override {
+    // Events and error entries carry the real object's context.
+    real_->fid.context = this->fid()->context;
+    relay().twins()[real_fid()] = this;
+    return Base::Start();
+  }
+
+  // Whether it may be closed is the provider's to say.
+  int Close() override {
+    const int result = fi_close(real_fid());
+    if (result == 0) Teardown();
+    return result;
+  }
+  void Teardown() override { relay().twins().erase(real_fid()); }
+
+  int Bind(api::Object& other, uint64_t flags) override {
+    return real_fid()->ops->bind(real_fid(), RealOf(other.fid()), flags);
+  }
+  int Control(int command, void* argument) override {
+    return fi_control(real_fid(), command, argument);
+  }
+  int OpenOps(const char* name, uint64_t flags, void** ops,
+              void* context) override {
+    return fi_open_ops(real_fid(), name, flags, ops, context);
+  }
+  int SetOps(const char* name, uint64_t flags, void* ops,
+             void* context) override {
+    return fi_set_ops(real_fid(), name, flags, ops, context);
+  }
+
+ protected:
+  // Runs a call that may block.
+  template <typename Call>
+  auto Blocking(Call call) {
+    decltype(call()) result{};
+    relay().Unlocked([&] { result = call(); });
+    return result;
+  }
+
+ private:
+  Fid* real_;
+};
+
+// Ours for a real object that has just been opened, unless that failed.
+template <typename Ours, typename Api, typename Fid, typename... Arguments>
+api::Opened<Api> Adopt(int result, Fid* const& real, Arguments&&... arguments) {
+  if (result != 0) return result;
+  return std::make_unique<Ours>(real, std::forward<Arguments>(arguments)...);
+}
+
+// Has a field of the application's attributes name the real object, while the
+// provider reads them.
+template <typename Fid>
+class Unwrapped {
+ public:
+  Unwrapped(Fid*& field, bool applies) : field_(field), given_(field) {
+    if (applies) field_ = RealOf(given_);
+  }
+  Unwrapped(const Unwrapped&) = delete;
+  Unwrapped& operator=(const Unwrapped&) = delete;
+  ~Unwrapped() {
+    if (field_ != given_) field_ = given_;
+  }
+
+ private:
+  Fid*& field_;
+  Fid* const given_;
+};
+
+}  // namespace fisim::hook
+
+#endif  // SIM_HOOK_TWIN_H_
