@@ -21,8 +21,9 @@ uint64_t DigestOf(const Watch& watch, iovec buffer) {
 }
 
 const char* WhyGone(const Watch& watch, iovec buffer) {
-  return WhyUnusable(buffer,
-                     watch.options.every_byte || buffer.iov_len >= kProbedFrom);
+  return WhyUnusable(
+      buffer,
+      buffer.iov_len >= (watch.options.every_byte ? kPageBytes : kProbedFrom));
 }
 
 Use UseOf(const Post& post, bool inbound) {

@@ -4,6 +4,8 @@
 #include <rdma/fi_trigger.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 
 #include "absl/strings/str_cat.h"
 #include "sim/api/abi.h"
@@ -24,11 +26,15 @@ const char* StructOf(size_t context_bytes) {
                                               : "struct fi_context";
 }
 
-// Contexts come from a few pages, so the kernel is asked only about a new one.
-const char* WhyNoStorage(Watch& watch, iovec context) {
-  const uintptr_t page = Begin(context) / kLowestAddress;
-  const char* why = WhyUnusable(context, page != watch.last_context_page);
-  if (why == nullptr) watch.last_context_page = page;
+// Contexts come from a few pages, the same ones on every seed of a search, so
+// the kernel is asked only about a new one.
+const char* WhyNoStorage(iovec context) {
+  static std::array<std::atomic<uintptr_t>, 256> good_pages;
+  const uintptr_t page = Begin(context) / kPageBytes;
+  std::atomic<uintptr_t>& known = good_pages[page % good_pages.size()];
+  const bool is_new = known.load(std::memory_order_relaxed) != page;
+  const char* why = WhyUnusable(context, is_new);
+  if (is_new && why == nullptr) known.store(page, std::memory_order_relaxed);
   return why;
 }
 
@@ -77,7 +83,7 @@ void CheckStorage(Post& post) {
   const iovec context{operation.context, (mode & FI_CONTEXT2) != 0
                                              ? sizeof(fi_context2)
                                              : sizeof(fi_context)};
-  if (const char* why = WhyNoStorage(post.watch, context)) {
+  if (const char* why = WhyNoStorage(context)) {
     post.belongings.context_unusable = true;
     if (Draft finding = post.Error("context-missing")) {
       finding
@@ -141,8 +147,7 @@ void CheckTrigger(Post& post) {
     return;
   }
   const auto* context = static_cast<fi_triggered_context*>(operation.context);
-  const char* why =
-      WhyNoStorage(post.watch, {operation.context, sizeof(*context)});
+  const char* why = WhyNoStorage({operation.context, sizeof(*context)});
   if (why == nullptr && context->event_type == FI_TRIGGER_THRESHOLD) {
     why = WhyNoCounter(post.watch, context->trigger.threshold.cntr);
   } else if (why == nullptr && context->event_type > FI_TRIGGER_THRESHOLD + 1) {
@@ -176,8 +181,7 @@ void VerifyContext(Watch& watch, Flight& flight) {
     return;
   }
   const size_t bytes = flight.more->context_bytes;
-  const char* why =
-      WhyUnusable({flight.context, bytes}, watch.options.every_byte);
+  const char* why = WhyUnusable({flight.context, bytes}, false);
   if (why == nullptr) {
     const std::span context(static_cast<unsigned char*>(flight.context), bytes);
     if (std::ranges::count(context, api::kContextFill) == std::ssize(context)) {

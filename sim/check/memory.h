@@ -18,8 +18,11 @@ inline constexpr size_t kDigestedWhole = 256;
 // the kernel about a smaller buffer would cost more than moving it.
 inline constexpr size_t kProbedFrom = size_t{128} << 10;
 
+// The least that can be unmapped, which is probed if every byte is asked for.
+inline constexpr size_t kPageBytes = 4096;
+
 // No object lives below this address.
-inline constexpr uintptr_t kLowestAddress = 4096;
+inline constexpr uintptr_t kLowestAddress = kPageBytes;
 
 uint64_t DigestOfAnySize(iovec buffer, bool every_byte);
 

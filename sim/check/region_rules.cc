@@ -312,8 +312,9 @@ bool CheckRemoteAccess(Watch& watch, const api::Endpoint& target,
     bytes -= piece.iov_len;
     if (piece.iov_len == 0) continue;
     if (writes) watch.writes.Note(piece, Writes::Writer::kPeer);
-    const char* why = WhyUnusable(
-        piece, watch.options.every_byte || piece.iov_len >= kProbedFrom);
+    const char* why = WhyUnusable(piece, watch.options.every_byte
+                                             ? segment.iov_len >= kPageBytes
+                                             : piece.iov_len >= kProbedFrom);
     if (why == nullptr) continue;
     if (Draft finding = watch.reporter.Error("mr-memory-unbacked", blame)) {
       finding

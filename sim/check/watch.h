@@ -55,7 +55,6 @@ struct Watch {
   Discovery discovery;
   // The contexts that are the provider's, by their first byte.
   absl::btree_map<uintptr_t, api::Ticket> contexts;
-  uintptr_t last_context_page = 0;
   // How each connection request was answered.
   std::map<api::ObjectId, std::pair<api::Call, Site>> answers;
   // The open endpoints of type FI_EP_MSG, which events name by their fid.

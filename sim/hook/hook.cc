@@ -165,6 +165,13 @@ absl::Status Station::Start() {
 }
 
 void Station::Exit() {
+  // A signal handler may have called exit in the middle of one of our calls.
+  constexpr int kPatienceMs = 1000;
+  for (int waited_ms = 0; !relay_.try_lock(); ++waited_ms) {
+    if (waited_ms == kPatienceMs) return;
+    usleep(1000);
+  }
+  relay_.unlock();
   watchdog_.reset();
   const std::lock_guard hold(relay_);
   monitor_->Finish();
@@ -193,8 +200,8 @@ absl::StatusOr<Station*> StartProcessHook() {
   return station;
 }
 
-// Whether a provider is opening a fabric for its own use: then libfabric is on
-// the stack twice, with that provider, or more of libfabric, in between.
+// Whether a provider is opening a fabric for its own use, within the fi_fabric
+// that opens its own.
 bool IsInnerFabric() {
   std::array<void*, 32> stack{};
   const int depth = backtrace(stack.data(), stack.size());
