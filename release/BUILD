@@ -21,6 +21,7 @@ tarball(
         "//:plugin": "lib/libfabric",
         "//include:files": "include/fisim",
         "//sim/cli:fi_sim": "bin",
+        "//sim/hook:libsim-hook-fi.so": "lib/libfabric",
         ":fisim-config-version.cmake.in": "lib/cmake/fisim",
         ":fisim-config.cmake.in": "lib/cmake/fisim",
         ":fisim.pc.in": "lib/pkgconfig",

@@ -22,7 +22,7 @@ $1 == "error" {
 {
   if (!seen[$1]++) works[++count] = $1
   if (best[$1, $2] == "" || $3 < best[$1, $2]) best[$1, $2] = $3 + 0
-  if ($2 !~ /^(sim|memcpy)/ && (!($1 in peer) || $3 < best[$1, peer[$1]])) peer[$1] = $2
+  if ($2 !~ /^sim|^memcpy|-hooked$/ && (!($1 in peer) || $3 < best[$1, peer[$1]])) peer[$1] = $2
   if ($4 != "") heap[$1] = $4
 }
 
@@ -36,6 +36,7 @@ END {
     also = ""
     if (best[work, "memcpy"] != "") also = "memcpy " duration(best[work, "memcpy"])
     if (best[work, "sim-seeded"] != "") also = "seeded " duration(best[work, "sim-seeded"])
+    if (best[work, "shm-hooked"] != "") also = "checker over shm " duration(best[work, "shm-hooked"])
     if (work in heap) also = sprintf("heap %.1f MiB", heap[work] / 1048576)
     printf "| %s | %s | %s | %s | %s |\n", work, fastest, beside_peer(work, "sim"),
       beside_peer(work, "sim-unchecked"), also | "sort -V"
