@@ -93,12 +93,16 @@ Port Net::OpenPort(fi_info* info, fid* av_or_eq) {
   if (needs.counter) {
     Check(fi_ep_bind(port.ep, &port.counter->fid, FI_WRITE), "fi_ep_bind");
   }
+  // sm2 crashes on an option that is set before the endpoint is enabled.
+  const bool enable_first =
+      std::strcmp(offer_.info()->fabric_attr->prov_name, "sm2") == 0;
+  if (enable_first) Check(fi_enable(port.ep), "fi_enable");
   if (needs.min_multi_recv != 0) {
     Check(fi_setopt(&port.ep->fid, FI_OPT_ENDPOINT, FI_OPT_MIN_MULTI_RECV,
                     &needs.min_multi_recv, sizeof needs.min_multi_recv),
           "fi_setopt");
   }
-  Check(fi_enable(port.ep), "fi_enable");
+  if (!enable_first) Check(fi_enable(port.ep), "fi_enable");
   return port;
 }
 
