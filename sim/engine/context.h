@@ -128,6 +128,7 @@ struct Context {
   bool express_target = false;
   uint32_t express_kinds = 0;
   size_t express_bytes = 0;
+  wire::Header express_header;  // Kept, so that a send need not clear one.
   // By api::Kind: the lanes whose earlier packets it stays behind.
   std::array<uint8_t, 9> follows{};
   choice::ActorId actor{};

@@ -114,7 +114,8 @@ void OpenExpressLanes(Context& context) {
       !api::IsSend(operation.kind)) [[unlikely]] {
     return false;
   }
-  wire::Header header = HeaderFor(context, operation);
+  wire::Header& header = context.express_header;
+  FillHeader(context, operation, header);
   TakeRoom(*peer, header);
   if (!context.port->TryEmit(
           *peer, header, {operation.local.iov.data(), 0, bytes})) [[unlikely]] {
@@ -148,7 +149,7 @@ void OpenExpressLanes(Context& context) {
   const Port::Turn turn(port);
   Transmit& transmit = Track(Accept(context, operation, nullptr), *peer);
   wire::Header& header = transmit.header;
-  header = HeaderFor(context, operation);
+  FillHeader(context, operation, header);
   header.flags |= wire::Header::kWantsAck;
   header.transmit = transmit.handle();
   header.key = operation.remote[0].key;

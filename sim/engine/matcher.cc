@@ -6,8 +6,10 @@
 namespace fisim::engine {
 namespace {
 
-// Walking this many entries is cheaper than indexing them.
+// Walking this many entries is cheaper than indexing them. A message is indexed
+// for one look, and a receive for many.
 constexpr int kShortWalk = 8;
+constexpr size_t kFewMessages = 96;
 // Indexes of unexpected messages each hold every message.
 constexpr size_t kMaxMessageIndexes = 8;
 
@@ -98,7 +100,7 @@ UnexpectedMessages::Index& UnexpectedMessages::UpToDateIndex(Shape shape) {
 }
 
 Packet* UnexpectedMessages::Search(const Pattern& pattern) {
-  if (count_ <= kShortWalk) {
+  if (count_ <= kFewMessages) {
     return FindIf(
         [&](const Packet& each) { return pattern.Matches(each.header); });
   }

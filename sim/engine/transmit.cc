@@ -198,7 +198,7 @@ void Plan(Context& context, const api::Operation& operation, const Work* work,
   Port& port = *context.port;
   World& world = context.world;
   Transmit& transmit = Track(Accept(context, operation, work), peer);
-  transmit.header = HeaderFor(context, operation);
+  FillHeader(context, operation, transmit.header);
   transmit.header.transmit = transmit.handle();
   if (api::IsSend(operation.kind)) {
     PlanSend(transmit, operation);
@@ -218,7 +218,10 @@ void Plan(Context& context, const api::Operation& operation, const Work* work,
     transmit.steps = std::max<uint8_t>(transmit.steps, 1);
   }
   if (fault) Afflict(transmit, *fault);
-  if (Suffers(transmit, Effect::kBreak)) return Disconnect(port, peer);
+  if (Suffers(transmit, Effect::kBreak)) {
+    Finish(transmit, fault->error);
+    return Disconnect(port, peer);
+  }
 
   if (peer.waiting == 0 && !HeldBy(port, transmit))
     return Launch(port, transmit);
@@ -244,7 +247,7 @@ bool StartTransmit(Context& context, const api::Operation& operation,
 void Doom(const Promise& promise, const api::Operation& operation, Peer& peer,
           int error) {
   Transmit& transmit = Track(promise, peer);
-  transmit.header = HeaderFor(*promise.context, operation);
+  FillHeader(*promise.context, operation, transmit.header);
   transmit.stage = Stage::kPeerGone;
   if (error != 0) Finish(transmit, error);
 }

@@ -55,17 +55,23 @@ inline wire::Type RequestFor(api::Kind kind) {
   return kind == api::Kind::kRead ? wire::Type::kRead : wire::Type::kWrite;
 }
 
-inline wire::Header HeaderFor(const Context& context,
-                              const api::Operation& operation) {
-  wire::Header header{
-      .type = RequestFor(operation.kind),
-      .call = operation.call,
-      .lanes = LanesOf(operation.kind),
-      .follows = context.follows[static_cast<size_t>(operation.kind)],
-      .number = operation.id.number,
-      .bytes = operation.local.bytes};
-  if (const AddressTable* av = context.port->av)
-    header.rx_context = av->ContextOf(operation.peer);
+// Sets every field but those of the two ends, in place.
+inline void FillHeader(const Context& context, const api::Operation& operation,
+                       wire::Header& header) {
+  const AddressTable* av = context.port->av;
+  header.type = RequestFor(operation.kind);
+  header.call = operation.call;
+  header.flags = 0;
+  header.lanes = LanesOf(operation.kind);
+  header.follows = context.follows[static_cast<size_t>(operation.kind)];
+  header.delay = header.reply_delay = 0;
+  header.number = operation.id.number;
+  header.rx_context = av != nullptr ? av->ContextOf(operation.peer) : 0;
+  header.error = 0;
+  header.tag = header.data = 0;
+  header.bytes = operation.local.bytes;
+  header.transmit = header.key = header.address = header.offset = 0;
+  header.datatype = header.op = 0;
   if (api::IsSend(operation.kind)) {
     header.bytes -= context.attributes().ep.msg_prefix_size;
   } else if ((context.attributes().caps & FI_RMA_EVENT) != 0) {
@@ -80,7 +86,6 @@ inline wire::Header HeaderFor(const Context& context,
     header.flags |= wire::Header::kHasData;
     header.data = operation.data & context.data_bits;
   }
-  return header;
 }
 
 inline bool HasRoom(const Profile& profile, const Peer& peer, size_t bytes) {

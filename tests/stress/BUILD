@@ -1,0 +1,11 @@
+load("//bazel:cc.bzl", "fisim_test")
+
+fisim_test(
+    name = "stress_test",
+    size = "medium",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
+    deps = ["//shim"],
+)
