@@ -42,7 +42,10 @@ void CompletionQueue::Overrun() {
 }
 
 void CompletionQueue::MoveAhead(size_t count) {
-  for (uint64_t i = tail_ - 1; i != head_ && count != 0; --i, --count) {
+  // An entry that it passed must not end up behind an error that was younger.
+  const uint64_t first =
+      errors_.empty() ? head_ : std::max(head_, errors_.back().after);
+  for (uint64_t i = tail_ - 1; i > first && count != 0; --i, --count) {
     std::swap(At(i), At(i - 1));
   }
 }

@@ -146,6 +146,9 @@ void OpenExpressLanes(Context& context) {
   if (peer == nullptr) [[unlikely]]
     return false;
   Port& port = *context.port;
+  if (api::IsInjectCall(operation.call) && !port.HasRoomFor(*peer, bytes))
+      [[unlikely]]
+    return false;
   const Port::Turn turn(port);
   Transmit& transmit = Track(Accept(context, operation, nullptr), *peer);
   wire::Header& header = transmit.header;

@@ -90,6 +90,8 @@ class UnexpectedMessages {
  public:
   const List<Packet>& messages() const { return messages_; }
 
+  size_t count() const { return count_; }
+
   void Add(Packet& message) {
     message.sequence = ++last_sequence_;
     messages_.push_back(message);

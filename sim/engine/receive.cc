@@ -13,6 +13,8 @@ namespace {
 using wire::Header;
 using wire::Type;
 
+constexpr size_t kMostDatagramsKept = 65536;
+
 auto FindClaim(RxQueue& queue, const void* op_context) {
   return std::ranges::find(queue.claimed, op_context,
                            &std::pair<void*, Packet*>::first);
@@ -120,6 +122,12 @@ void Claim(const Promise& promise, const api::Operation& operation,
                                       const Header& header,
                                       const wire::Payload& payload) {
   World& world = receiver.world;
+  UnexpectedMessages& unexpected =
+      receiver.rx->For(header.Has(Header::kTagged)).unexpected;
+  // Nothing holds the sender of datagrams back.
+  if (receiver.attributes().ep.type == FI_EP_DGRAM &&
+      unexpected.count() >= kMostDatagramsKept)
+    return;
   world.recorder().Record({.type = trace::Event::kUnexpected,
                            .call = header.call,
                            .object = receiver.facts.id(),
@@ -132,7 +140,7 @@ void Claim(const Promise& promise, const api::Operation& operation,
   message.payload = message.storage.Keep(payload);
   message.peer = &peer;
   message.receiver = &receiver;
-  receiver.rx->For(header.Has(Header::kTagged)).unexpected.Add(message);
+  unexpected.Add(message);
   world.NoteActivity(receiver.rank);
 
   const api::EndpointAttributes& attributes = receiver.attributes();
@@ -245,7 +253,9 @@ void OnRemoteData(Context& receiver, Peer& peer, const Header& header) {
 
 bool CancelReceive(Context& context, void* op_context) {
   Receive* receive = FindPosted(*context.rx, [&](const Receive& each) {
-    return each.promise.op_context == op_context && !each.cancelled;
+    return each.promise.op_context == op_context &&
+           (context.port == nullptr ||
+            std::ranges::count(context.port->late_cancels, each.handle()) == 0);
   });
   if (receive == nullptr) return false;
   if (context.port != nullptr &&

@@ -39,22 +39,24 @@ void PlanSend(Transmit& transmit, const api::Operation& operation) {
                       header.bytes};
   transmit.iov.Assign(operation.local.iov);
   // A datagram completes whether or not anybody takes it.
-  const bool datagram = context.attributes().ep.type == FI_EP_DGRAM;
-  const bool short_enough = header.bytes <= profile.eager_limit || datagram;
+  if (context.attributes().ep.type == FI_EP_DGRAM) {
+    transmit.completes_early = true;
+    return;
+  }
+  const bool short_enough = header.bytes <= profile.eager_limit;
   transmit.out_of_room =
       short_enough && !HasRoom(profile, *transmit.peer, header.bytes);
   // An inject has no completion to wait for, so its sender may never poll
   // again.
-  const bool may_wait = !datagram && !api::IsInjectCall(operation.call);
-  if ((!short_enough && may_wait) || transmit.out_of_room ||
-      (may_wait &&
-       ((operation.flags & FI_MATCH_COMPLETE) != 0 ||
-        context.Choose(Site::kRendezvous, transmit.promise, 2) != 0))) {
+  const bool waits =
+      !api::IsInjectCall(operation.call) &&
+      (!short_enough || (operation.flags & FI_MATCH_COMPLETE) != 0 ||
+       context.Choose(Site::kRendezvous, transmit.promise, 2) != 0);
+  if (waits || transmit.out_of_room) {
     header.type = Type::kOffer;
   } else {
     TakeRoom(*transmit.peer, header);
-    transmit.completes_early =
-        datagram || (operation.flags & kNeedsTarget) == 0;
+    transmit.completes_early = (operation.flags & kNeedsTarget) == 0;
   }
 }
 

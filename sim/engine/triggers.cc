@@ -13,18 +13,30 @@ namespace fisim::engine {
 StoredOperation::StoredOperation(const api::Operation& operation)
     : operation_(operation),
       remote_(operation.remote.begin(), operation.remote.end()) {
-  operation_.local = Store(operation.local);
+  // fi_trigger(3): the buffers of deferred work are not read until it starts.
+  const bool injected =
+      (operation.flags & FI_INJECT) != 0 && !operation.deferred &&
+      !api::IsReceive(operation.kind) && operation.kind != api::Kind::kRead;
+  operation_.local = Store(operation.local, injected);
   operation_.remote = remote_;
   if (const api::Atomic* atomic = operation.atomic) {
-    atomic_ = {atomic->datatype, atomic->op, Store(atomic->compare),
-               Store(atomic->result)};
+    atomic_ = {atomic->datatype, atomic->op, Store(atomic->compare, injected),
+               Store(atomic->result, false)};
     operation_.atomic = &atomic_;
   }
 }
 
-api::Buffers StoredOperation::Store(const api::Buffers& buffers) {
+api::Buffers StoredOperation::Store(const api::Buffers& buffers, bool data) {
   api::Buffers stored = buffers;
   stored.iov = vectors_.emplace_back(buffers.iov.begin(), buffers.iov.end());
+  for (iovec& segment : vectors_.back()) {
+    if (!data || segment.iov_base == nullptr) continue;
+    segment.iov_base =
+        data_
+            .emplace_back(static_cast<const char*>(segment.iov_base),
+                          segment.iov_len)
+            .data();
+  }
   if (buffers.desc != nullptr) {
     stored.desc =
         descriptors_

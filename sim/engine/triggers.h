@@ -8,6 +8,7 @@
 #include <list>
 #include <map>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -29,13 +30,15 @@ class StoredOperation {
   const api::Operation& get() const { return operation_; }
 
  private:
-  api::Buffers Store(const api::Buffers& buffers);
+  // With `data`, what the vector points to is stored as well.
+  api::Buffers Store(const api::Buffers& buffers, bool data);
 
   api::Operation operation_;
   api::Atomic atomic_{};
   std::vector<fi_rma_iov> remote_;
   std::list<std::vector<iovec>> vectors_;
   std::list<std::vector<void*>> descriptors_;
+  std::list<std::string> data_;
 };
 
 struct Work {

@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <cstring>
 #include <filesystem>
+#include <fstream>
 #include <random>
 #include <string>
 #include <vector>
@@ -103,7 +104,7 @@ class Streamer {
     Require(result == 1 || fi_cq_readerr(cq_, &entry, 0) == 1, "reading");
     Slot& slot = *static_cast<Slot*>(entry.op_context);
     Require(std::exchange(slot.in_flight, false), "each operation ends once");
-    Require(std::ranges::count(slot.data, 'x') == kBytes, "no data is damaged");
+    Require(slot.data == window_, "no data is damaged");
     return true;
   }
 
@@ -175,22 +176,36 @@ void Survive(uint64_t kills) {
   }
 }
 
+// The directory of the shared memory that this process has mapped.
+std::filesystem::path JobDirectory() {
+  std::ifstream maps("/proc/self/maps");
+  for (std::string word; maps >> word;) {
+    if (absl::StartsWith(word, "/dev/shm/fisim"))
+      return std::filesystem::path(word).parent_path();
+  }
+  return {};
+}
+
 TEST(SoakDeathTest, NoOperationOutlivesAKilledPeerAndNothingIsLeftBehind) {
-  // A process of its own, since libfabric cannot start twice.
+  // A process of its own, which runs this test from the start again.
   GTEST_FLAG_SET(death_test_style, "threadsafe");
-  const std::string job = absl::StrCat("soak", getpid(), "x");
-  setenv("FI_SIM_JOB", job.c_str(), /*replace=*/0);
+  setenv("FI_SIM_JOB", absl::StrCat("soak", getpid()).c_str(), /*replace=*/0);
+  const std::string note =
+      absl::StrCat(testing::TempDir(), std::getenv("FI_SIM_JOB"));
   EXPECT_EXIT(
       {
         // Any case makes the plugin loadable.
         RunCase([](Fabric& fabric) { fabric.Rank("idle", [](Rank&) {}); });
         Survive(Amount(15, 1000));
+        std::ofstream(note) << JobDirectory();
         std::exit(0);
       },
       testing::ExitedWithCode(0), "");
-  for (const auto& file : std::filesystem::directory_iterator("/dev/shm")) {
-    EXPECT_FALSE(absl::StrContains(file.path().string(), job)) << file.path();
-  }
+  std::filesystem::path directory;
+  std::ifstream(note) >> directory;
+  std::filesystem::remove(note);
+  ASSERT_FALSE(directory.empty());
+  EXPECT_FALSE(std::filesystem::exists(directory)) << directory;
 }
 
 }  // namespace
