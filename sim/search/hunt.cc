@@ -10,6 +10,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "sim/choice/file.h"
@@ -178,6 +179,11 @@ class Hunter {
           "not shrunk: that seed does not fail on its own, so the failure "
           "depends on timing, or on what earlier seeds left in the process";
     } else if (trial_.settings.shrink) {
+      // With commands it takes a while, and an interruption must not lose this.
+      if (subject_.isolation == Isolation::kByRunner) {
+        absl::FPrintF(stderr, "fi_sim: shrinking seed %d: %s\n", *report_.seed,
+                      report_.result.cause);
+      }
       ShrinkFailure();
     }
     absl::Status status = Keep(trial_.settings);
