@@ -88,7 +88,10 @@ int ValidateAtomic(const Context& context, const api::Operation& operation,
 
 [[gnu::always_inline]] inline int ValidateReceive(
     const Context& context, const api::Operation& operation) {
-  if ((operation.flags & (FI_PEEK | FI_DISCARD)) != 0) return 0;
+  // Neither has a use for its buffers.
+  if ((operation.flags & FI_PEEK) != 0) return 0;
+  if ((operation.flags & FI_DISCARD) != 0)
+    return (operation.flags & FI_CLAIM) != 0 ? 0 : -FI_EINVAL;
   const size_t segments = operation.local.iov.size();
   const bool bad = segments > context.attributes().rx.iov_limit ||
                    (segments > 1 && (operation.flags & FI_MULTI_RECV) != 0);

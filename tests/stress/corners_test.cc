@@ -109,6 +109,16 @@ FABRIC_TEST(Corner, ATriggeredInjectSendsWhatItsBufferHeldAtThePost) {
   });
 }
 
+FABRIC_TEST(Corner, ADiscardWithNothingToDiscardIsRefused) {
+  fabric.Suppress("*");
+  fabric.Rank("solo", [](Rank& self) {
+    const std::array<iovec, 2 * kMaxIovLimit> iov{};
+    const fi_msg_tagged message{
+        .msg_iov = iov.data(), .iov_count = iov.size(), .addr = FI_ADDR_UNSPEC};
+    EXPECT_EQ(fi_trecvmsg(self.Open().ep(), &message, FI_DISCARD), -FI_EINVAL);
+  });
+}
+
 FABRIC_TEST(Corner, ABrokenConnectionFailsItsOperationWithTheScriptsError) {
   fabric.Inject("break send nth=1 err=FI_ECONNABORTED");
   fabric.Rank("solo", [](Rank& self) {
