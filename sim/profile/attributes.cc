@@ -29,6 +29,7 @@ constexpr uint64_t kTxOpFlags = FI_COMPLETION | FI_INJECT | FI_INJECT_COMPLETE |
 // fi_domain(3) makes these counts advice, not limits.
 constexpr size_t kAdvisedObjects = 256;
 constexpr size_t kAdvisedRegions = 65536;
+constexpr size_t kRxmIovLimit = 4;
 // The longest address, which is the err_data of FI_SOURCE_ERR.
 constexpr size_t kAddressErrorData = 64;
 
@@ -72,6 +73,8 @@ class Grantor {
   }
 
  private:
+  bool UnderRxm() const { return layered_ && type_ == FI_EP_MSG; }
+
   uint64_t OfferedCaps() const {
     const uint64_t caps = WithImpliedDirections(profile_.caps);
     if (type_ == FI_EP_DGRAM) return caps & ~(kNeedMemoryCaps | FI_FENCE);
@@ -109,6 +112,8 @@ class Grantor {
       // Such hints get what works under the modes that they support.
       if (profile_.mr_mode & ~SupportedMrModes()) caps &= ~kNeedMemoryCaps;
     }
+    // rxm sends and reads for its own protocols, whatever it asks for.
+    if (UnderRxm()) caps |= WithImpliedDirections(FI_MSG | FI_RMA);
     caps = WithImpliedDirections(WithImpliedDirections(caps) | tx | rx);
     if (!(caps & kTargetDirections)) extra &= ~FI_RMA_EVENT;
     if (!(caps & FI_RECV)) extra &= ~(FI_MULTI_RECV | FI_SOURCE);
@@ -258,7 +263,12 @@ class Grantor {
   }
 
   void GrantContexts() {
-    const Unhinted& unhinted = profile_.unhinted;
+    Unhinted unhinted = profile_.unhinted;
+    // rxm overruns arrays of its own if its core takes more segments than it.
+    if (UnderRxm()) {
+      unhinted.iov_limit = std::min(unhinted.iov_limit, kRxmIovLimit);
+      unhinted.rma_iov_limit = std::min(unhinted.rma_iov_limit, kRxmIovLimit);
+    }
     fi_tx_attr& tx = out_.tx;
     refusals_.Subset("tx_attr->op_flags", kOpFlagNames, tx_.op_flags,
                      kTxOpFlags);
@@ -354,10 +364,10 @@ class Grantor {
                        offered);
     }
     // rxm counts on the order of a connection without asking for it.
-    const bool under_rxm = layered_ && type_ == FI_EP_MSG;
-    const uint64_t order = !has_hints_ || profile_.volunteers_order || under_rxm
-                               ? offered
-                               : offered & (tx_.msg_order | rx_.msg_order);
+    const uint64_t order =
+        !has_hints_ || profile_.volunteers_order || UnderRxm()
+            ? offered
+            : offered & (tx_.msg_order | rx_.msg_order);
     out_.tx.msg_order = out_.rx.msg_order = order;
 
     const uint64_t comp_order =
@@ -367,7 +377,8 @@ class Grantor {
     refusals_.Subset("rx_attr->comp_order", kOrderNames, rx_.comp_order,
                      comp_order);
     out_.tx.comp_order = tx_.comp_order;
-    out_.rx.comp_order = under_rxm ? kOrderStrict | kOrderData : rx_.comp_order;
+    out_.rx.comp_order =
+        UnderRxm() ? kOrderStrict | kOrderData : rx_.comp_order;
 
     const auto ordered_size = [&](const char* field, size_t hint,
                                   uint64_t bits) -> size_t {

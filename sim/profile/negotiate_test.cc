@@ -154,6 +154,14 @@ TEST_F(Negotiation, GivesRxmTheOrderThatItAssumesAndNoNeedlessMode) {
   EXPECT_EQ(answer_->mode, 0);
 }
 
+TEST_F(Negotiation, GivesRxmWhatItUsesAndNoMoreSegmentsThanItHolds) {
+  hints_->ep_attr->type = FI_EP_MSG;
+  hints_->caps = FI_RMA | FI_WRITE;
+  ASSERT_NE(Ask(nullptr, nullptr, kCoreProviderOnly), nullptr);
+  EXPECT_EQ(WithImpliedDirections(FI_MSG | FI_RMA) & ~answer_->caps, 0);
+  EXPECT_EQ(answer_->tx_attr->iov_limit, 4);
+}
+
 TEST_F(Negotiation, ServesUtilityProvidersOnlyWithSocketAddresses) {
   Use("gni");
   hints_->ep_attr->type = FI_EP_MSG;
