@@ -20,6 +20,13 @@ fisim_library(
 )
 
 fisim_library(
+    name = "peers",
+    hdrs = ["peers.h"],
+    visibility = ["//shim:__subpackages__"],
+    deps = ["@fisim_system//:absl"],
+)
+
+fisim_library(
     name = "case",
     srcs = [
         "board.cc",
@@ -44,13 +51,14 @@ fisim_library(
         "case.h",
         "failure_catcher.h",
         "judge.h",
-        "peers.h",
         "provider.h",
         "report.h",
     ],
     visibility = ["//shim:__subpackages__"],
     deps = [
+        ":peers",
         "//include:headers",
+        "//shim/cluster:edge",
         "//sim/check:suppressions",
         "//sim/run:settings",
         "//sim/run:simulation",

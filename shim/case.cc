@@ -100,7 +100,9 @@ CaseResult Case::Execute(const CaseBody& body) {
   result_.cause = judge_.Cause();
   result_.exact = outcome.exact();
   result_.trace = outcome.trace;
-  return {std::move(outcome), std::move(result_)};
+  return {std::move(outcome), std::move(result_),
+          edge_ != nullptr ? edge_->hook().NotApplied()
+                           : std::vector<std::string>()};
 }
 
 Case::Plan& Case::ChangePlan(absl::string_view call) {

@@ -14,6 +14,7 @@
 #include "fisim/fabric.h"
 #include "fisim/profile.h"
 #include "shim/board.h"
+#include "shim/cluster/edge.h"
 #include "shim/judge.h"
 #include "shim/peers.h"
 #include "sim/run/simulation.h"
@@ -27,6 +28,8 @@ class RankState;
 struct CaseResult {
   Outcome outcome;
   search::Result result;  // The same, as a search takes it.
+  // The faults that could not be made on a real provider.
+  std::vector<std::string> not_applied;
 };
 
 search::Ending ToEnding(Verdict verdict);
@@ -118,10 +121,12 @@ class Case final : private schedule::World {
 
   void CreateRunner();
   void CreateSimulation();
+  void CreateEdge();
   void StartRank(int index);
   void RunRank(RankState& rank);
   void Conclude(const schedule::Ending& ending);
   void TakeFromSimulation();
+  void TakeFromEdge();
   void ReleaseRanks();
   // Calls `code`, and turns what it throws into a failure.
   void Guard(absl::FunctionRef<void()> code);
@@ -144,6 +149,7 @@ class Case final : private schedule::World {
   std::optional<Board> board_;
   std::vector<Seat> seats_;
   std::unique_ptr<Simulation> simulation_;
+  std::unique_ptr<cluster::Edge> edge_;
   absl::Duration hang_after_;
   std::string hang_report_;
   std::optional<std::vector<Finding>> findings_;

@@ -19,7 +19,10 @@ const Outcome& Case::RunRanks() {
   for (int i = 0; i < count; ++i) seats_[i].id = static_cast<RankId>(i + 1);
   CreateRunner();
   if (simulated()) CreateSimulation();
-  board_.emplace(count, peers_, [this](int rank) { Wake(rank); });
+  if (cluster::Edge::Wanted(plan_.settings)) CreateEdge();
+  board_.emplace(count,
+                 edge_ != nullptr && peers_ != nullptr ? edge_.get() : peers_,
+                 [this](int rank) { Wake(rank); });
   for (int i = 0; i < count; ++i) {
     if (peers_ == nullptr || peers_->Hosts(i)) StartRank(i);
   }
@@ -71,17 +74,28 @@ void Case::CreateSimulation() {
   for (const auto& [script, where] : plan_.scripts) Inject(script, where);
 }
 
+void Case::CreateEdge() {
+  auto created =
+      cluster::Edge::Create(plan_.settings, plan_.suppressed, peers_);
+  if (!created.ok()) Fail({}, created.status().message());
+  edge_ = *std::move(created);
+  for (const auto& [script, where] : plan_.scripts) Inject(script, where);
+}
+
 void Case::Inject(absl::string_view script, Where where) {
-  if (!simulated()) {
+  if (!simulated() && !cluster::Edge::Wanted(plan_.settings)) {
     Skip(absl::StrCat("it injects a fault, and ", provider_,
                       " is a real provider: ", script));
   }
   if (phase_ == Phase::kEnded) ChangePlan("Inject");
-  if (simulation_ == nullptr) {
+  if (simulation_ == nullptr && edge_ == nullptr) {
     plan_.scripts.emplace_back(script, where);
     return;
   }
-  const absl::Status status = simulation_->Inject(script);
+  const absl::Status status =
+      edge_ != nullptr
+          ? edge_->Inject(script, /*everywhere=*/phase_ == Phase::kRunning)
+          : simulation_->Inject(script);
   if (!status.ok()) Fail(where, status.message());
   if (phase_ == Phase::kRunning) runner_->Sync();
 }
@@ -95,6 +109,9 @@ void Case::StartRank(int index) {
 }
 
 void Case::RunRank(RankState& rank) {
+  if (edge_ != nullptr) {
+    edge_->hook().NameThisThread(plan_.ranks[rank.index()].name);
+  }
   Guard([&] {
     plan_.ranks[rank.index()].body(rank.handle());
     board_->Leave(rank.index());
@@ -137,10 +154,12 @@ void Case::ApplyRankEvents() {
 }
 
 void Case::OnHang() {
-  if (simulation_ == nullptr) return;
-  hang_report_ = simulation_->HangReport(
+  const std::string occasion =
       absl::StrCat("nothing moved for ", absl::FormatDuration(hang_after_),
-                   runner_->scheduled() ? " of virtual time" : ""));
+                   runner_->scheduled() ? " of virtual time" : "");
+  if (simulation_ != nullptr) hang_report_ = simulation_->HangReport(occasion);
+  if (edge_ != nullptr)
+    hang_report_ = ToString(edge_->hook().HangReport(occasion));
 }
 
 void Case::Halt() {
@@ -163,11 +182,19 @@ void Case::TakeFromSimulation() {
   result_.coverage = simulation_->Coverage();
 }
 
+void Case::TakeFromEdge() {
+  for (const Hook::FaultRule& rule : edge_->hook().FaultRules()) {
+    result_.faults[rule.text] += rule.fired;
+  }
+  judge_.TakeFindings(edge_->hook().Findings(), /*complete=*/false);
+}
+
 void Case::Conclude(const schedule::Ending& ending) {
   if (ending.how == schedule::Ending::kEscaped)
     escape_ = ending.inexact_because;
   judge_.outcome().elapsed = runner_->Now();
   judge_.TakeEnding(ending, hang_report_);
+  if (edge_ != nullptr) TakeFromEdge();
   if (simulation_ == nullptr) return;
   if (ending.how == schedule::Ending::kFinished) {
     simulation_->Finish();

@@ -81,8 +81,9 @@ void Judge::TakeEnding(const schedule::Ending& ending,
   }
 }
 
-void Judge::TakeFindings(std::vector<Finding> findings) {
-  std::set<std::string> unseen = expected_;
+void Judge::TakeFindings(std::vector<Finding> findings, bool complete) {
+  std::set<std::string> unseen;
+  if (complete) unseen = expected_;
   // A finding comes first, as the likely cause of whatever else went wrong.
   auto next = outcome_.failures.begin();
   for (const Finding& finding : findings) {

@@ -27,7 +27,9 @@ class Judge {
 
   // Once the ranks have ended. `report` is the simulator's, if there is one.
   void TakeEnding(const schedule::Ending& ending, absl::string_view report);
-  void TakeFindings(std::vector<Finding> findings);
+  // Unless they are `complete`, an expected one may be missing: over a real
+  // provider the checker sees only one end.
+  void TakeFindings(std::vector<Finding> findings, bool complete = true);
 
   // With the verdict as it stands.
   Outcome& outcome();

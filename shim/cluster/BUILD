@@ -29,6 +29,19 @@ fisim_library(
     ],
 )
 
+fisim_library(
+    name = "edge",
+    srcs = ["edge.cc"],
+    hdrs = ["edge.h"],
+    data = ["//sim/hook:libsim-hook-fi.so"],
+    hot = False,
+    visibility = ["//shim:__pkg__"],
+    deps = [
+        "//shim:peers",
+        "//sim/hook:interface",
+    ],
+)
+
 fisim_test(
     name = "supervise_test",
     srcs = ["supervise_test.cc"],

@@ -4,6 +4,7 @@ _TOOLS = [str(Label(label)) for label in [
     "//shim/cluster:bundle.sh",
     "//shim/cluster:bundle_start.sh",
     "//sim/cli:fi_sim",
+    "//sim/hook:libsim-hook-fi.so",
     "//sim/provider:libsim-fi.so",
 ]]
 

@@ -16,6 +16,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "shim/cluster/launcher.h"
 #include "shim/cluster/supervise.h"
 #include "shim/provider.h"
@@ -118,11 +119,13 @@ class OwnFailurePrinter final : public testing::EmptyTestEventListener {
   }
 };
 
-// The writer of the result file is not there until the flags have been read.
-class NoResultFile final : public testing::Environment {
+// The flags, once they are read, add the writer of the result file, and
+// --gtest_brief adds another printer.
+class NoResults final : public testing::Environment {
   void SetUp() override {
     auto& listeners = testing::UnitTest::GetInstance()->listeners();
     delete listeners.Release(listeners.default_xml_generator());
+    delete listeners.Release(listeners.default_result_printer());
   }
 };
 
@@ -132,7 +135,7 @@ class NoResultFile final : public testing::Environment {
   auto& listeners = testing::UnitTest::GetInstance()->listeners();
   delete listeners.Release(listeners.default_result_printer());
   listeners.Append(new OwnFailurePrinter);
-  testing::AddGlobalTestEnvironment(new NoResultFile);
+  testing::AddGlobalTestEnvironment(new NoResults);
   unsetenv("TEST_PREMATURE_EXIT_FILE");
 }
 
@@ -152,6 +155,14 @@ shim::CaseResult RunHere(const CaseBody& body, const search::Trial& trial,
   const absl::Status& loaded =
       shim::LoadProvider(trial.settings, peers == nullptr);
   if (!loaded.ok()) RecordUnusable(loaded);
+  if (!ended.not_applied.empty()) {
+    testing::Test::RecordProperty("fisim_not_applied",
+                                  absl::StrJoin(ended.not_applied, "\n"));
+    if (ProcessIndex().value_or(0) == 0) {
+      std::cerr << "fi_sim: not applied on a real provider: "
+                << absl::StrJoin(ended.not_applied, "; ") << "\n";
+    }
+  }
   return ended;
 }
 

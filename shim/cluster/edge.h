@@ -1,0 +1,54 @@
+// A case on a real provider with fisim's hook in between, which FI_HOOK=fisim
+// asks for. The hook applies the faults that can be made at the API's edge, and
+// has the checker watch.
+#ifndef SHIM_CLUSTER_EDGE_H_
+#define SHIM_CLUSTER_EDGE_H_
+
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "fisim/settings.h"
+#include "shim/peers.h"
+#include "sim/hook/hook.h"
+
+namespace fisim::cluster {
+
+// It stands in for the case's Peers, so that a fault which one rank injects
+// reaches the hooks of the other processes too.
+class Edge final : public shim::Peers {
+ public:
+  static bool Wanted(const Settings& settings);
+  // After Simulation::MakeLoadable, and before the first libfabric call.
+  static absl::Status MakeLoadable();
+
+  // `suppressed` adds to the settings' rules. `peers` may be null.
+  static absl::StatusOr<std::unique_ptr<Edge>> Create(
+      Settings settings, std::span<const std::string> suppressed,
+      shim::Peers* peers);
+  Edge(std::unique_ptr<Hook> hook, shim::Peers* peers)
+      : hook_(std::move(hook)), peers_(peers) {}
+
+  Hook& hook() const { return *hook_; }
+  // `everywhere` is for a script that only this process knows of.
+  absl::Status Inject(absl::string_view script, bool everywhere);
+
+  bool Hosts(int rank) override { return peers_->Hosts(rank); }
+  void Send(absl::string_view key, absl::string_view value) override;
+  void Poll(absl::FunctionRef<void(absl::string_view, absl::string_view)>
+                receive) override;
+
+ private:
+  const std::unique_ptr<Hook> hook_;
+  std::mutex mutex_;
+  shim::Peers* const peers_;
+};
+
+}  // namespace fisim::cluster
+
+#endif  // SHIM_CLUSTER_EDGE_H_
