@@ -54,3 +54,66 @@ variant_test(
     )
     for name, provider in REAL_PROVIDERS.items()
 ]
+
+# Over tcp alone, for its FI_EP_MSG endpoints.
+variant_test(
+    name = "tcp_test",
+    cases = "*/Connected:Connection.*",
+    env = {"FI_SIM_REAL_PROVIDER": "tcp"},
+    program = ":conformance",
+)
+
+[
+    variant_test(
+        name = profile + "_seeds_test",
+        cases = _ANY_PROFILE,
+        env = {
+            "FI_SIM_JOBS": "1",
+            "FI_SIM_PROFILE": profile,
+            "FI_SIM_SEEDS": "10",
+        },
+        program = ":conformance",
+    )
+    for profile in [
+        "default",
+        "strict",
+    ]
+]
+
+[
+    variant_test(
+        name = profile + "_profile_test",
+        cases = _ANY_PROFILE,
+        env = {"FI_SIM_PROFILE": profile},
+        program = ":conformance",
+    )
+    for profile in [
+        "cxi",
+        "efa",
+        "efa-direct",
+        "gni",
+        "rxd",
+        "rxm-1.5",
+        "shm",
+        "sockets",
+        "tcp",
+        "verbs",
+        "verbs-rxm",
+    ]
+]
+
+# Under a real provider's name, and below libfabric's own utility providers.
+[
+    variant_test(
+        name = name + "_test",
+        cases = _ANY_PROFILE,
+        env = env,
+        program = ":conformance",
+    )
+    for name, env in {
+        "as_gni": {"FI_SIM_AS": "gni"},
+        "as_verbs": {"FI_SIM_AS": "verbs"},
+        "sim_rxd": {"FI_SIM_REAL_PROVIDER": "sim;ofi_rxd"},
+        "sim_rxm": {"FI_SIM_REAL_PROVIDER": "sim;ofi_rxm"},
+    }.items()
+]

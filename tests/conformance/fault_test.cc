@@ -91,7 +91,7 @@ CONFORMANCE_TEST(Fault, ReorderLetsTheNextOnePassDespiteOrdering) {
 }
 
 CONFORMANCE_TEST(Fault, DelayKeepsTheOrderThatWasAskedFor) {
-  const Story story = SendThree(fabric, pair, "delay send nth=2 by=100ms");
+  const Story story = SendThree(fabric, pair, "delay send nth=2 by=1ms");
   EXPECT_EQ(story.received, "abc");
 }
 

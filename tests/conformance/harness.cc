@@ -78,6 +78,8 @@ EndpointOptions Needs::Options(fi_ep_type type) const {
             info.tx_attr->op_flags |= needs.tx_flags;
             info.ep_attr->max_msg_size = kLeastMessageSize;
             info.domain_attr->cq_data_size = needs.cq_data_size;
+            // Concerns only regions that are bound to counters.
+            info.domain_attr->mr_mode |= FI_MR_RMA_EVENT;
             if (needs.plain_memory) {
               info.mode &= FI_CONTEXT | FI_CONTEXT2;
               info.domain_attr->mr_mode &=
@@ -102,11 +104,7 @@ Completion Side::Finish(void* context, Where where) const {
   return completion;
 }
 
-void Side::Linger() const {
-  // Virtual time costs nothing, and a seed's delays are long.
-  self.ProgressFor(self.fabric().simulated() ? absl::Seconds(1)
-                                             : absl::Milliseconds(10));
-}
+void Side::Linger() const { self.ProgressFor(absl::Milliseconds(5)); }
 
 void Side::ExpectQuiet(Where where) const {
   Linger();

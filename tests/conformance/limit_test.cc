@@ -128,6 +128,7 @@ CONFORMANCE_TEST(Limit, ReceiveQueue) {
 void OverfillCq(Fabric& fabric, fi_resource_mgmt management,
                 const std::function<void(Endpoint&, size_t)>& then) {
   OwnProfile(fabric).cq_size = 4;
+  fabric.UseSeed(std::nullopt);
   Solo(fabric, [&](Rank& self) {
     Endpoint& endpoint =
         self.Open({.caps = FI_RMA, .hints = [&](fi_info& hints) {
@@ -141,9 +142,10 @@ void OverfillCq(Fabric& fabric, fi_resource_mgmt management,
                                   endpoint.ep(), "x", 1, nullptr, to.peer,
                                   to.address + offset, to.key, context);
                               offset += result == 0;
+                              if (result == 0)
+                                self.ProgressFor(absl::Microseconds(100));
                               return result;
                             }).size();
-    self.ProgressFor(absl::Seconds(1));
     then(endpoint, accepted);
   });
 }

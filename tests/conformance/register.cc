@@ -4,7 +4,6 @@
 #include <string>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "tests/conformance/departures.h"
 #include "tests/conformance/harness.h"
@@ -45,10 +44,9 @@ constexpr Variant kVariants[] = {
 
 void SkipIfItDeparts(Fabric& fabric, const std::string& test) {
   if (std::getenv("CONFORMANCE_RUN_DEPARTURES") != nullptr) return;
-  const bool native =
-      fabric.simulated() && !absl::StrContains(fabric.provider(), ';');
-  const std::string provider =
-      native ? "profile:" + fabric.profile().name : fabric.provider();
+  const std::string provider = fabric.provider() == "sim"
+                                   ? "profile:" + fabric.profile().name
+                                   : fabric.provider();
   if (const Departure* departure = FindDeparture(provider, test)) {
     fabric.Skip(absl::StrCat(provider, " departs from ", departure->page, ": ",
                              departure->what, " (", departure->evidence, ")"));
@@ -62,8 +60,12 @@ class CaseTest : public testing::Test {
       : name_(std::move(name)), variant_(variant), body_(body), where_(where) {}
 
   void TestBody() override {
+    bool offers_everything = false;
     fisim::Test(
-        [this](Fabric& fabric) {
+        [&](Fabric& fabric) {
+          offers_everything = fabric.provider() == "sim" &&
+                              (fabric.profile().name == "default" ||
+                               fabric.profile().name == "strict");
           if (variant_.mode != 0 || variant_.mr_mode != 0) {
             Profile& profile = OwnProfile(fabric);
             profile.mode = variant_.mode;
@@ -73,6 +75,9 @@ class CaseTest : public testing::Test {
           body_(fabric, Pair(fabric, variant_.type));
         },
         where_);
+    // Otherwise a capability that went missing would turn cases green.
+    EXPECT_FALSE(IsSkipped() && offers_everything)
+        << "the default and strict profiles offer everything";
   }
 
  private:

@@ -153,9 +153,12 @@ TRANSFER_TEST(Rma, InjectWrite) {
 
 // The target's entry shows that the bytes are there.
 void WriteWithData(const Pair& pair,
-                   const std::function<void(Side&, RemoteBuffer)>& write) {
+                   const std::function<void(Side&, RemoteBuffer)>& write,
+                   uint64_t more_caps = 0) {
   pair(
-      {.caps = FI_MSG | FI_RMA, .inject_size = 8, .cq_data_size = 4},
+      {.caps = FI_MSG | FI_RMA | more_caps,
+       .inject_size = 8,
+       .cq_data_size = 4},
       [&](Side& me) {
         me.Barrier();
         write(me, me.Remote("window"));
@@ -191,10 +194,13 @@ TRANSFER_TEST(Rma, WriteDataInjected) {
   });
 }
 
-TRANSFER_TEST(Rma, WriteDataFlag) {
-  WriteWithData(pair, [](Side& me, const RemoteBuffer& to) {
-    me->Write(to, "withdata", {.data = kData, .flags = 0});
-  });
+void WriteWithDataFlag(Side& me, const RemoteBuffer& to) {
+  me->Write(to, "withdata", {.data = kData, .flags = 0});
+}
+
+TRANSFER_TEST(Rma, WriteDataFlag) { WriteWithData(pair, WriteWithDataFlag); }
+TRANSFER_TEST(Rma, CqDataUnderRmaEvent) {
+  WriteWithData(pair, WriteWithDataFlag, FI_RMA_EVENT);
 }
 
 // A message that is ordered after a write shows that the write has landed.
@@ -247,7 +253,9 @@ void ExpectRefused(const Pair& pair, uint64_t access,
                    const std::function<void*(Side&, RemoteBuffer)>& post,
                    bool deregister = false) {
   pair(
-      {.caps = FI_RMA},
+      // A prefix would be part of the region.
+      {.caps = FI_RMA,
+       .hints = [](fi_info& hints) { hints.mode &= ~FI_MSG_PREFIX; }},
       [&](Side& me) {
         me.Barrier();
         EXPECT_NE(me->Await(post(me, me.Remote("window"))).error, 0);
