@@ -6,3 +6,16 @@ fisim_binary(
     hot = False,
     deps = ["@fisim_system//:libfabric"],
 )
+
+sh_test(
+    name = "two_endpoints_test",
+    size = "small",
+    srcs = ["//sim/cli:fi_sim"],
+    args = [
+        "run",
+        "--seeds=5",
+        "--",
+        "$(rootpath :two_endpoints)",
+    ],
+    data = [":two_endpoints"],
+)
