@@ -10,12 +10,19 @@ namespace {
 
 // What libfabric's core keeps in fi_provider::context: ofi_prov_context, in its
 // include/ofi.h. The core sets `disable_layering` for a fixed list of names,
-// and never clears it.
+// and never clears it. Its flags were ints before release 1.17.
+template <typename Flag>
 struct CoreNotes {
   int type;
-  bool disable_logging;
-  bool disable_layering;
+  Flag disable_logging;
+  Flag disable_layering;
 };
+
+template <typename Flag>
+void DisableLayering(fi_provider& provider) {
+  const CoreNotes<Flag> notes{.disable_layering = true};
+  std::memcpy(&provider.context, &notes, sizeof(notes));
+}
 
 }  // namespace
 
@@ -25,8 +32,11 @@ void PreferOwnEndpoints(fi_provider& provider) {
   if (wanted != nullptr && wanted[0] != '^' &&
       absl::StrContains(wanted, "ofi_"))
     return;
-  const CoreNotes notes{.disable_layering = true};
-  std::memcpy(&provider.context, &notes, sizeof(notes));
+  if (fi_version() < FI_VERSION(1, 17)) {
+    DisableLayering<int>(provider);
+  } else {
+    DisableLayering<bool>(provider);
+  }
 }
 
 }  // namespace fisim::provider
