@@ -9,14 +9,14 @@
 #include <stdlib.h>
 
 // Repeats a call, making progress, for as long as it says to try again.
-#define MUST(call)                                                    \
-  do {                                                                \
-    ssize_t code;                                                     \
-    while ((code = (call)) == -FI_EAGAIN) fi_cq_read(cq, NULL, 0);    \
-    if (code < 0) {                                                   \
-      fprintf(stderr, "%s: %s\n", #call, fi_strerror((int)-code));    \
-      exit(1);                                                        \
-    }                                                                 \
+#define MUST(call)                                                 \
+  do {                                                             \
+    ssize_t code;                                                  \
+    while ((code = (call)) == -FI_EAGAIN) fi_cq_read(cq, NULL, 0); \
+    if (code < 0) {                                                \
+      fprintf(stderr, "%s: %s\n", #call, fi_strerror((int)-code)); \
+      exit(1);                                                     \
+    }                                                              \
   } while (0)
 
 int main(void) {
