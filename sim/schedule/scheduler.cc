@@ -21,6 +21,7 @@ constexpr uint32_t kFabricPointWeight = 4;
 constexpr uint32_t kLockPointWeight = 1;
 constexpr uint64_t kPollsPerSpin = 16;
 constexpr uint32_t kClockReadsPerSpin = 64;
+constexpr uint32_t kPollsPerBurst = 64;
 
 // A task that sleeps is not hanging, until it has done so this often in vain.
 constexpr uint32_t kExcusedTimeouts = 1000;
@@ -118,6 +119,12 @@ void Scheduler::ParkIdle(Nanos deadline_ns, uint64_t polls) {
   Task& task = *running_;
   still_polls_ += polls;
   task.spin = 0;
+  // While time stands, nothing is gained by switching after every poll.
+  if (time_stands_ && ++task.burst % kPollsPerBurst != 0 &&
+      still_polls_ < options_.hang_after_polls) {
+    task.clock_reads = 0;
+    return;
+  }
   const Nanos step_ns = now_ns_ + IdleStep(task.group->last_wake_ns);
   Park(Task::State::kIdle, std::min(deadline_ns, step_ns),
        deadline_ns != kNever);
@@ -145,8 +152,13 @@ bool Scheduler::Block(const void* key, Nanos deadline_ns, const char* what) {
 // The others need time to notice what the task does next.
 void Scheduler::CountTimeout(Task& task) {
   if (++task.still_timeouts > kExcusedTimeouts) return;
+  EndStillness();
+}
+
+void Scheduler::EndStillness() {
   last_move_ns_ = now_ns_;
   still_polls_ = 0;
+  time_stands_ = false;
 }
 
 void Scheduler::Park(Task::State state, Nanos due_ns, bool asked_for) {
@@ -195,8 +207,7 @@ void Scheduler::Wake(RankId rank) {
   if (this_task == nullptr) return;
   if (!in_world_) running_->got_somewhere = true;
   ++moves_;
-  last_move_ns_ = now_ns_;
-  still_polls_ = 0;
+  EndStillness();
   if (index >= groups_.size() || groups_[index] == nullptr) return;
   TaskGroup& group = *groups_[index];
   ++group.wakes;
@@ -245,7 +256,8 @@ void Scheduler::AdvanceTime() {
   const Nanos due_ns = std::min(timers_.next_due_ns(), next_step_ns_);
   const bool still = excuses_ == 0 && next_step_ns_ == kNever &&
                      now_ns_ - last_move_ns_ >= hang_after_ns_;
-  if (!still && due_ns <= kHorizon) {
+  time_stands_ = still || due_ns > kHorizon;
+  if (!time_stands_) {
     now_ns_ = std::max(due_ns, now_ns_ + 1);
     return;
   }

@@ -106,6 +106,7 @@ class Scheduler final : public Runner {
   void Park(Task::State state, Nanos due_ns, bool asked_for);
   void ParkIdle(Nanos deadline_ns, uint64_t polls);
   void CountTimeout(Task& task);
+  void EndStillness();
   void MakeReady(Task& task);
   void Unpark(Task& task);
   int NotifyBlocked(const void* key, int most);
@@ -152,6 +153,7 @@ class Scheduler final : public Runner {
   uint64_t still_polls_ = 0;
   size_t excuses_ = 0;  // Tasks with `excuses_stillness`.
 
+  bool time_stands_ = false;
   bool hung_ = false;
   std::atomic<bool> stop_ = false;
   std::atomic<const char*> escape_ = nullptr;

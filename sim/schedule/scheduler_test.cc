@@ -361,6 +361,19 @@ TEST_P(SchedulerTest, EndlessLoopsOfSleepsOrRetriesHang) {
   EXPECT_EQ(loop([this] { scheduler_->Yield(); }), Ending::kHung);
 }
 
+TEST_P(SchedulerTest, ALoopThatCountsItsTriesIsNoHang) {
+  Scheduler scheduler({.hang_after = absl::Milliseconds(1),
+                       .hang_after_polls = 5000,
+                       .contexts = GetParam()});
+  const auto tries = [&](int count) {
+    return [&, count] {
+      for (int i = 0; i < count; ++i) scheduler.Idle(kForever);
+    };
+  };
+  EXPECT_EQ(TestWorld().Run(scheduler, {tries(2000), tries(2000)}).how,
+            Ending::kFinished);
+}
+
 TEST_P(SchedulerTest, LongSleepsAreNoHang) {
   EXPECT_EQ(Run({[] {
               for (int hour = 0; hour < 100; ++hour) sleep(3600);

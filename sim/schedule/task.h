@@ -83,6 +83,7 @@ struct Task {
   uint32_t clock_reads = 0;  // Since its last scheduling point.
   uint64_t wakes_seen = 0;
   uint64_t points_at_idle = 0;
+  uint32_t burst = 0;
   int free_polls = 0;
 
   const void* blocked_on = nullptr;
