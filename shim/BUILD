@@ -59,6 +59,7 @@ fisim_library(
         ":peers",
         "//include:headers",
         "//shim/cluster:edge",
+        "//sim/check:stand_in",
         "//sim/check:suppressions",
         "//sim/run:settings",
         "//sim/run:simulation",

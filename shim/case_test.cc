@@ -149,7 +149,8 @@ TEST(Case, AHangReportNamesTheOperationsAndWhereRanksWait) {
       },
       {.seed = 41});
   EXPECT_THAT(outcome.hang_report,
-              AllOf(StartsWith("fi_sim: error[hang]:"), HasSubstr("0x2a")));
+              AllOf(StartsWith("fi_sim: error[hang]:"), HasSubstr("0x2a"),
+                    HasSubstr("posted at server.cc:9")));
   EXPECT_THAT(
       outcome.hang_report,
       AllOf(HasSubstr("  ranks  server waits for a receive completion, at "
