@@ -50,6 +50,12 @@ int TryLock(const LockKind& kind, void* lock, const void* caller) {
       OwnerOf(caller) == Owner::kApplication) {
     task.scheduler->BeforeLock();
   }
+  // A progress thread that idles only with its lock held would else take that
+  // again each time, before the task that it woke has run.
+  if (task.released_lock == lock) {
+    task.released_lock = nullptr;
+    task.scheduler->GiveWay(lock);
+  }
   const int error = kind.try_lock(lock);
   if (error == 0) task.held_locks.push_back({lock, kind.unlock});
   return error;
@@ -59,9 +65,11 @@ int Lock(const LockKind& kind, void* lock, const void* caller,
          const timespec* deadline = nullptr) {
   int error = TryLock(kind, lock, caller);
   for (; error == EBUSY; error = TryLock(kind, lock, nullptr)) {
-    if (!CurrentScheduler()->Block(lock, DeadlineAt(deadline), kind.name)) {
-      return ETIMEDOUT;
-    }
+    this_task->wanted_lock = lock;
+    const bool woken =
+        CurrentScheduler()->Block(lock, DeadlineAt(deadline), kind.name);
+    this_task->wanted_lock = nullptr;
+    if (!woken) return ETIMEDOUT;
   }
   return error;
 }
@@ -78,7 +86,9 @@ int Unlock(const LockKind& kind, void* lock) {
              found != held.end()) {
     held.erase(found);
   }
-  CurrentScheduler()->Notify(lock, kind.woken_by_unlock);
+  if (CurrentScheduler()->Notify(lock, kind.woken_by_unlock) > 0) {
+    this_task->released_lock = lock;
+  }
   return 0;
 }
 

@@ -54,6 +54,13 @@ Task* ReadyQueue::TakeRival(Task& running) {
   return answer == 0 ? nullptr : &Take(answer - 1);
 }
 
+Task* ReadyQueue::TakeContender(const void* lock) {
+  for (size_t i = 0; i < tasks_.size(); ++i) {
+    if (tasks_[i]->wanted_lock == lock) return &Take(i);
+  }
+  return nullptr;
+}
+
 Task& ReadyQueue::TakeNext(Task& previous) {
   // Tasks that wake each other in turn must not shut out a third.
   const bool quantum_over = Count(previous);

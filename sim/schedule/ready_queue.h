@@ -33,6 +33,8 @@ class ReadyQueue {
   // At a scheduling point: takes out the task that runs in place of `running`,
   // or returns null if that one goes on.
   Task* TakeRival(Task& running);
+  // Takes out the first task that waits to take `lock`, if there is one.
+  Task* TakeContender(const void* lock);
   // Takes out the task that runs now that `previous` waits. Not when empty.
   Task& TakeNext(Task& previous);
 

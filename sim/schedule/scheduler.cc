@@ -54,6 +54,13 @@ void Scheduler::BeforeLock() {
   Point(kLockPointWeight);
 }
 
+void Scheduler::GiveWay(const void* lock) {
+  if (Task* contender = ready_->TakeContender(lock)) {
+    MakeReady(*running_);
+    SwitchTo(*contender);
+  }
+}
+
 void Scheduler::BeforeClockRead() {
   if (!in_world_ && ++running_->clock_reads > kClockReadsPerSpin) {
     ParkIdle(kNever, kPollsPerSpin);

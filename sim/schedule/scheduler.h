@@ -80,6 +80,8 @@ class Scheduler final : public Runner {
   Nanos now_ns() const { return now_ns_; }
   // A scheduling point, if the task's rank has other threads.
   void BeforeLock();
+  // Runs a task that has been woken to take `lock`, if it has yet to try.
+  void GiveWay(const void* lock);
   // A loop that only reads the clock is idle too.
   void BeforeClockRead();
   void IdleUntil(Nanos deadline_ns);

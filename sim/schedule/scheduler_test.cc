@@ -131,6 +131,33 @@ TEST_P(SchedulerTest, ALoopThatWakesItselfGivesWay) {
   EXPECT_EQ(Run({restless, [&] { done = true; }}).how, Ending::kFinished);
 }
 
+TEST_P(SchedulerTest, ThreadsThatPollUnderALockLetOthersHaveIt) {
+  const auto main = [this] {
+    std::mutex mutex;
+    bool stop = false;
+    const auto poll = [&] {
+      for (;;) {
+        const std::lock_guard lock(mutex);
+        if (stop) return;
+        scheduler_->Idle(kForever);
+      }
+    };
+    const std::jthread first(poll);
+    const std::jthread second(poll);
+    for (int i = 1; i <= 10; ++i) {
+      usleep(1000);
+      const std::lock_guard lock(mutex);
+      stop = i == 10;
+    }
+  };
+  for (uint64_t seed = 0; seed <= 40; ++seed) {
+    const Ending ending =
+        Run({main}, seed == 0 ? std::nullopt : std::optional(seed));
+    EXPECT_EQ(ending.how, Ending::kFinished) << seed;
+    EXPECT_LT(scheduler_->Now(), absl::Milliseconds(20)) << seed;
+  }
+}
+
 TEST_P(SchedulerTest, SeedsFindARaceBetweenTwoLocks) {
   int lost = 0;
   for (uint64_t seed = 1; seed <= 40; ++seed) {
