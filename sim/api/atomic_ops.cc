@@ -16,7 +16,8 @@ template <Call kCall>
                                                   uint64_t flags) {
   if (message == nullptr) return -FI_EINVAL;
   const AtomicMessage converted(*message, compare, result);
-  return Post<kCall>(ep, converted.ToOperation(flags));
+  Operation operation = converted.ToOperation(flags);
+  return Post<kCall>(ep, operation);
 }
 
 // The arguments that end every call but the fi_*atomicmsg ones.

@@ -79,7 +79,7 @@ template <typename Start>
 // those that the call's name implies.
 template <Call kCall>
 [[gnu::always_inline]] inline ssize_t Post(fid_ep* handle,
-                                           Operation&& operation) {
+                                           Operation& operation) {
   constexpr bool kReceive = IsReceive(KindOf(kCall));
   auto& endpoint = Self<Endpoint>(handle);
   const CallScope scope(endpoint, kCall);

@@ -36,7 +36,7 @@ struct Calls {
                                               Where... where) {
     Family family;
     family.Describe(operation, where...);
-    return Post<kCall>(ep, std::move(operation));
+    return Post<kCall>(ep, operation);
   }
 
   // A receive's buffer is not const, and a transmit's is.
@@ -98,7 +98,8 @@ struct Calls {
 template <Call kCall, typename Description>
 ssize_t Described(fid_ep* ep, const Description* message, uint64_t flags) {
   if (message == nullptr) return -FI_EINVAL;
-  return Post<kCall>(ep, OperationOf(*message, flags));
+  Operation operation = OperationOf(*message, flags);
+  return Post<kCall>(ep, operation);
 }
 
 using Message = Calls<Untagged>;

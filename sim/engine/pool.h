@@ -55,6 +55,12 @@ class Pool {
     free_ = &record;
   }
 
+  // Visits every record, in use or not.
+  template <typename Visit>
+  void ForEach(Visit visit) {
+    for (const auto& record : all_) visit(*record);
+  }
+
   // Null if the record has been returned since.
   T* Find(uint64_t handle) const {
     const auto index = static_cast<uint32_t>(handle);
@@ -64,7 +70,7 @@ class Pool {
 
  private:
   [[gnu::noinline]] void Grow() {
-    all_.push_back(std::make_unique_for_overwrite<T>());
+    all_.push_back(std::make_unique<T>());
     all_.back()->index = static_cast<uint32_t>(all_.size() - 1);
     Return(*all_.back());
   }

@@ -47,6 +47,7 @@ api::Buffers StoredOperation::Store(const api::Buffers& buffers, bool data) {
 }
 
 void Triggers::Add(Work work) {
+  used_ = true;
   Counter& counter = *work.trigger;
   waiting_.emplace(std::pair(counter.id, work.threshold), std::move(work));
   OnThreshold(counter);
@@ -122,6 +123,19 @@ bool Triggers::Cancel(absl::FunctionRef<bool(const Work&)> wanted) {
       world_.NoteSilentEnd(work.operation->get().id.ticket);
   }
   return !removed.empty();
+}
+
+void Triggers::Forget(const Counter& counter) {
+  if (!used_) return;
+  Cancel([&](const Work& work) {
+    return work.trigger == &counter || work.counter == &counter;
+  });
+  const auto forget = [&](auto& started) {
+    if (started.promise.work_counter == &counter)
+      started.promise.work_counter = nullptr;
+  };
+  world_.transmits.ForEach(forget);
+  world_.receives.ForEach(forget);
 }
 
 void Triggers::ForEach(absl::FunctionRef<void(const Work&)> visit) const {

@@ -65,6 +65,8 @@ class Triggers {
   std::vector<Work> RemoveIf(absl::FunctionRef<bool(const Work&)> wanted);
   // The same, and ends it without a word. Returns whether there was any.
   bool Cancel(absl::FunctionRef<bool(const Work&)> wanted);
+  // The counter is closing: nothing waits for it, or counts on it, any more.
+  void Forget(const Counter& counter);
   void ForEach(absl::FunctionRef<void(const Work&)> visit) const;
 
   // The counter has reached its next_threshold.
@@ -80,6 +82,7 @@ class Triggers {
   // By counter and threshold.
   std::multimap<std::pair<api::ObjectId, uint64_t>, Work> waiting_;
   std::list<Work> due_;
+  bool used_ = false;
 };
 
 }  // namespace fisim::engine

@@ -30,9 +30,7 @@ int Counter::Start() {
 
 void Counter::Teardown() {
   StopWaiting();
-  backend_.triggers.Cancel([this](const engine::Work& work) {
-    return work.trigger == &*counter_ || work.counter == &*counter_;
-  });
+  backend_.triggers.Forget(*counter_);
 }
 
 uint64_t Counter::Read(Tally tally) {
