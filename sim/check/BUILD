@@ -113,8 +113,11 @@ fisim_library(
     name = "checker",
     srcs = [
         "checker.cc",
+        "dispatch.cc",
+        "dispatch.h",
         "flights.cc",
         "flights.h",
+        "later_names.h",
         "memory.cc",
         "memory.h",
         "notes.cc",

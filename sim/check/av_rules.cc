@@ -7,6 +7,7 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "sim/check/later_names.h"
 #include "sim/check/watch.h"
 #include "sim/check/words.h"
 
@@ -14,11 +15,6 @@ namespace fisim::check {
 namespace {
 
 using api::Call;
-
-// Names of API 2.0.
-constexpr uint64_t kTaggedDirectedRecv = uint64_t{1} << 45;
-constexpr uint64_t kExactDirectedRecv = uint64_t{1} << 48;
-constexpr uint64_t kAuthKey = uint64_t{1} << 57;
 
 bool IsExact(const api::Endpoint& endpoint) {
   return Since(endpoint, 2, 0) &&

@@ -66,7 +66,12 @@ void AddFindings(const ProcessState& process, std::set<std::string>& seen,
     const Rule* rule = FindRule(finding.rule);
     const bool hazard = rule != nullptr && (rule->traits & kExplainsHang) != 0;
     const std::string site = ToString(finding.at);
-    if (!(finding.error() || hazard) ||
+    const auto unreachable = [](const Cause& cause) {
+      return cause.likelihood == Likelihood::kUnreachable;
+    };
+    const bool told = finding.rule == "no-listener" &&
+                      std::ranges::any_of(causes, unreachable);
+    if (!(finding.error() || hazard) || told ||
         !seen.insert(finding.rule + site).second) {
       continue;
     }
@@ -75,6 +80,9 @@ void AddFindings(const ProcessState& process, std::set<std::string>& seen,
               absl::StrCat(finding.summary, " [", finding.rule, "]"),
               {},
               finding.fix});
+    for (const Finding::Detail& detail : finding.details) {
+      if (detail.label == "hint") cause.evidence.push_back(detail.text);
+    }
     if (site.empty()) continue;
     cause.evidence.push_back(
         absl::StrCat("at ", site, ", ", Counted(finding.count, "time")));
@@ -149,7 +157,8 @@ void AddRefusals(const JobView& job, const api::EndpointState& endpoint,
                  "its own");
     case Refusals::kNoListener:
       return add(Likelihood::kUnreachable, "nobody listens there",
-                 "insert the address that the peer's fi_getname gives");
+                 "insert the address that the peer's fi_getname gives, on an "
+                 "interface that this host can reach");
     case Refusals::kPeerGone:
       return add(Likelihood::kUnreachable, "the peer has gone", kGiveUp);
     case Refusals::kMissingDescriptor:

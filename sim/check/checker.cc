@@ -8,6 +8,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
+#include "sim/check/dispatch.h"
 #include "sim/check/stand_in.h"
 #include "sim/check/watch.h"
 
@@ -168,10 +169,7 @@ class RuleChecker final : public Checker {
       ReportIncident(watch_, {.type = api::Incident::kTruncated,
                               .object = completion.id.endpoint,
                               .call = flight->call,
-                              .ticket = completion.id.ticket,
-                              .peer = "its peer",
-                              .bytes = completion.entry.len + failure.excess,
-                              .limit = completion.entry.len});
+                              .ticket = completion.id.ticket});
     }
     Complete(*flight, completion, failure.error);
   }
@@ -221,8 +219,19 @@ class RuleChecker final : public Checker {
     }
   }
 
-  void Before(const api::Invocation& invocation) override;
-  void After(const api::Invocation& invocation, ssize_t result) override;
+  void Before(const api::Invocation& invocation) override {
+    const auto* control =
+        std::get_if<api::ControlArguments>(&invocation.arguments);
+    if (control != nullptr && control->command == kPostedFor) {
+      Place(invocation.object,
+            *static_cast<const PostedFor*>(control->argument));
+    } else {
+      BeforeCall(watch_, invocation);
+    }
+  }
+  void After(const api::Invocation& invocation, ssize_t result) override {
+    AfterCall(watch_, invocation, result);
+  }
   void OnRetire(api::Object& object) override;
 
   // -- The run --
@@ -230,13 +239,13 @@ class RuleChecker final : public Checker {
   void OnHang() override {
     CheckDiscoveryAtExit(watch_);
     CheckStarved(watch_);
-    for (api::Object* object : Survivors()) CheckAtRest(*object);
+    for (api::Object* object : Survivors()) CheckAtRest(watch_, *object);
   }
 
   void Finish() override {
     CheckDiscoveryAtExit(watch_);
     const std::vector<api::Object*> survivors = Survivors();
-    for (api::Object* object : survivors) CheckAtRest(*object);
+    for (api::Object* object : survivors) CheckAtRest(watch_, *object);
     CheckLeaks(watch_, survivors);
   }
 
@@ -258,7 +267,6 @@ class RuleChecker final : public Checker {
                                   const api::Completion& completion, int error);
   void End(Ticket ticket);
   void Place(const api::Object& endpoint, const PostedFor& place);
-  void CheckAtRest(api::Object& object);
   // This process's open objects, oldest first.
   std::vector<api::Object*> Survivors() const;
 
@@ -329,85 +337,6 @@ void RuleChecker::Place(const api::Object& endpoint, const PostedFor& place) {
   }
 }
 
-void RuleChecker::Before(const api::Invocation& invocation) {
-  api::Object& object = invocation.object;
-  CheckObjectCall(watch_, invocation);
-  switch (invocation.call) {
-    case Call::kEndpoint:
-      CheckHandle(watch_, invocation);
-      [[fallthrough]];
-    case Call::kScalableEp:
-    case Call::kTxContext:
-    case Call::kRxContext:
-      CheckOpeningInfo(watch_, invocation);
-      return;
-    case Call::kCqOpen:
-      if (const auto* attr = Given<fi_cq_attr>(invocation)) {
-        CheckCqAttributes(watch_, *attr);
-      }
-      return;
-    case Call::kMrReg:
-      BeforeRegistration(watch_, *object.As<api::Domain>(),
-                         *Given<api::Registration>(invocation));
-      return;
-    case Call::kTrywait:
-      CheckTrywait(watch_,
-                   std::get<api::TrywaitArguments>(invocation.arguments).fids);
-      return;
-    case Call::kControl:
-      if (const auto* control =
-              std::get_if<api::ControlArguments>(&invocation.arguments);
-          control != nullptr && control->command == kPostedFor) {
-        return Place(object, *static_cast<const PostedFor*>(control->argument));
-      }
-      break;
-    case Call::kClose:
-      if (object.holders() != 0) return;
-      CheckRegionsClosed(watch_, object);
-      CheckAtRest(object);
-      break;
-    default:
-      break;
-  }
-  if (auto* endpoint = object.As<api::Endpoint>()) {
-    BeforeEndpointCall(watch_, endpoint->base(), invocation);
-    BeforeConnectionCall(watch_, endpoint->base(), invocation);
-  } else if (auto* av = object.As<api::Av>()) {
-    BeforeAvCall(watch_, *av, invocation);
-  } else if (auto* region = object.As<api::Region>()) {
-    BeforeRegionCall(watch_, *region, invocation);
-  } else if (IsQueue(object)) {
-    BeforeQueueCall(watch_, object, invocation);
-  } else if (const auto* control =
-                 std::get_if<api::ControlArguments>(&invocation.arguments)) {
-    CheckDeferredWork(watch_, *control);
-  }
-}
-
-void RuleChecker::After(const api::Invocation& invocation, ssize_t result) {
-  api::Object& object = invocation.object;
-  const bool opens =
-      invocation.call >= Call::kFabric && invocation.call <= Call::kMrReg;
-  if (opens && result == 0) NoteOpened(watch_, invocation);
-  if (invocation.call == Call::kMrReg) {
-    AfterRegistration(watch_, invocation, result);
-  }
-  if (opens || invocation.call == Call::kClose || object.closed()) return;
-  if (auto* endpoint = object.As<api::Endpoint>()) {
-    if (result != 0) return;
-    AfterEndpointCall(watch_, endpoint->base(), invocation);
-    AfterConnectionCall(watch_, endpoint->base(), invocation);
-  } else if (invocation.call == Call::kAvInsert) {
-    AfterAvInsert(watch_, *object.As<api::Av>(), invocation, result);
-  } else if (auto* region = object.As<api::Region>()) {
-    if (result == 0) AfterRegionCall(watch_, *region, invocation);
-  } else if (auto* domain = object.As<api::Domain>()) {
-    NoteRawKey(watch_, *domain, invocation, result);
-  } else if (IsQueue(object)) {
-    AfterQueueCall(watch_, object, invocation, result);
-  }
-}
-
 void RuleChecker::OnRetire(api::Object& object) {
   if (auto* region = object.As<api::Region>()) ForgetRegion(watch_, *region);
   if (auto* av = object.As<api::Av>()) {
@@ -430,14 +359,6 @@ void RuleChecker::OnRetire(api::Object& object) {
   watch_.connected_endpoints.erase(endpoint->fid());
   for (api::Region* region : notes.regions) NotesOf(*region).endpoint = nullptr;
   CountQueues(*endpoint, -1);
-}
-
-void RuleChecker::CheckAtRest(api::Object& object) {
-  CheckRunEnded(watch_, object);
-  if (IsQueue(object)) CheckQueueAtRest(watch_, object);
-  if (auto* endpoint = object.As<api::Endpoint>()) {
-    CheckClaimsCollected(watch_, *endpoint);
-  }
 }
 
 std::vector<api::Object*> RuleChecker::Survivors() const {

@@ -105,6 +105,8 @@ std::vector<Item> Queues(const JobView& job) {
   }
   for (const ProcessState& process : job.processes()) {
     for (const api::CqState& cq : process.snapshot.cqs) {
+      // A real provider does not say how full it is.
+      if (!process.simulated && !cq.overrun && cq.reads != 0) continue;
       const std::string depth = process.simulated
                                     ? Depth(cq.depth)
                                     : absl::StrCat("size ", cq.depth.size);

@@ -33,7 +33,7 @@ class Scene {
     if (flight_ != nullptr) return NameOf(*flight_);
     const api::Object* endpoint = object();
     const std::string name =
-        endpoint != nullptr ? endpoint->name() : "an endpoint";
+        endpoint != nullptr ? endpoint->name() : "the program";
     return incident_.type == Incident::kQuirk
                ? name
                : absl::StrCat(api::Name(incident_.call), " on ", name);
@@ -194,11 +194,15 @@ void ReportDenial(const Scene& scene, const Incident& incident) {
 void ReportTruncation(const Scene& scene, const Incident& incident) {
   Draft finding = scene.Warning("message-truncated");
   if (!finding) return;
-  finding.Say(
-      "%s has room for %s, but matched a message of %s from %s",
-      scene.Subject(), Counted(incident.limit, "byte"),
-      incident.bytes > incident.limit ? absl::StrCat(incident.bytes) : "more",
-      incident.peer);
+  if (incident.peer.empty()) {
+    // Real providers differ on what the lengths in such an entry mean.
+    finding.Say("%s matched a message that is longer than its buffer",
+                scene.Subject());
+  } else {
+    finding.Say("%s has room for %s, but matched a message of %d from %s",
+                scene.Subject(), Counted(incident.limit, "byte"),
+                incident.bytes, incident.peer);
+  }
   if (incident.reordered) {
     finding
         .Detail("order",
@@ -273,8 +277,8 @@ void ReportIncident(Watch& watch, const Incident& incident) {
                  incident.peer)
             .Detail("hint", std::string(incident.detail))
             .Fix(
-                "insert the address that the peer's fi_getname gives, once the "
-                "peer has enabled its endpoint");
+                "insert the address that the peer's fi_getname gives after "
+                "enabling, on an interface that this host can reach");
       }
       return;
     case Incident::kUnorderedOverlap:

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "sim/check/later_names.h"
 #include "sim/check/watch.h"
 #include "sim/check/words.h"
 
@@ -12,9 +13,6 @@ namespace fisim::check {
 namespace {
 
 using api::Call;
-
-// FI_AUTH_KEY, which fi_av_remove takes from 1.20 on.
-constexpr uint64_t kAuthKey = uint64_t{1} << 57;
 
 // A line for each of the first few objects, with where it was opened.
 void ListOrigins(Draft& finding, std::span<api::Object* const> objects) {

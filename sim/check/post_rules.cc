@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "sim/api/abi.h"
+#include "sim/check/later_names.h"
 #include "sim/check/watch.h"
 #include "sim/check/words.h"
 
@@ -18,8 +19,6 @@ constexpr uint64_t kLevels = FI_COMPLETION | FI_INJECT_COMPLETE |
                              FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE |
                              FI_MATCH_COMPLETE | FI_COMMIT_COMPLETE;
 // Names of API 2.0.
-constexpr uint64_t kTaggedMultiRecv = uint64_t{1} << 46;
-constexpr uint64_t kAuthKey = uint64_t{1} << 57;
 constexpr uint64_t kTagFormatMpi = 1;
 constexpr uint64_t kTagFormatCcl = 2;
 constexpr uint64_t kMpiIgnoreTag = 0xffffffff;
@@ -253,7 +252,7 @@ void CheckTag(Post& post) {
       finding
           .Say(
               "%s on %s has %s %s, whose bits %s are outside mem_tag_format "
-              "and take no part in matching",
+              "and need not be matched",
               post.call_name(), post.endpoint.name(),
               in_tag != 0 ? "tag" : "ignore mask",
               Hex(in_tag != 0 ? operation.tag : ignore),

@@ -8,8 +8,9 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
+#include <filesystem>
+#include <initializer_list>
 #include <memory>
 #include <mutex>
 #include <set>
@@ -123,6 +124,31 @@ bool IsWrapper(const CallSite& frame) {
                                   absl::StrContains(frame.file, "rdma/f");
 }
 
+bool IsIn(const CallSite& frame,
+          std::initializer_list<absl::string_view> scopes) {
+  return std::ranges::any_of(scopes, [&frame](absl::string_view scope) {
+    return absl::StartsWith(frame.function, scope);
+  });
+}
+
+// What a lambda that ends in a libfabric call seems to be called from.
+bool IsPlumbing(const CallSite& frame) {
+  return IsIn(frame, {"absl::", "std::"});
+}
+
+// A program that has been rebuilt since it started can still be read.
+int FindElf(Dwfl_Module* module, void** data, const char* name, Dwarf_Addr base,
+            char** path, Elf** elf) {
+  constexpr char kProgram[] = "/proc/self/exe";
+  std::error_code unreadable;
+  const bool is_program =
+      std::filesystem::read_symlink(kProgram, unreadable) == name;
+  return dwfl_linux_proc_find_elf(
+      module, data,
+      is_program && absl::EndsWith(name, " (deleted)") ? kProgram : name, base,
+      path, elf);
+}
+
 // One for the process, since a search meets the same places on every seed.
 class Symbolizer {
  public:
@@ -155,8 +181,7 @@ class Symbolizer {
  private:
   Dwfl_Module* ModuleAt(Dwarf_Addr address) {
     static constexpr Dwfl_Callbacks kCallbacks = {
-        .find_elf = dwfl_linux_proc_find_elf,
-        .find_debuginfo = dwfl_standard_find_debuginfo};
+        .find_elf = FindElf, .find_debuginfo = dwfl_standard_find_debuginfo};
     if (session_ == nullptr) session_ = dwfl_begin(&kCallbacks);
     if (session_ == nullptr) return nullptr;
     // Libraries come and go. Those that are still there keep what was read.
@@ -190,6 +215,31 @@ bool InWrapper(const void* return_address) {
   return IsWrapper(FramesAt(return_address).front());
 }
 
+bool InHelper(const void* return_address) {
+  const std::vector<CallSite>& frames = FramesAt(return_address);
+  return IsIn(frames.back(),
+              {"fisim::Endpoint::", "fisim::Rank::",
+               "fisim::shim::EndpointState::", "fisim::shim::RankState::"}) ||
+         std::ranges::all_of(frames, IsPlumbing);
+}
+
+// The return addresses of the calling thread, innermost first.
+std::vector<void*> Stack() {
+  std::vector<void*> stack(64);
+  stack.resize(backtrace(stack.data(), static_cast<int>(stack.size())));
+  return stack;
+}
+
+// A call that one of the test kit's helpers is still making is its caller's.
+const void* PastHelpers(const void* return_address) {
+  if (return_address == nullptr || !InHelper(return_address))
+    return return_address;
+  const std::vector<void*> stack = Stack();
+  const auto caller = std::find_if_not(std::ranges::find(stack, return_address),
+                                       stack.end(), InHelper);
+  return caller != stack.end() ? *caller : return_address;
+}
+
 }  // namespace
 
 const std::vector<CallSite>& FramesAt(const void* return_address) {
@@ -208,9 +258,8 @@ const void* Resolve(Site site) {
     return Symbolizer::Get().Intern(static_cast<const char*>(site.outer),
                                     static_cast<int>(bits & ~kInWords));
   }
-  return site.outer != nullptr && InWrapper(site.return_address)
-             ? site.outer
-             : site.return_address;
+  const bool wrapped = site.outer != nullptr && InWrapper(site.return_address);
+  return PastHelpers(wrapped ? site.outer : site.return_address);
 }
 
 [[gnu::no_sanitize_address]] const void* Resolve(api::Caller caller) {
@@ -219,20 +268,19 @@ const void* Resolve(Site site) {
     if (outer.return_address == nullptr) break;
     caller = outer;
   }
-  return caller.return_address;
+  return PastHelpers(caller.return_address);
 }
 
 const void* CallerOfLibrary() {
-  std::array<void*, 32> stack{};
-  const int depth = backtrace(stack.data(), stack.size());
+  const std::vector<void*> stack = Stack();
   const void* caller = nullptr;
-  for (int i = 0; i + 1 < depth; ++i) {
+  for (size_t i = 0; i + 1 < stack.size(); ++i) {
     Dl_info info{};
     if (dladdr(stack[i], &info) != 0 && IsLibfabric(OrEmpty(info.dli_fname))) {
       caller = stack[i + 1];
     }
   }
-  return caller;
+  return PastHelpers(caller);
 }
 
 bool IsLibfabric(absl::string_view library) {

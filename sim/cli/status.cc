@@ -26,13 +26,13 @@ bool Add(absl::string_view source, const absl::StatusOr<std::string>& text,
          States& states) {
   absl::StatusOr<check::ProcessState> state =
       text.ok() ? check::StateFromJson(*text) : text.status();
-  if (state.ok()) {
-    states.push_back(*std::move(state));
-  } else {
+  if (!state.ok()) {
     std::cerr << "fi_sim: left out " << source << ": "
               << state.status().message() << "\n";
+    return false;
   }
-  return state.ok();
+  states.push_back(*std::move(state));
+  return true;
 }
 
 int ShowDirectory(const std::string& directory) {

@@ -160,8 +160,9 @@ absl::Status Station::Start() {
     return absl::OkStatus();
   }
   auto watchdog = Watchdog::Start(relay_, name_, settings_);
-  if (watchdog.ok()) watchdog_ = *std::move(watchdog);
-  return watchdog.status();
+  if (!watchdog.ok()) return watchdog.status();
+  watchdog_ = *std::move(watchdog);
+  return absl::OkStatus();
 }
 
 void Station::Exit() {
