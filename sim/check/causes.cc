@@ -122,6 +122,11 @@ void AddRefusals(const JobView& job, const api::EndpointState& endpoint,
   const Refusals& refusals = endpoint.refusals;
   const auto add = [&](Likelihood likelihood, absl::string_view why,
                        const char* fix) {
+    // A program that is still retrying is stuck right there.
+    constexpr uint64_t kManyRetries = 1000;
+    if (refusals.count >= kManyRetries) {
+      likelihood = std::min(likelihood, Likelihood::kRetriedInVain);
+    }
     const bool addressed = !refusals.peer.name.empty();
     Cause& cause = causes.emplace_back(
         Cause{likelihood,
@@ -141,7 +146,8 @@ void AddRefusals(const JobView& job, const api::EndpointState& endpoint,
   switch (refusals.reason) {
     case Refusals::kTxFull:
       return add(Likelihood::kRefused, "its transmit queue is full",
-                 kReadFirst);
+                 "read the CQ before each retry; if what fills the queue waits "
+                 "for the peer, ask for a larger tx_attr->size");
     case Refusals::kRxFull:
       return add(Likelihood::kRefused, "its receive queue is full",
                  "post no more receives than rx_attr->size");

@@ -23,6 +23,7 @@ enum class Likelihood : uint8_t {
   kOpenRun,
   kNotPolled,
   kOnlyTagDiffers,
+  kRetriedInVain,
   kOtherEndpoint,
   kFaultFired,
   kUnmatchedSend,

@@ -151,6 +151,19 @@ TEST(HangReport, NamesTheFieldThatDiffersAcrossProcesses) {
               HasSubstr("only the source differs: it came from other\n"));
 }
 
+TEST(HangReport, PutsEndlessRetriesAheadOfAKnownPeersEarlyMessage) {
+  ProcessState state = Process("rank0", 1);
+  api::EndpointState& endpoint = EndpointOf(state);
+  endpoint.pending.push_back({.call = Call::kTrecv, .peer = {2, "rank1"}});
+  endpoint.unmatched.push_back(
+      {.source = {3, "rank2"}, .source_in_av = true, .tagged = true});
+  endpoint.refusals = {api::Refusals::kTxFull, 3, Call::kTsend};
+  EXPECT_THAT(CauseOf(Report({state})), HasSubstr("only the source differs"));
+  endpoint.refusals.count = 50000;
+  EXPECT_THAT(CauseOf(Report({state})),
+              HasSubstr("keeps returning -FI_EAGAIN"));
+}
+
 TEST(HangReport, SaysWhenTheMessageWentElsewhere) {
   std::vector processes = {Process("server", 1), Process("client", 2)};
   EndpointOf(processes[0])

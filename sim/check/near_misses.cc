@@ -156,8 +156,10 @@ Cause Explain(const JobView& job, const Pair& pair) {
             message.claimed ? "collect it with FI_CLAIM and the peek's context"
                             : "keep reading the endpoint's CQ"};
   }
+  // A known peer may simply be early with a tag that all peers use.
   return {
-      Likelihood::kOnlySourceDiffers,
+      message.source_in_av ? Likelihood::kOtherEndpoint
+                           : Likelihood::kOnlySourceDiffers,
       absl::StrCat("a message waits, and only the source differs: it came "
                    "from ",
                    sender,
