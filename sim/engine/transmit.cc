@@ -117,7 +117,12 @@ void TakeChoices(Transmit& transmit, const api::Operation& operation) {
   header.delay = choose(Site::kDelayArrival, kLongestDelay + 1);
   if (!transmit.completes_early)
     header.reply_delay = choose(Site::kDelayReply, kLongestDelay + 1);
-  transmit.steps = choose(Site::kDeferStart, kLongestDelay + 1);
+  // Its sender may close, or stop polling, as soon as an inject has returned.
+  // Only a profile says that this can lose it.
+  if (!api::IsInjectCall(operation.call) ||
+      context.world.profile.injects_wait_for_progress) {
+    transmit.steps = choose(Site::kDeferStart, kLongestDelay + 1);
+  }
   if (header.type == Type::kWrite && header.bytes > 1 &&
       (context.attributes().rx.comp_order & api::kOrderData) == 0 &&
       choose(Site::kBytesBackwards, 2) != 0) {

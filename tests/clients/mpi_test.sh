@@ -60,7 +60,10 @@ for ranks in 3 8 64; do
   check "mpich.$ranks" passes mpich $ranks "" "${all_groups[@]}"
 done
 for seed in 1 2 3; do
-  check "mpich.strict.$seed" passes mpich 4 "--profile strict --seed $seed" "${two_sided[@]}" one-sided
+  check "mpich.seeded.$seed" passes mpich 4 "--seed $seed" "${two_sided[@]}" one-sided
+  # MPI_Finalize closes its endpoint with injects unsent, and `strict` drops them.
+  MPIR_CVAR_CH4_OFI_ENABLE_INJECT=0 \
+    check "mpich.strict.$seed" passes mpich 4 "--profile strict --seed $seed" "${two_sided[@]}" one-sided
 done
 for name in cxi verbs; do
   check "mpich.as.$name" passes mpich 4 "--as $name" "${two_sided[@]}" one-sided
