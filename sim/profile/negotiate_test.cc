@@ -304,7 +304,7 @@ TEST_F(Negotiation, SeedsVaryStrictButNeverBelowTheHints) {
     first_interfaces.insert(info.domain_attr->name);
   }
   EXPECT_THAT(modes, ElementsAre(0, FI_ASYNC_IOV, FI_CONTEXT, hints_->mode));
-  EXPECT_THAT(sizes, ElementsAre(1, 2, 4, 16, 64));
+  EXPECT_THAT(sizes, ElementsAre(16, 24, 32, 48, 64));
   EXPECT_THAT(first_interfaces, ElementsAre("lo", "sim0", "sim1"));
 }
 

@@ -63,7 +63,9 @@ void VaryOffer(Dice& dice, Profile& profile) {
   profile.optional_mr_mode =
       static_cast<int>(dice.KeepSome(kMrModeBits, profile.optional_mr_mode));
   Unhinted& unhinted = profile.unhinted;
-  dice.Pick(kTxSize, {16, 1, 2, 4, 64}, unhinted.tx_size);
+  // A send that waits for its match keeps its place, so a much shorter queue
+  // deadlocks correct programs. Seeds refuse posts whatever its length.
+  dice.Pick(kTxSize, {16, 24, 32, 48, 64}, unhinted.tx_size);
   dice.Pick(kRxSize, {64, 16, 32, 256}, unhinted.rx_size);
   dice.Pick(kInjectSize, {64, 0, 8, 16, 256}, unhinted.inject_size);
   dice.Pick(kIovLimit, {1, 2, 4}, unhinted.iov_limit);
