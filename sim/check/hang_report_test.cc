@@ -164,6 +164,19 @@ TEST(HangReport, PutsEndlessRetriesAheadOfAKnownPeersEarlyMessage) {
               HasSubstr("keeps returning -FI_EAGAIN"));
 }
 
+TEST(HangReport, ShowsTheNearestOfManyReceivesFirst) {
+  ProcessState server = Process("server", 1);
+  for (uint32_t i = 1; i <= 100; ++i) {
+    EndpointOf(server).pending.push_back(
+        {.id = {.number = i}, .call = Call::kTrecv, .tag = i});
+  }
+  EndpointOf(server).unmatched.push_back({.tagged = true, .tag = 0x1000 + 77});
+  const std::string cause = CauseOf(Report({server}));
+  EXPECT_THAT(cause, HasSubstr("100 fi_trecv (#1-#100)"));
+  EXPECT_THAT(cause.substr(cause.find("receive #")),
+              StartsWith("receive #77 "));
+}
+
 TEST(HangReport, SaysWhenTheMessageWentElsewhere) {
   std::vector processes = {Process("server", 1), Process("client", 2)};
   EndpointOf(processes[0])

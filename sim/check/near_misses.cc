@@ -184,14 +184,14 @@ std::vector<Cause> NearMisses(const JobView& job) {
       const std::optional<Pair> pair = arrivals.Nearest(receive);
       if (pair) alike[pair->Shape()].push_back(*pair);
     }
-    for (const auto& [shape, pairs] : alike) {
-      Cause cause = Explain(job, pairs.front());
+    for (auto& [shape, pairs] : alike) {
       WaitGroup receives;
-      for (const Pair& pair : pairs) {
-        receives.push_back(pair.receive);
-        if (receives.size() <= kPairsShown) {
-          cause.evidence.push_back(Evidence(job, pair));
-        }
+      for (const Pair& pair : pairs) receives.push_back(pair.receive);
+      // Few are shown, and the nearest is likeliest to be the one meant.
+      std::ranges::stable_sort(pairs, {}, &Pair::Distance);
+      Cause cause = Explain(job, pairs.front());
+      for (size_t i = 0; i < std::min(pairs.size(), kPairsShown); ++i) {
+        cause.evidence.push_back(Evidence(job, pairs[i]));
       }
       if (pairs.size() > kPairsShown) {
         cause.evidence.push_back(absl::StrCat(
