@@ -70,6 +70,17 @@ void LendVector(Post& post) {
        Use::kVector);
 }
 
+// An atomic's result may replace its own operand.
+void ExcuseOperands(Post& post) {
+  for (const iovec& result : post.operation.atomic->result.iov) {
+    for (Loan& loan : post.belongings.loans) {
+      if (loan.use == Use::kSource && Overlap(loan.buffer, result)) {
+        loan.use = Use::kLater;
+      }
+    }
+  }
+}
+
 void ReportVector(Watch& watch, const Flight& flight, const char* what) {
   if (Draft finding =
           watch.reporter.Error("async-iov-modified", flight.blame())) {
@@ -197,6 +208,7 @@ void LendBuffers(Post& post) {
           UseOf(post, inbound));
     }
   }
+  if (post.operation.atomic != nullptr) ExcuseOperands(post);
 }
 
 bool VerifyAtAccess(Watch& watch, Flight& flight) {
@@ -213,16 +225,9 @@ bool VerifyAtAccess(Watch& watch, Flight& flight) {
     flight.more->memory_gone = true;
     return false;
   }
-  // An atomic's result may replace its own operand.
   for (Loan& loan : flight.loans()) {
     if (loan.use != Use::kSink && loan.use != Use::kFilling) continue;
     watch.writes.Note(loan.buffer, Writer::kReceive);
-    for (Loan& other : flight.loans()) {
-      if (&other != &loan && other.use == Use::kSource &&
-          Overlap(other.buffer, loan.buffer)) {
-        other.use = Use::kLater;
-      }
-    }
     loan.use = Use::kFilling;
   }
   return true;
@@ -235,6 +240,21 @@ void VerifyAtCompletion(Watch& watch, Flight& flight) {
   for (Loan& loan : flight.loans()) {
     if (loan.use == Use::kSink) loan.use = Use::kFilling;
     Verify(watch, flight, loan, *severity);
+  }
+}
+
+void VerifyAtClose(Watch& watch, api::Endpoint& endpoint) {
+  // Elsewhere a look costs a system call, and shows few buffers that are freed.
+  if (!UnderMemoryChecker()) return;
+  for (const api::Ticket ticket : NotesOf(endpoint).tickets) {
+    Flight* flight = watch.flights.Find(ticket);
+    if (flight == nullptr || !WhileInFlight(*flight)) continue;
+    for (Loan& loan : flight->loans()) {
+      // Only whether it is still there: the close discards what it holds.
+      if (loan.use == Use::kNone || loan.use == Use::kVector) continue;
+      loan.use = Use::kLater;
+      Verify(watch, *flight, loan, Severity::kWarning);
+    }
   }
 }
 

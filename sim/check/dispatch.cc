@@ -43,6 +43,9 @@ void BeforeCall(Watch& watch, const api::Invocation& invocation) {
       if (object.holders() != 0) return;
       CheckRegionsClosed(watch, object);
       CheckAtRest(watch, object);
+      if (auto* endpoint = object.As<api::Endpoint>()) {
+        VerifyAtClose(watch, *endpoint);
+      }
       break;
     default:
       break;

@@ -90,6 +90,12 @@ std::string Depth(const api::QueueDepth& depth) {
                          depth.high_water, depth.size);
 }
 
+// A real provider tells neither a CQ's depth nor the size that it chose.
+std::string SizeAsked(size_t size) {
+  return size != 0 ? absl::StrCat("size ", size)
+                   : "the provider's default size";
+}
+
 double Fill(const api::QueueDepth& depth) {
   return static_cast<double>(depth.high_water) /
          static_cast<double>(std::max<size_t>(depth.size, 1));
@@ -107,9 +113,8 @@ std::vector<Item> Queues(const JobView& job) {
     for (const api::CqState& cq : process.snapshot.cqs) {
       // A real provider does not say how full it is.
       if (!process.simulated && !cq.overrun && cq.reads != 0) continue;
-      const std::string depth = process.simulated
-                                    ? Depth(cq.depth)
-                                    : absl::StrCat("size ", cq.depth.size);
+      const std::string depth =
+          process.simulated ? Depth(cq.depth) : SizeAsked(cq.depth.size);
       lines.emplace_back(Fill(cq.depth),
                          absl::StrFormat("%s: %s%s%s", cq.name, depth,
                                          cq.overrun ? ", overrun" : "",

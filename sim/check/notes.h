@@ -126,6 +126,8 @@ struct RegionNotes : Notes {
   void* descriptor = nullptr;  // As it is listed in its domain's notes.
   bool born_disabled = false;
   bool host_memory = true;
+  // Whether its memory should still be there when it is closed.
+  bool stays_backed = false;
   api::Endpoint* endpoint = nullptr;  // Null once that is closed.
   absl::flat_hash_set<api::Ticket> users;
 };

@@ -27,6 +27,17 @@ bool IsHostMemory(const api::Domain& domain,
          (domain.attributes().caps & FI_HMEM) == 0;
 }
 
+// Without FI_MR_ALLOCATED a program may register address space alone, so only
+// what a memory checker knows to be allocated is expected to stay so.
+bool StaysBacked(api::Region& region) {
+  if (!NotesOf(region).host_memory) return false;
+  if (Demands(region.domain(), FI_MR_ALLOCATED)) return true;
+  return UnderMemoryChecker() &&
+         std::ranges::all_of(region.iov(), [](iovec segment) {
+           return WhyUnusable(segment, true) == nullptr;
+         });
+}
+
 void CheckBacked(Watch& watch, Call call, Severity severity,
                  absl::string_view name, std::span<const iovec> iov) {
   for (const iovec& segment : iov) {
@@ -35,7 +46,7 @@ void CheckBacked(Watch& watch, Call call, Severity severity,
     if (Draft finding =
             watch.reporter.Report("mr-memory-unbacked", severity, call)) {
       finding
-          .Say("%s of %s, whose memory %s, under FI_MR_ALLOCATED",
+          .Say("%s of %s, whose memory %s, which FI_MR_ALLOCATED forbids",
                api::Name(call), name, why)
           .Detail("buffer", Describe(segment))
           .Fix(
@@ -173,6 +184,7 @@ void AfterRegistration(Watch& watch, const api::Invocation& invocation,
     api::Region& region = *invocation.other->As<api::Region>();
     NotesOf(region).born_disabled = !region.enabled();
     NotesOf(region).host_memory = IsHostMemory(region.domain(), registration);
+    NotesOf(region).stays_backed = StaysBacked(region);
     List(watch, region);
   } else if (result == -FI_ENOKEY) {
     if (Draft finding =
@@ -190,8 +202,7 @@ void BeforeRegionCall(Watch& watch, api::Region& region,
   const Call call = invocation.call;
   if (call == Call::kClose) {
     CheckUnused(watch, region);
-    if (Demands(region.domain(), FI_MR_ALLOCATED) &&
-        NotesOf(region).host_memory) {
+    if (NotesOf(region).stays_backed) {
       CheckBacked(watch, call, Severity::kWarning, region.name(), region.iov());
     }
   } else if (call == Call::kMrBind && invocation.other != nullptr) {

@@ -220,7 +220,8 @@ inline constexpr Rule kRules[] = {
     {"buffer-released-in-flight", Topic::kInFlight, Grade::kEither, 0,
      "fi_endpoint(3), fi_close", "A posted buffer stays allocated.",
      "A `free` that unmaps nothing shows only under AddressSanitizer or "
-     "Valgrind. A warning where the operation's end could be inferred."},
+     "Valgrind. A warning where the operation's end could be inferred, and "
+     "when its endpoint is closed."},
     {"overlapping-receive-buffers", Topic::kInFlight, Grade::kWarning,
      kNeedsSimulator, "fi_msg(3), DESCRIPTION",
      "Pending receives and reads share no bytes.",
@@ -315,7 +316,8 @@ inline constexpr Rule kRules[] = {
      "fi_mr(3), FI_MR_ALLOCATED",
      "Registered memory is allocated when a peer accesses it, and under "
      "`FI_MR_ALLOCATED` from registration to close.",
-     "A warning at close."},
+     "A warning at close, where AddressSanitizer and Valgrind show it in any "
+     "mode."},
     {"raw-key-misuse", Topic::kRegions, Grade::kError, 0,
      "fi_mr(3), fi_mr_map_raw",
      "Under `FI_MR_RAW` keys are mapped before use. Mapped keys are unmapped "

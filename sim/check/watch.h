@@ -175,6 +175,8 @@ void LendBuffers(Post& post);
 // The provider is about to use them. False if they are gone.
 bool VerifyAtAccess(Watch& watch, Flight& flight);
 void VerifyAtCompletion(Watch& watch, Flight& flight);
+// Of the operations that closing the endpoint is about to discard.
+void VerifyAtClose(Watch& watch, api::Endpoint& endpoint);
 
 // av_rules.cc
 void CheckPeer(Post& post);

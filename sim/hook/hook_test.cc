@@ -4,6 +4,7 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <rdma/fi_atomic.h>
 #include <rdma/fi_cm.h>
 #include <rdma/fi_endpoint.h>
 #include <rdma/fi_rma.h>
@@ -86,6 +87,25 @@ class Loopback {
     EXPECT_EQ(result, 0);
   }
 
+  // Adds `word` to the inbox's first, and replaces it with what was there.
+  void AddInPlace(uint64_t& word) {
+    fid_mr* region = nullptr;
+    ASSERT_EQ(
+        fi_mr_reg(domain_, inbox.data(), sizeof(inbox),
+                  FI_REMOTE_READ | FI_REMOTE_WRITE, 0, 1, 0, &region, nullptr),
+        0);
+    ssize_t result = -FI_EAGAIN;
+    while (result == -FI_EAGAIN) {
+      result =
+          fi_fetch_atomic(sender, &word, 1, nullptr, &word, nullptr, address, 0,
+                          fi_mr_key(region), FI_UINT64, FI_SUM, &word);
+      fi_cq_read(cq, nullptr, 0);
+    }
+    ASSERT_EQ(result, 0);
+    EXPECT_EQ(Await().err, 0);
+    EXPECT_EQ(fi_close(&region->fid), 0);
+  }
+
   // The next entry, error or not.
   fi_cq_err_entry Await() {
     std::array<fi_cq_err_entry, 2> entry{};
@@ -129,6 +149,21 @@ TEST_F(HookTest, LeavesACorrectProgramAlone) {
     EXPECT_THAT(Report(), HasSubstr("2 fi_trecv (#1 and #3) at main/ep1"));
   }
   EXPECT_THAT(hook_->Findings(), IsEmpty());
+}
+
+TEST_F(HookTest, LetsAResultReplaceItsOperand) {
+  Loopback fabric(FI_ATOMIC);
+  fabric.inbox[0] = 2;
+  uint64_t word = 5;
+  fabric.AddInPlace(word);
+  EXPECT_EQ(word, 2);
+  EXPECT_EQ(fabric.inbox[0], 7);
+  EXPECT_THAT(hook_->Findings(), IsEmpty());
+}
+
+TEST_F(HookTest, GivesNoSizeForACqThatLeftItOpen) {
+  const Loopback fabric;
+  EXPECT_THAT(Report(), HasSubstr("main/cq0: the provider's default size"));
 }
 
 TEST_F(HookTest, NamesAMissingCapability) {

@@ -11,13 +11,14 @@
 namespace fisim::check {
 namespace {
 
-bool Finds(const char* badge, void (*run)(Rig&, void* memory)) {
+bool Finds(const std::vector<std::string>& badges,
+           void (*run)(Rig&, void* memory)) {
   Rig rig;
   rig.Pair();
   run(rig, std::calloc(1, 8));
   rig.Drain();
   for (const Finding& finding : rig.checker().findings()) std::cout << finding;
-  return rig.Badges() == std::vector<std::string>{badge};
+  return rig.Badges() == badges;
 }
 
 void FreeWhilePosted(Rig& rig, void* memory) {
@@ -37,6 +38,26 @@ void FreeWhileRegistered(Rig& rig, void* memory) {
   Must(rig.Write(0, key));
 }
 
+void FreeBeforeClosingTheEndpoint(Rig& rig, void* memory) {
+  Must(fi_recv(rig.b.ep, memory, 8, nullptr, FI_ADDR_UNSPEC, nullptr));
+  std::free(memory);
+  Must(fi_close(&rig.b.ep->fid));
+}
+
+void FreeBeforeClosingTheRegion(Rig& rig, void* memory) {
+  fid_mr* region = rig.Register(memory, 8, kRemoteAccess);
+  std::free(memory);
+  Must(fi_close(&region->fid));
+}
+
+void FreeAfterClosingBoth(Rig& rig, void* memory) {
+  fid_mr* region = rig.Register(memory, 8, kRemoteAccess);
+  Must(fi_recv(rig.b.ep, memory, 8, nullptr, FI_ADDR_UNSPEC, nullptr));
+  Must(fi_close(&rig.b.ep->fid));
+  Must(fi_close(&region->fid));
+  std::free(memory);
+}
+
 }  // namespace
 }  // namespace fisim::check
 
@@ -44,8 +65,13 @@ int main() {
   namespace check = fisim::check;
   constexpr char kReleased[] = "error[buffer-released-in-flight]";
   const bool all =
-      check::Finds(kReleased, check::FreeWhilePosted) &&
-      check::Finds(kReleased, check::FreeBeforeTheEntryIsRead) &&
-      check::Finds("error[mr-memory-unbacked]", check::FreeWhileRegistered);
+      check::Finds({kReleased}, check::FreeWhilePosted) &&
+      check::Finds({kReleased}, check::FreeBeforeTheEntryIsRead) &&
+      check::Finds({"error[mr-memory-unbacked]"}, check::FreeWhileRegistered) &&
+      check::Finds({"warning[buffer-released-in-flight]"},
+                   check::FreeBeforeClosingTheEndpoint) &&
+      check::Finds({"warning[mr-memory-unbacked]"},
+                   check::FreeBeforeClosingTheRegion) &&
+      check::Finds({}, check::FreeAfterClosingBoth);
   return all ? EXIT_SUCCESS : EXIT_FAILURE;
 }
