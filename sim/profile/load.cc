@@ -1,5 +1,6 @@
 #include "sim/profile/load.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <vector>
 
@@ -26,7 +27,7 @@ constexpr BuiltIn kBuiltIns[] = {
 };
 
 constexpr absl::string_view kDefault = "default";
-constexpr int kLongestChain = 16;
+constexpr size_t kLongestChain = 16;
 
 absl::Status Unknown(absl::string_view what, absl::string_view name,
                      const std::vector<std::string>& known) {
@@ -37,18 +38,17 @@ absl::Status Unknown(absl::string_view what, absl::string_view name,
 }
 
 // A relative path starts at `directory`, which is that of the file that names
-// it. `chain` counts the files that extend this one.
+// it. `chain` has the files that extend this one.
 absl::StatusOr<Profile> Load(absl::string_view name, const fs::path& directory,
-                             int chain) {
+                             std::vector<fs::path> chain) {
   if (name == kDefault) return Profile{};
-  if (chain > kLongestChain) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("profiles extend each other in a circle, or more than ",
-                     kLongestChain, " deep"));
+  if (chain.size() > kLongestChain) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "profiles extend each other more than ", kLongestChain, " deep"));
   }
   const fs::path path = directory / std::string(name);
   const auto load_base = [&](absl::string_view base) {
-    return Load(base, path.parent_path(), chain + 1);
+    return Load(base, path.parent_path(), chain);
   };
   for (const BuiltIn& built_in : kBuiltIns) {
     if (built_in.name == name) {
@@ -60,6 +60,12 @@ absl::StatusOr<Profile> Load(absl::string_view name, const fs::path& directory,
       !fs::is_regular_file(path, ignored)) {
     return Unknown("no profile or file is called", name, BuiltInProfiles());
   }
+  if (std::ranges::any_of(chain, [&](const fs::path& earlier) {
+        return fs::equivalent(earlier, path, ignored);
+      })) {
+    return absl::InvalidArgumentError("profiles extend each other in a circle");
+  }
+  chain.push_back(path);
   const absl::StatusOr<std::string> text = ReadTextFile(path.string());
   if (!text.ok()) return text.status();
   return ParseProfile(*text, path.string(), path.stem().string(), load_base);
@@ -93,7 +99,7 @@ absl::StatusOr<std::string> ReadTextFile(const std::string& path) {
 namespace fisim {
 
 absl::StatusOr<Profile> LoadProfile(absl::string_view name_or_path) {
-  return profile::Load(absl::StripAsciiWhitespace(name_or_path), {}, 0);
+  return profile::Load(absl::StripAsciiWhitespace(name_or_path), {}, {});
 }
 
 std::vector<std::string> BuiltInProfiles() {

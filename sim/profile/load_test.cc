@@ -115,7 +115,10 @@ TEST(LoadProfile, RefusesImpossibleValues) {
 
 TEST(LoadProfile, RefusesWhatIsNoProfile) {
   EXPECT_THAT(Refusal(""), HasSubstr("is empty"));
-  EXPECT_THAT(Refusal("extends = 'bad.toml'"), HasSubstr("in a circle"));
+  EXPECT_THAT(Refusal("extends = 'bad.toml'"),
+              EndsWith("bad.toml:1: profiles extend each other in a circle"));
+  EXPECT_THAT(Refusal("extends = 'bad.toml'"),
+              testing::Not(testing::ContainsRegex(":1:.*:1:")));
   EXPECT_THAT(LoadProfile("./absent.toml").status().message(),
               HasSubstr("cannot read ./absent.toml: No such file"));
   EXPECT_THAT(LoadProfile("/").status().message(), HasSubstr("directory"));
