@@ -95,6 +95,9 @@ absl::StatusOr<std::string> ReadScripts(std::span<const std::string> given) {
 
 // Before the runs, whose results would otherwise be lost.
 absl::Status CheckWritable(const std::string& path) {
+  if (std::error_code unused; std::filesystem::is_directory(path, unused)) {
+    return absl::ErrnoToStatus(EISDIR, "cannot write " + path);
+  }
   const std::string directory =
       std::filesystem::path(path).remove_filename() / ".";
   if (path.empty() || access(path.c_str(), W_OK) == 0 ||
@@ -151,10 +154,30 @@ ExitCode ExitCodeOf(std::span<const search::Report> reports) {
   return kSuccess;
 }
 
+// A flag that had no effect would pass for one that was tested.
+absl::Status CheckAllApply(const run::SettingTexts& flags,
+                           const Settings& settings) {
+  if (flags.contains("shard") && !settings.seeds) {
+    return absl::InvalidArgumentError("--shard splits a search: add --seeds N");
+  }
+  if (settings.replay.empty()) return absl::OkStatus();
+  for (const char* name : {"seed", "pin", "profile", "set", "as", "faults"}) {
+    if (flags.contains(name)) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "--", name,
+          " does not go with a replay: the recording decides that"));
+    }
+  }
+  return absl::OkStatus();
+}
+
 // The settings of each profile in the list.
 absl::StatusOr<std::vector<Settings>> Plan(const run::SettingTexts& flags) {
   absl::StatusOr<Settings> settings = run::SettingsFromFlags(flags);
   if (!settings.ok()) return settings.status();
+  if (absl::Status status = CheckAllApply(flags, *settings); !status.ok()) {
+    return status;
+  }
   if (settings->seeds && settings->shard == Shard()) {
     settings->shard = search::TakeBazelShard().value_or(Shard());
     // The seeds are split, so a test program must not split its cases too.

@@ -44,6 +44,13 @@ bad_usage() {
   run 2 --json absent/results.json -- echo ran
   says 'cannot write absent/results.json'
   [[ ! -s out ]]
+  run 2 --junit . -- echo ran
+  says 'Is a directory'
+  [[ ! -s out ]]
+  run 2 --shard 1/2 -- true
+  says 'add --seeds'
+  run 2 --replay any.rec --profile gni -- true
+  says '--profile does not go with a replay'
 }
 
 arguments_and_input_are_the_commands() {
@@ -57,6 +64,8 @@ hangs() {
   run 124 --hang-after 3 -- "$gather" hang
   says 'error[hang]: nothing moved for 3s'
   says 'receiver/ep0'
+  run 124 --replay "$(field saved)" --timeout 60 -- "$gather" hang
+  says 'error[hang]: nothing moved for 3s'
   run 124 --timeout 0.2 -- sleep 100
   says 'error[hang]: timed out after 200ms'
 }
@@ -86,6 +95,7 @@ faults() {
   run 1 --faults script --faults 'refuse tsend from=c nth=5' -- "$gather"
   [[ $(grep -c 'tested nothing' err) == 1 ]]
   says "'refuse tsend from=c nth=5' never fired"
+  [[ $(field repeat) == 'fi_sim run --faults '* ]]
   run 0 --faults 'crash c' -- sh -c "'$gather'; true"
   run 1 --faults 'crash c restart=1s' -- "$gather"
   says "only a test's ranks can restart"

@@ -2,12 +2,14 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <fstream>
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -45,6 +47,17 @@ absl::StatusOr<std::string> NewRecordingPath(absl::string_view subject) {
   if (file < 0) return absl::ErrnoToStatus(errno, "cannot write " + path);
   close(file);
   return path;
+}
+
+// Refusals are left out, since a recording keeps only the first of a streak.
+int64_t CountSteps(const Orders& orders) {
+  int64_t count = 0;
+  for (const auto& [actor, steps] : orders) {
+    count += std::ranges::count_if(steps, [](const std::string& step) {
+      return !absl::StartsWith(step, "refuse ");
+    });
+  }
+  return count;
 }
 
 class Hunter {
@@ -112,8 +125,26 @@ class Hunter {
     trial_.follow = nullptr;
     // A run that is not exact names its own divergence.
     const Choices unreached = std::exchange(report_.unreached, {});
-    if (report_.result.exact) CheckFit(*recording, unreached);
+    if (report_.result.exact) {
+      CheckFit(*recording, unreached);
+    } else if (report_.result.ending == Ending::kHung) {
+      CheckHangFits(*recording);
+    }
     return status;
+  }
+
+  // A replay that holds events back for a step that never comes looks like a
+  // hang, and may be ended as one before it runs out of patience.
+  void CheckHangFits(const Recording& recording) {
+    const int64_t recorded = CountSteps(recording.orders);
+    const int64_t taken = CountSteps(report_.result.orders);
+    if (taken >= recorded) return;
+    absl::StrAppend(
+        &report_.result.report,
+        "fi_sim: warning[replay]: the run was ended after ", taken,
+        " of its recording's ", recorded,
+        " steps, so the replay itself may have held it up; to name "
+        "a divergence, give --timeout and --hang-after more time\n");
   }
 
   void CheckFit(const Recording& recording, const Choices& unreached) {
@@ -324,6 +355,9 @@ class Hunter {
     }
     if (idle > kMostListed) {
       absl::StrAppend(&result.report, "  and ", idle - kMostListed, " more\n");
+    }
+    if (idle > 0 && !trial_.settings.seeds && subject_.command_line) {
+      report_.repeat = subject_.command_line(trial_.settings);
     }
   }
 

@@ -13,6 +13,7 @@
 #include "sim/choice/chooser.h"
 #include "sim/choice/file.h"
 #include "sim/run/settings.h"
+#include "sim/search/child.h"
 #include "sim/search/recording.h"
 #include "sim/search/results.h"
 #include "sim/search/shrink.h"
@@ -177,6 +178,43 @@ TEST(Hunt, SaysWhenARecordingNoLongerFits) {
                         "where the 7th fi_tsend"));
   EXPECT_THAT(Hunt(Program(Harmless, 21), {.replay = path})->result.report,
               HasSubstr("it has 20 operations, and the run had 21"));
+}
+
+TEST(Hunt, AReplayJudgesAsItsRecordingDidUnlessToldOtherwise) {
+  const std::string path = TempPath("judged.rec");
+  Settings seen;
+  const Subject notes{.run = [&](const Trial& trial) {
+    seen = trial.settings;
+    return Result();
+  }};
+  Settings recorded{.record = path};
+  recorded.check = false;
+  recorded.suppress = "one";
+  recorded.enable_rules = "two";
+  recorded.hang_after = absl::Seconds(3);
+  ASSERT_TRUE(Hunt(notes, recorded).ok());
+
+  Settings replay{.replay = path};
+  replay.suppress = "other";
+  ASSERT_TRUE(Hunt(notes, replay).ok());
+  EXPECT_FALSE(seen.check);
+  EXPECT_EQ(seen.suppress, "other");
+  EXPECT_EQ(seen.enable_rules, "two");
+  EXPECT_EQ(seen.hang_after, absl::Seconds(3));
+}
+
+TEST(Hunt, SaysWhenAReplayHangsShortOfItsRecording) {
+  const std::string path = TempPath("short.rec");
+  Result hung = TimedOut(absl::Seconds(1));
+  hung.exact = false;
+  hung.orders["a/ep0"] = {"post 0 0 0 x", "post 1 0 0 y"};
+  const Subject hangs{.run = [&](const Trial&) { return hung; }};
+  ASSERT_TRUE(Hunt(hangs, {.record = path}).ok());
+  EXPECT_THAT(Hunt(hangs, {.replay = path})->result.report,
+              Not(HasSubstr("[replay]")));
+  hung.orders["a/ep0"].back() = "refuse 1 0 0 an operation";
+  EXPECT_THAT(Hunt(hangs, {.replay = path})->result.report,
+              HasSubstr("after 1 of its recording's 2 steps"));
 }
 
 TEST(Results, HoldAnyOutputAsText) {

@@ -26,8 +26,21 @@ constexpr size_t kMaxBytes = size_t{1} << 30;
 constexpr absl::string_view kRecorded[] = {"seed", "profile", "set", "as",
                                            "faults"};
 
+// The settings that decide what counts as a failure. A replay needs them to end
+// as the recorded run did, but may be given others.
+constexpr absl::string_view kJudging[] = {"check", "suppress", "enable_rules",
+                                          "hang_after"};
+
 bool IsRecorded(absl::string_view name) {
   return std::ranges::count(kRecorded, name) > 0;
+}
+
+bool IsJudging(absl::string_view name) {
+  return std::ranges::count(kJudging, name) > 0;
+}
+
+bool IsDefault(const run::Setting& setting, const Settings& settings) {
+  return setting.Format(settings) == setting.Format(Settings());
 }
 
 std::string Quote(absl::string_view text) {
@@ -75,7 +88,8 @@ bool ParseLine(absl::string_view line, Recording& recording,
   if (key == "cause") return Unquote(rest, recording.cause);
   if (key == "timeout") return absl::ParseDuration(rest, &recording.timeout);
   if (key == "operations") return absl::SimpleAtoi(rest, &recording.operations);
-  return IsRecorded(key) && Unquote(rest, recording.settings[std::string(key)]);
+  return (IsRecorded(key) || IsJudging(key)) &&
+         Unquote(rest, recording.settings[std::string(key)]);
 }
 
 absl::Status CheckHeading(absl::string_view line) {
@@ -107,7 +121,8 @@ Recording Record(absl::string_view subject, const Settings& settings,
   }
   for (const run::Setting& setting : run::AllSettings()) {
     std::string text = setting.Format(settings);
-    if (IsRecorded(setting.name) && !text.empty()) {
+    if ((IsRecorded(setting.name) && !text.empty()) ||
+        (IsJudging(setting.name) && !IsDefault(setting, settings))) {
       recording.settings[setting.name] = std::move(text);
     }
   }
@@ -121,9 +136,12 @@ Recording Record(absl::string_view subject, const Settings& settings,
 
 absl::Status ApplyRecording(const Recording& recording, Settings& settings) {
   for (const run::Setting& setting : run::AllSettings()) {
-    if (!IsRecorded(setting.name)) continue;
-    std::visit([&](auto field) { settings.*field = Settings().*field; },
-               setting.field);
+    if (IsRecorded(setting.name)) {
+      std::visit([&](auto field) { settings.*field = Settings().*field; },
+                 setting.field);
+    } else if (!IsDefault(setting, settings)) {
+      continue;
+    }
     const auto text = recording.settings.find(setting.name);
     if (text == recording.settings.end()) continue;
     if (absl::Status status = setting.Parse(text->second, settings);
