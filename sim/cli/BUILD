@@ -23,6 +23,7 @@ fisim_library(
         "//sim/run:settings",
         "//sim/run:setup",
         "//sim/search",
+        "//sim/trace:filter",
     ],
 )
 
@@ -55,6 +56,7 @@ fisim_library(
         ":command",
         "//sim/check:json",
         "//sim/choice:file",
+        "//sim/launch:program",
         "//sim/run:inquiry",
         "//sim/run:settings",
     ],

@@ -23,6 +23,7 @@
 #include "sim/run/setup.h"
 #include "sim/search/hunt.h"
 #include "sim/search/results.h"
+#include "sim/trace/filter.h"
 
 namespace fisim::cli {
 namespace {
@@ -204,6 +205,9 @@ int Run(const Flags& flags, const std::vector<std::string>& command) {
   if (command.empty()) return Usage("run needs a command: fi_sim run -- ./app");
   const absl::StatusOr<std::vector<Settings>> plan = Plan(flags.Texts());
   if (!plan.ok()) return Usage(plan.status().message());
+  if (const auto log = trace::Filter::Parse(plan->front().log); !log.ok()) {
+    return Usage(log.status().message());
+  }
   std::vector<std::string> scripts = flags.List("faults");
   if (scripts.empty()) scripts.push_back(plan->front().faults);
   const absl::StatusOr<std::string> script = ReadScripts(scripts);

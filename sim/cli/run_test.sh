@@ -70,6 +70,27 @@ hangs() {
   says 'error[hang]: timed out after 200ms'
 }
 
+a_slow_start_is_no_hang() {
+  run 2 --hang-after 0.1 -- sleep 1
+  says 'no process opened'
+}
+
+a_bad_log_filter_starts_nothing() {
+  run 2 --log colour=red -- touch started
+  says colour
+  [[ ! -e started ]]
+}
+
+status_finds_a_run() {
+  "$fi_sim" run --timeout 60 -- "$gather" hang &
+  until "$fi_sim" status | grep 'receiver/ep0'; do
+    kill -0 $!
+    sleep 0.1
+  done
+  kill $!
+  wait $! || true
+}
+
 nothing_outlives_a_run() {
   local signal daemon='
     setsid sh -c "trap \"\" TERM; echo \$\$ >pid.new; mv pid.new pid; exec sleep 100" &
@@ -151,6 +172,7 @@ profiles() {
 }
 
 for case in exit_codes bad_usage arguments_and_input_are_the_commands hangs \
+  a_slow_start_is_no_hang a_bad_log_filter_starts_nothing status_finds_a_run \
   nothing_outlives_a_run faults faults_from_c search_finds_and_shrinks \
   search_passes replay profiles; do
   check $case $case

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <iostream>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,7 @@
 #include "sim/check/json.h"
 #include "sim/choice/file.h"
 #include "sim/cli/subcommands.h"
+#include "sim/launch/program.h"
 #include "sim/run/inquiry.h"
 
 namespace fisim::cli {
@@ -58,8 +60,11 @@ int ShowDirectory(const std::string& directory) {
   return whole ? kSuccess : kFailure;
 }
 
-int ShowJob(const std::string& job) {
+// Nothing if no process of the job is running.
+std::optional<int> ShowJob(const std::string& job) {
   const run::Answers answers = run::AskJob(job);
+  if (answers.texts.empty() && answers.silent.empty()) return std::nullopt;
+  std::cerr << "fi_sim: job " << job << "\n";
   States states;
   bool whole = answers.silent.empty();
   for (const std::string& text : answers.texts) {
@@ -69,13 +74,18 @@ int ShowJob(const std::string& job) {
     std::cerr << "fi_sim: left out process " << pid
               << ", which did not answer\n";
   }
-  if (!states.empty()) {
-    std::cout << check::StatusReport(states);
-  } else if (whole) {
-    std::cerr << "fi_sim: no process of job \"" << job
+  if (!states.empty()) std::cout << check::StatusReport(states) << std::flush;
+  return whole ? kSuccess : kFailure;
+}
+
+int ShowJobs(const std::vector<std::string>& jobs) {
+  std::optional<int> worst;
+  for (const std::string& job : jobs) worst = std::max(worst, ShowJob(job));
+  if (!worst) {
+    std::cerr << "fi_sim: no process of job \"" << jobs.front()
               << "\" is running; --job names another\n";
   }
-  return whole && !states.empty() ? kSuccess : kFailure;
+  return worst.value_or(kFailure);
 }
 
 }  // namespace
@@ -85,15 +95,20 @@ void AddStatus(Command& parent) {
       "status", "Show what a job's processes are waiting for");
   const auto& directory = command.Optional(
       "DIR", "Merge the files that the hook wrote there, and ask no live job");
-  const auto& job = command.Optional(
-      "--job", "The live job to ask (default: FI_SIM_JOB, else your own)");
+  const auto& job =
+      command.Optional("--job",
+                       "The live job to ask (default: FI_SIM_JOB, else your "
+                       "own and those of your runs)");
   command.OnRun([&]() -> int {
     if (directory && job) return Usage("give DIR or --job, and not both");
     if (directory) return ShowDirectory(*directory);
-    if (job) return ShowJob(*job);
+    if (job) return ShowJobs({*job});
     const absl::StatusOr<Settings> settings = SettingsFromEnvironment();
-    return settings.ok() ? ShowJob(settings->job)
-                         : Usage(settings.status().message());
+    if (!settings.ok()) return Usage(settings.status().message());
+    std::vector<std::string> jobs;
+    if (settings->job == Settings().job) jobs = launch::JobsOfRuns();
+    jobs.insert(jobs.begin(), settings->job);
+    return ShowJobs(jobs);
   });
 }
 

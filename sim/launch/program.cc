@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
@@ -80,7 +81,9 @@ Result Watch(Family& family, const Settings& settings, absl::Duration timeout) {
                   "timed out after " + absl::FormatDuration(timeout));
     }
     const uint64_t latest = run::MeasureProgress(settings.run_dir);
-    if (std::exchange(progress, latest) != latest) last_move = now;
+    // A program that has yet to reach libfabric is starting, however slowly.
+    if (std::exchange(progress, latest) != latest || latest == 0)
+      last_move = now;
     if (now - last_move >= hang_after) {
       return Hung(settings.job, "error[hang]",
                   "nothing moved for " + absl::FormatDuration(hang_after));
@@ -137,13 +140,20 @@ void AddRules(const std::string& script, Result& result) {
 }
 
 // All of one run, in a process of its own.
+// A run's job is named as its directory.
+constexpr absl::string_view kRunPrefix = "fi_sim-run-";
+
+fs::path RunsDirectory() {
+  std::error_code error;
+  const fs::path temporary = fs::temp_directory_path(error);
+  return fs::absolute(error ? P_tmpdir : temporary, error);
+}
+
 Result Supervise(const Program& program, const search::Trial& trial) {
   Family family;
   Settings settings = trial.settings;
   std::error_code error;
-  fs::path temporary = fs::temp_directory_path(error);
-  settings.run_dir =
-      fs::absolute(error ? P_tmpdir : temporary, error) / "fi_sim-run-XXXXXX";
+  settings.run_dir = RunsDirectory() / absl::StrCat(kRunPrefix, "XXXXXX");
   if (mkdtemp(settings.run_dir.data()) == nullptr) {
     return search::Unusable(
         absl::ErrnoToStatus(errno, "cannot make " + settings.run_dir)
@@ -184,6 +194,18 @@ Result Supervise(const Program& program, const search::Trial& trial) {
 }
 
 }  // namespace
+
+std::vector<std::string> JobsOfRuns() {
+  std::vector<std::string> jobs;
+  std::error_code error;
+  for (fs::directory_iterator each(RunsDirectory(), error);
+       !error && each != end(each); each.increment(error)) {
+    std::string name = each->path().filename();
+    if (absl::StartsWith(name, kRunPrefix)) jobs.push_back(std::move(name));
+  }
+  std::ranges::sort(jobs);
+  return jobs;
+}
 
 absl::StatusOr<std::string> FindPluginDirectory() {
   std::error_code error;

@@ -52,20 +52,27 @@ fisim_library(
 )
 
 fisim_library(
+    name = "filter",
+    srcs = ["filter.cc"],
+    hdrs = ["filter.h"],
+    hot = False,
+    deps = [":entry"],
+)
+
+fisim_library(
     name = "tracer",
     srcs = [
-        "filter.cc",
         "log.cc",
         "tracer.cc",
     ],
     hdrs = [
-        "filter.h",
         "log.h",
         "tracer.h",
     ],
     hot = False,
     deps = [
         ":file",
+        ":filter",
         ":format",
     ],
 )
