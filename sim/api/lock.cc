@@ -15,6 +15,7 @@ namespace {
 
 // Enough that losing the favour again costs little beside them.
 constexpr uint32_t kTurnsToFavour = 1024;
+constexpr int kTriesBeforeSleep = 10;
 
 int64_t Membarrier(int command) {
   return syscall(SYS_membarrier, command, 0, 0);
@@ -53,7 +54,12 @@ Lock::Favour* Lock::EndFavour() {
 }
 
 void Lock::TakeMutex() {
-  mutex_.lock();
+  // A call holds it for far less time than it takes to sleep and wake.
+  int tries = kTriesBeforeSleep;
+  for (int pauses = 1; tries != 0 && !mutex_.try_lock(); --tries, pauses *= 2) {
+    for (int i = 0; i < pauses; ++i) Relax();
+  }
+  if (tries == 0) mutex_.lock();
   // Not a library call, which a test's scheduler would take for its own.
   for (const Favour* ended = EndFavour();
        ended->inside.load(std::memory_order_acquire);) {

@@ -17,6 +17,13 @@ namespace fisim::api {
 
 inline const void* ThisThread() { return __builtin_thread_pointer(); }
 
+// For the body of a spin loop.
+inline void Relax() {
+#ifdef __x86_64__
+  __builtin_ia32_pause();
+#endif
+}
+
 class Lock {
  public:
   Lock();

@@ -1,5 +1,6 @@
 load("@rules_cc//cc:defs.bzl", "cc_test")
 load("//bazel:cc.bzl", "fisim_binary", "fisim_library", "fisim_test")
+load("//bazel:unity.bzl", "HOT_PATH")
 
 package(default_visibility = ["//sim:simulator"])
 
@@ -127,6 +128,7 @@ fisim_library(
         "watch.h",
     ] + glob(["*_rules.cc"]),
     hdrs = ["checker.h"],
+    copts = HOT_PATH,
     deps = [
         ":report",
         ":site",

@@ -21,8 +21,11 @@ inline bool MayGoExpress(const Context& context,
   constexpr uint64_t kPlainFlags = FI_COMPLETION | FI_INJECT |
                                    FI_REMOTE_CQ_DATA | FI_MORE |
                                    FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE;
-  return context.IsExpress(operation.kind) &&
-         (operation.flags & ~kPlainFlags) == 0 &&
+  // With no entry and no counter, nothing tells how far an inject has got.
+  const bool unseen =
+      api::IsSend(operation.kind) && api::IsInjectCall(operation.call);
+  const uint64_t plain = kPlainFlags | (unseen ? FI_DELIVERY_COMPLETE : 0);
+  return context.IsExpress(operation.kind) && (operation.flags & ~plain) == 0 &&
          operation.local.iov.size() == 1 &&
          operation.local.iov[0].iov_base != nullptr &&
          context.world.faults.empty();

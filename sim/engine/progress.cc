@@ -81,6 +81,18 @@ void World::Sleep(absl::Duration longest) {
   Sweep();
 }
 
+void World::Pause() {
+  constexpr int kPauses = 50;
+  const uint32_t seen = stirs_.load(std::memory_order_relaxed);
+  ++pausers_;
+  Unlocked([&] {
+    for (int i = 0;
+         i < kPauses && stirs_.load(std::memory_order_relaxed) == seen; ++i)
+      api::Relax();
+  });
+  --pausers_;
+}
+
 void World::Rest(Rank& rank, Patience& patience) {
   // Of the objects that are polled in turn, only one is rested on.
   patience.streak = 0;
@@ -117,11 +129,10 @@ bool World::Await(const api::Object& object, int timeout_ms,
       idle_since = now;
     } else if (scheduled_) {
       Unlocked([&] { runtime()->Idle(deadline); });
-    } else if (!wire.shared() || concurrent() ||
-               now - idle_since >= kSpinTime) {
-      // Spinning pays only if the answer comes from another process, and no
-      // thread of this one wants the lock.
+    } else if (now - idle_since >= kSpinTime) {
       Sleep(deadline - now);
+    } else if (concurrent()) {
+      Pause();
     }
     if (object.closed()) break;
     ++rank.polls;

@@ -2,6 +2,7 @@
 #ifndef SIM_ENGINE_WORLD_H_
 #define SIM_ENGINE_WORLD_H_
 
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <deque>
@@ -203,8 +204,11 @@ class World : public api::Layer {
   World(Options& options, uint32_t order);
 
   void WakeSleepers() {
-    if (sleepers_ != 0) [[unlikely]]
-      wire.Interrupt();
+    if ((sleepers_ | pausers_) == 0) [[likely]]
+      return;
+    stirs_.store(stirs_.load(std::memory_order_relaxed) + 1,
+                 std::memory_order_relaxed);
+    if (sleepers_ != 0) wire.Interrupt();
   }
   void LookOutside(const Poller* poller);
   void Sweep();
@@ -215,12 +219,15 @@ class World : public api::Layer {
   void Rest(Rank& rank, Patience& patience);
   // Sleeps in real time, and wakes early if anything happens.
   void Sleep(absl::Duration longest);
+  // The same for a microsecond or so, without a system call.
+  void Pause();
 
   const bool scheduled_;
   const uint32_t spins_;
   bool unsettled_ = false;
   bool left_ = false;
   uint32_t sleepers_ = 0;
+  uint32_t pausers_ = 0;
   std::vector<Port*> congested_;
   const Poller* polling_ = nullptr;
   uint64_t looks_ = 0;
@@ -238,6 +245,7 @@ class World : public api::Layer {
   absl::btree_map<std::pair<api::ObjectId, api::Call>, uint32_t> call_counts_;
   absl::Status last_complaint_;
   std::unique_ptr<ProgressThread> thread_;
+  std::atomic<uint32_t> stirs_ = 0;  // What pausing threads watch.
 };
 
 }  // namespace fisim::engine
