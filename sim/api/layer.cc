@@ -53,6 +53,8 @@ void Layer::Retire(Object& object) {
   open_[object.slot_]->slot_ = object.slot_;
   closed_.push_back(std::move(open_.back()));
   open_.pop_back();
+  // The threads that made calls before have nothing left to make them on.
+  if (open_.empty() && runtime_ == nullptr) only_caller_ = this;
   // An object that was lost in a crash may still be held from another rank.
   if (closed_.size() > kClosedObjectsKept && closed_.front()->holders_ == 0) {
     closed_.pop_front();
