@@ -46,9 +46,10 @@ class Shrinker {
     }
     --runs_left_;
     std::optional<Choices> taken = reproduce_(candidate);
-    if (taken) best_ = *std::move(taken);
     stopped_ = runs_left_ == 0 || absl::Now() > deadline_;
-    return taken.has_value();
+    if (!taken) return false;
+    best_ = *std::move(taken);
+    return true;
   }
 
   // Most failures need one or two kinds of choice, on one or two objects.
