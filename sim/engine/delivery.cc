@@ -140,7 +140,23 @@ void Release(Port& port, Delivery& delivery) {
   deliveries.erase(deliveries.iterator_to(delivery));
   --delivery.match.receive->deliveries;
   Complete(delivery.match, delivery.header);
+  delivery.match.receive = nullptr;
   port.world.deliveries.Return(delivery);
+}
+
+// Ends it with no entry.
+void Drop(World& world, Delivery& delivery) {
+  List<Delivery>& deliveries = delivery.match.peer->deliveries;
+  deliveries.erase(deliveries.iterator_to(delivery));
+  Receive& receive = *std::exchange(delivery.match.receive, nullptr);
+  world.deliveries.Return(delivery);
+  if (--receive.deliveries == 0 && !receive.posted)
+    world.receives.Return(receive);
+}
+
+void ReleaseFinished(Port& port, Peer& peer) {
+  while (!peer.deliveries.empty() && peer.deliveries.front().finished)
+    Release(port, peer.deliveries.front());
 }
 
 // Completes it, as soon as its turn has come.
@@ -148,9 +164,7 @@ void Finish(Port& port, Delivery& delivery) {
   delivery.finished = true;
   if (!KeepsReceiveOrder(*delivery.match.receiver))
     return Release(port, delivery);
-  List<Delivery>& deliveries = delivery.match.peer->deliveries;
-  while (!deliveries.empty() && deliveries.front().finished)
-    Release(port, deliveries.front());
+  ReleaseFinished(port, *delivery.match.peer);
 }
 
 [[gnu::noinline]] void Postpone(const Match& match, const Header& message) {
@@ -288,12 +302,22 @@ void DropDeliveries(Context& context) {
         Release(*context.port, delivery);
         continue;
       }
-      peer->deliveries.erase(peer->deliveries.iterator_to(delivery));
-      context.world.deliveries.Return(delivery);
-      if (--receive.deliveries == 0 && !receive.posted)
-        context.world.receives.Return(receive);
+      Drop(context.world, delivery);
     }
   }
+}
+
+void DropDeliveriesElsewhere(Context& poster) {
+  std::vector<Match> dropped;
+  poster.world.deliveries.ForEach([&](Delivery& delivery) {
+    const Receive* receive = delivery.match.receive;
+    if (receive == nullptr || receive->promise.context != &poster) return;
+    dropped.push_back(delivery.match);
+    Drop(poster.world, delivery);
+  });
+  if (poster.rank.crashed) return;
+  for (const Match& match : dropped)
+    ReleaseFinished(*match.receiver->port, *match.peer);
 }
 
 }  // namespace fisim::engine

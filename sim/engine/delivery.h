@@ -80,6 +80,9 @@ void EndCancelled(Receive& receive, const Context& outlet);
 
 void DropDeliveries(Context& context);
 
+// Those at other endpoints, into receives that `poster` put in a shared queue.
+void DropDeliveriesElsewhere(Context& poster);
+
 }  // namespace fisim::engine
 
 #endif  // SIM_ENGINE_DELIVERY_H_

@@ -281,6 +281,7 @@ void FlushReceives(Context& context) {
 
 void DropReceives(Context& context) {
   if (context.port != nullptr) DropDeliveries(context);
+  if (context.rx != &context.own_rx) DropDeliveriesElsewhere(context);
   while (Receive* receive = OldestPosted(context)) {
     Unpost(*receive);
     context.world.receives.Return(*receive);

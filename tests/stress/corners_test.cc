@@ -1,5 +1,6 @@
 // Corners that the common programs never reach, each with its right answer.
 
+#include <rdma/fi_cm.h>
 #include <rdma/fi_trigger.h>
 
 #include <array>
@@ -72,6 +73,68 @@ TEST(Corner, NoEntryOfAMultiReceiveBufferFollowsItsCancellation) {
         released = (entry.flags & FI_MULTI_RECV) != 0;
       }
       EXPECT_TRUE(released);
+    });
+  });
+}
+
+TEST(Corner, ASharedReceiveEndsWithTheEndpointThatPostedIt) {
+  PassesSeeds([](Fabric& fabric) {
+    fabric.Suppress("*");
+    fabric.Rank("solo", [](Rank& self) {
+      Endpoint& sender = self.Open();
+      Endpoint& host = self.Open();  // Lends its domain.
+      fi_info info = host.info();
+      fi_ep_attr attributes = *info.ep_attr;
+      attributes.rx_ctx_cnt = FI_SHARED_CONTEXT;
+      info.ep_attr = &attributes;
+      info.src_addr = nullptr;
+      info.src_addrlen = 0;
+      fid_ep* shared = nullptr;
+      ASSERT_EQ(fi_srx_context(host.domain(), info.rx_attr, &shared, nullptr),
+                0);
+      fi_cq_attr cq_attributes{};
+      fid_cq* cq = nullptr;
+      ASSERT_EQ(fi_cq_open(host.domain(), &cq_attributes, &cq, nullptr), 0);
+      std::array<fid_ep*, 2> endpoints{};
+      for (fid_ep*& each : endpoints) {
+        ASSERT_EQ(fi_endpoint(host.domain(), &info, &each, nullptr), 0);
+        ASSERT_EQ(fi_ep_bind(each, &host.av()->fid, 0), 0);
+        ASSERT_EQ(fi_ep_bind(each, &cq->fid, FI_TRANSMIT | FI_RECV), 0);
+        ASSERT_EQ(fi_ep_bind(each, &shared->fid, 0), 0);
+        ASSERT_EQ(fi_enable(each), 0);
+      }
+      const auto [poster, target] = endpoints;
+      std::array<char, 64> name{};
+      size_t name_bytes = name.size();
+      ASSERT_EQ(fi_getname(&target->fid, name.data(), &name_bytes), 0);
+      fi_addr_t address = FI_ADDR_NOTAVAIL;
+      ASSERT_EQ(fi_av_insert(sender.av(), name.data(), 1, &address, 0, nullptr),
+                1);
+
+      const std::string sent(1 << 16, 's');
+      std::string received(sent.size(), '-');
+      fi_context2 receive{};
+      fi_context2 send{};
+      const auto progress = [&] {
+        fi_cq_tagged_entry entry{};
+        fi_cq_read(cq, &entry, 1);
+        self.Progress();
+      };
+      while (fi_recv(poster, received.data(), received.size(), nullptr,
+                     FI_ADDR_UNSPEC, &receive) != 0)
+        progress();
+      while (fi_send(sender.ep(), sent.data(), sent.size(), nullptr, address,
+                     &send) != 0)
+        progress();
+      // Some seeds leave the rendezvous matched here, with its data on the way.
+      progress();
+      ASSERT_EQ(fi_close(&poster->fid), 0);
+
+      const std::string at_close = received;
+      for (int i = 0; i < 100; ++i) progress();
+      EXPECT_TRUE(received == at_close);
+      for (fid* each : {&target->fid, &shared->fid, &cq->fid})
+        EXPECT_EQ(fi_close(each), 0);
     });
   });
 }
