@@ -58,9 +58,21 @@ fisim_library(
 
 fisim_test(
     name = "schedule_test",
-    srcs = glob(["*_test.cc"]) + ["test_world.h"],
+    srcs = [
+        "os_threads_test.cc",
+        "scheduler_test.cc",
+        "test_world.h",
+    ],
     deps = [
         ":schedule",
         "//sim/choice:chooser",
     ],
+)
+
+# Apart, since it replaces dlvsym, which the sanitizers need as they start up.
+fisim_test(
+    name = "native_test",
+    srcs = ["native_test.cc"],
+    tags = ["no-sanitizers"],
+    deps = [":schedule"],
 )

@@ -140,9 +140,10 @@ pthread_t StartNativeThread(void* (*main)(void*), void* argument) {
 }
 
 void Gate::Open() {
+  auto* const call = FISIM_NATIVE(syscall);  // The lookup uses thread-locals.
   if (__tsan_release != nullptr) __tsan_release(this);
   open_.store(1, std::memory_order_release);
-  FISIM_NATIVE(syscall)(SYS_futex, &open_, FUTEX_WAKE_PRIVATE, 1);
+  call(SYS_futex, &open_, FUTEX_WAKE_PRIVATE, 1);
 }
 
 void Gate::Pass() {

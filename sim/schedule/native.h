@@ -40,6 +40,8 @@ pthread_t StartNativeThread(void* (*main)(void*), void* argument);
 // storage unless a signal interrupts it.
 class Gate {
  public:
+  // Once the gate is open, this uses no thread-local storage: a fiber may have
+  // taken the caller's.
   void Open();
   // Waits until the gate is open, and shuts it.
   void Pass();
