@@ -102,6 +102,11 @@ constexpr Departure kDepartures[] = {
     {"*;ofi_rxd", "*.InjectFlag", "fi_msg(3)",
      "a send with FI_INJECT never gets its completion",
      "run; rxd_msg.c, rxd_ep_generic_sendmsg treats it as fi_inject"},
+    {"*;ofi_rxd", "Model.TagMatching", "fi_tagged(3)",
+     "a receive that takes an unexpected message may stall another, whose "
+     "packets are still arriving",
+     "run: it hangs now and then; rxd_msg.c, rxd_progress_unexp_msg restores "
+     "curr_rx_id only for an unexpected one"},
     {"shm", "Model.TagMatching", "fi_tagged(3)",
      "a receive's ignore mask is not applied to unexpected messages",
      "smr_ep.c, smr_match_tagged takes the mask from the queued entry"},

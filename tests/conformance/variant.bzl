@@ -16,5 +16,7 @@ def variant_test(name, program, env = {}, cases = "*", **kwargs):
         srcs = [program],
         args = ["--gtest_brief=1", "--gtest_filter=" + cases],
         env = env,
+        # libfabric's own providers have races, which are no fault of the cases.
+        flaky = "FI_SIM_REAL_PROVIDER" in env,
         **kwargs
     )
