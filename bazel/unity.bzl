@@ -3,21 +3,28 @@
 load(":cc.bzl", "fisim_library")
 
 # Wide copies of what was just written field by field stall the processor.
-HOT_PATH = ["-fno-tree-slp-vectorize", "-fno-stack-protector"] + select({
+_HOT_PATH = ["-fno-tree-slp-vectorize", "-fno-stack-protector"] + select({
     # GCC's generic tuning clears a packet's header with `rep stos`, which takes
     # as long as all the rest of a send.
     str(Label("//bazel:x86_64")): ["-mtune=znver3"],
     "//conditions:default": [],
 })
 
-def fisim_unity_library(name, srcs, **kwargs):
+def fisim_unity_library(name, srcs, copts = [], **kwargs):
     """As fisim_library, for code whose calls from file to file must be inlined.
 
     It also parses the headers that the sources share only once.
     """
+    parts = [src for src in srcs if src.endswith(".cc")]
     native.genrule(
         name = name + "_unity",
         outs = [name + "_unity.cc"],
-        cmd = "printf '#include \"%s/%%s\"\\n' %s > $@" % (native.package_name(), " ".join(srcs)),
+        cmd = "printf '#include \"%s/%%s\"\\n' %s > $@" % (native.package_name(), " ".join(parts)),
     )
-    fisim_library(name = name, srcs = [name + "_unity.cc"], textual_hdrs = srcs, copts = HOT_PATH, **kwargs)
+    fisim_library(
+        name = name,
+        srcs = [name + "_unity.cc"] + [src for src in srcs if src not in parts],
+        textual_hdrs = parts,
+        copts = _HOT_PATH + copts,
+        **kwargs
+    )

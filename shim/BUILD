@@ -1,4 +1,5 @@
 load("//bazel:cc.bzl", "fisim_binary", "fisim_library", "fisim_test")
+load("//bazel:unity.bzl", "fisim_unity_library")
 
 # The test kit: fisim/testing.h.
 fisim_library(
@@ -26,7 +27,7 @@ fisim_library(
     deps = ["@fisim_system//:absl"],
 )
 
-fisim_library(
+fisim_unity_library(
     name = "case",
     srcs = [
         "board.cc",
@@ -59,7 +60,7 @@ fisim_library(
         ":peers",
         "//include:headers",
         "//shim/cluster:edge",
-        "//sim/check:stand_in",
+        "//sim/api:stand_in",
         "//sim/check:suppressions",
         "//sim/run:settings",
         "//sim/run:simulation",

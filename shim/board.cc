@@ -72,8 +72,7 @@ void Board::Abort() {
   if (!aborted_) Write(Verb::kAbort, 0);
 }
 
-bool Board::Poll() {
-  if (peers_ == nullptr) return true;
+bool Board::PollPeers() {
   const std::lock_guard lock(mutex_);
   peers_->Poll([this](absl::string_view head, absl::string_view value) {
     const std::pair<absl::string_view, absl::string_view> parts =

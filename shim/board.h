@@ -38,9 +38,11 @@ class Board {
   // Tells the other processes that the case is over.
   void Abort();
   // Takes in what they have sent. Returns false once one has aborted.
-  bool Poll();
+  bool Poll() { return peers_ == nullptr || PollPeers(); }
 
  private:
+  bool PollPeers();
+
   enum class Verb : char {
     kPublish = 'p',
     kArrive = 'b',

@@ -157,7 +157,11 @@ std::string EndpointState::Name(fid& object, Where where) const {
 }
 
 void EndpointState::Progress(const fid_cq* polled) {
-  ++progressing_;
+  // On `sim`, a read of either CQ moves both directions.
+  if (rank.run().simulated() && progresses_ &&
+      (tx.cq == polled || rx.cq == polled))
+    return;
+  schedule::AddAmongRanks(progressing_, 1);
   if (progresses_ && (info->domain_attr->threading == FI_THREAD_SAFE ||
                       pthread_equal(opener_, pthread_self()) != 0)) {
     // A count of 0 drives progress, and takes nothing (fi_cq(3)).
@@ -165,7 +169,7 @@ void EndpointState::Progress(const fid_cq* polled) {
     if (tx.cq != polled) fi_cq_read(tx.cq, &unused, 0);
     if (rx.cq != polled) fi_cq_read(rx.cq, &unused, 0);
   }
-  --progressing_;
+  schedule::AddAmongRanks(progressing_, -1);
 }
 
 void EndpointState::StopProgress() {

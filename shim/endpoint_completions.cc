@@ -113,14 +113,17 @@ ssize_t EndpointState::Post(absl::FunctionRef<ssize_t()> call, Queue* queue,
                             Where where) {
   RequireOpen(where);
   ssize_t result = 0;
-  rank.Await(WaitFor("a post to get past -FI_EAGAIN", "", where), [&] {
-    result = call();
-    if (result != -FI_EAGAIN) return true;
-    // The provider may be waiting for room in a CQ.
-    if (queue != &rx) Drain(tx, where);
-    if (queue != &tx) Drain(rx, where);
-    return false;
-  });
+  rank.Await(
+      WaitFor("a post to get past -FI_EAGAIN", "", where),
+      [&] {
+        result = call();
+        if (result != -FI_EAGAIN) return true;
+        // The provider may be waiting for room in a CQ.
+        if (queue != &rx) Drain(tx, where);
+        if (queue != &tx) Drain(rx, where);
+        return false;
+      },
+      queue != nullptr ? queue->cq : tx.cq);
   if (result == 0) rank.run().Wake(rank.index());
   return result;
 }

@@ -11,7 +11,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "shim/endpoint_state.h"
-#include "sim/check/stand_in.h"
+#include "sim/api/stand_in.h"
 
 namespace fisim {
 namespace shim {
@@ -120,7 +120,7 @@ void* Submit(EndpointState& state, absl::string_view name,
       state.Post([&] { return call(state.ep, &message, flags); }, queue, where),
       where);
   if (state.rank.run().simulated())
-    check::PlaceLastPost(state.ep, where.file, where.line);
+    api::PlaceLastPost(state.ep, where.file, where.line);
   return message.context;
 }
 

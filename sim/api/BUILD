@@ -1,5 +1,5 @@
 load("//bazel:cc.bzl", "fisim_library", "fisim_test")
-load("//bazel:unity.bzl", "HOT_PATH")
+load("//bazel:unity.bzl", "fisim_unity_library")
 
 package(default_visibility = ["//sim:simulator"])
 
@@ -16,7 +16,10 @@ fisim_library(
 
 fisim_library(
     name = "runtime",
-    hdrs = ["runtime.h"],
+    hdrs = [
+        "favour.h",
+        "runtime.h",
+    ],
     visibility = [
         "//shim:__subpackages__",
         "//sim:simulator",
@@ -25,8 +28,17 @@ fisim_library(
 )
 
 fisim_library(
+    name = "stand_in",
+    hdrs = ["stand_in.h"],
+    visibility = [
+        "//shim:__subpackages__",
+        "//sim:simulator",
+    ],
+    deps = ["@fisim_system//:libfabric"],
+)
+
+fisim_library(
     name = "operation",
-    srcs = ["operation.cc"],
     hdrs = [
         "abi.h",
         "incident.h",
@@ -39,7 +51,7 @@ fisim_library(
     ],
 )
 
-fisim_library(
+fisim_unity_library(
     name = "api",
     srcs = [
         "atomic_ops.cc",
@@ -76,10 +88,10 @@ fisim_library(
         "region.h",
         "watcher.h",
     ],
-    copts = HOT_PATH,
     deps = [
         ":operation",
         ":runtime",
+        ":stand_in",
         "//sim/trace:recorder",
     ],
 )

@@ -1,4 +1,4 @@
-// fi_atomic(3). Every call is turned into its fi_*atomicmsg form.
+// fi_atomic(3). A call with vectors is turned into its fi_*atomicmsg form.
 
 #include "sim/api/endpoint_ops.h"
 #include "sim/api/messages.h"
@@ -54,16 +54,43 @@ template <Call kCall>
   return PostMessage<kCall>(ep, &message, compare, result, 0);
 }
 
-fi_ioc Ioc(const void* buffer, size_t count) {
-  return {const_cast<void*>(buffer), count};
+// One of the buffers of a call that takes no vectors.
+struct Single {
+  const void* buffer = nullptr;
+  void* desc = nullptr;
+};
+
+template <Call kCall>
+[[gnu::always_inline]] inline ssize_t PostSingle(fid_ep* ep,
+                                                 const Target& target,
+                                                 size_t count, Single operand,
+                                                 Single compare = {},
+                                                 Single result = {}) {
+  const size_t bytes = BytesOf(count, target.datatype);
+  const iovec iov[] = {{const_cast<void*>(operand.buffer), bytes},
+                       {const_cast<void*>(compare.buffer), bytes},
+                       {const_cast<void*>(result.buffer), bytes}};
+  const fi_rma_iov remote{target.address, bytes, target.key};
+  Atomic atomic{target.datatype, target.op};
+  if constexpr (KindOf(kCall) == Kind::kCompareAtomic) {
+    atomic.compare = {{&iov[1], 1}, &compare.desc, bytes};
+  }
+  if constexpr (KindOf(kCall) != Kind::kAtomic) {
+    atomic.result = {{&iov[2], 1}, &result.desc, bytes};
+  }
+  Operation operation{.local = {{&iov[0], 1}, &operand.desc, bytes},
+                      .peer = target.peer,
+                      .context = target.context,
+                      .remote = {&remote, 1},
+                      .atomic = &atomic};
+  return Post<kCall>(ep, operation);
 }
 
 // `Rest` are the fields of a Target.
 template <typename... Rest>
 ssize_t Base(fid_ep* ep, const void* buffer, size_t count, void* desc,
              Rest... rest) {
-  const fi_ioc operand = Ioc(buffer, count);
-  return PostTo<Call::kAtomic>(ep, {rest...}, {&operand, &desc, 1});
+  return PostSingle<Call::kAtomic>(ep, {rest...}, count, {buffer, desc});
 }
 
 template <typename... Rest>
@@ -78,17 +105,14 @@ ssize_t BaseMessage(fid_ep* ep, const fi_msg_atomic* message, uint64_t flags) {
 
 template <typename... Rest>
 ssize_t Inject(fid_ep* ep, const void* buffer, size_t count, Rest... rest) {
-  const fi_ioc operand = Ioc(buffer, count);
-  return PostTo<Call::kInjectAtomic>(ep, {rest...}, {&operand, nullptr, 1});
+  return PostSingle<Call::kInjectAtomic>(ep, {rest...}, count, {buffer});
 }
 
 template <typename... Rest>
 ssize_t Fetch(fid_ep* ep, const void* buffer, size_t count, void* desc,
               void* result, void* result_desc, Rest... rest) {
-  const fi_ioc operand = Ioc(buffer, count);
-  const fi_ioc fetched = Ioc(result, count);
-  return PostTo<Call::kFetchAtomic>(ep, {rest...}, {&operand, &desc, 1}, {},
-                                    {&fetched, &result_desc, 1});
+  return PostSingle<Call::kFetchAtomic>(ep, {rest...}, count, {buffer, desc},
+                                        {}, {result, result_desc});
 }
 
 template <typename... Rest>
@@ -109,12 +133,9 @@ template <typename... Rest>
 ssize_t Compare(fid_ep* ep, const void* buffer, size_t count, void* desc,
                 const void* compare, void* compare_desc, void* result,
                 void* result_desc, Rest... rest) {
-  const fi_ioc operand = Ioc(buffer, count);
-  const fi_ioc compared = Ioc(compare, count);
-  const fi_ioc fetched = Ioc(result, count);
-  return PostTo<Call::kCompareAtomic>(ep, {rest...}, {&operand, &desc, 1},
-                                      {&compared, &compare_desc, 1},
-                                      {&fetched, &result_desc, 1});
+  return PostSingle<Call::kCompareAtomic>(ep, {rest...}, count, {buffer, desc},
+                                          {compare, compare_desc},
+                                          {result, result_desc});
 }
 
 template <typename... Rest>

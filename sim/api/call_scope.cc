@@ -32,14 +32,14 @@ void CallScope::Enter(Object& object, Call call, Caller caller) {
        !layer.only_caller_.compare_exchange_strong(only, ThisThread()))) {
     layer.only_caller_ = nullptr;
   }
-  if (layer.watcher_ != nullptr) layer.watcher_->Enter(object, call, caller);
+  if (object.confined) layer.watcher_->Enter(object, call, caller);
   Runtime* runtime = layer.runtime_;
-  if (runtime != nullptr && runtime->scheduled() &&
+  if (layer.scheduled_ &&
       (IsTransfer(call) || MakesProgress(call) || call == Call::kCancel)) {
     runtime->Yield();
   }
   layer.lock();
-  if (runtime != nullptr && layer.CurrentRank().crashed) {
+  if (layer.any_crashed_ && layer.CurrentRank().crashed) {
     layer.unlock();
     runtime->Die();
   }
@@ -47,12 +47,11 @@ void CallScope::Enter(Object& object, Call call, Caller caller) {
 
 void CallScope::Leave(Object& object, Call call) {
   Layer& layer = object.layer();
-  Runtime* runtime = layer.runtime_;
-  const bool crashed = runtime != nullptr && object.rank().crashed &&
+  const bool crashed = layer.any_crashed_ && object.rank().crashed &&
                        layer.CurrentRank().crashed;
   layer.unlock();
-  if (layer.watcher_ != nullptr) layer.watcher_->Leave(object, call);
-  if (crashed) runtime->Die();
+  if (object.confined) layer.watcher_->Leave(object, call);
+  if (crashed) layer.runtime_->Die();
 }
 
 ssize_t InvokeInScope(const CallScope& scope, Invocation& invocation,

@@ -67,6 +67,7 @@ EndpointAttributes EndpointAttributes::ForRx(const fi_rx_attr* attr) const {
   result.caps = Narrow(caps, attr->caps);
   result.rx.op_flags = attr->op_flags;
   Override(result.rx.caps, attr->caps);
+  Override(result.rx.msg_order, attr->msg_order);
   Override(result.rx.comp_order, attr->comp_order);
   Override(result.rx.size, attr->size);
   Override(result.rx.iov_limit, attr->iov_limit);

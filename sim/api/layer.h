@@ -24,7 +24,10 @@ class Layer {
  public:
   // `runtime` may be null.
   explicit Layer(Runtime* runtime)
-      : only_caller_(runtime == nullptr ? this : nullptr), runtime_(runtime) {}
+      : lock_(runtime != nullptr ? runtime->baton() : nullptr),
+        only_caller_(runtime == nullptr ? this : nullptr),
+        runtime_(runtime),
+        scheduled_(runtime != nullptr && runtime->scheduled()) {}
   Layer(const Layer&) = delete;
   Layer& operator=(const Layer&) = delete;
   virtual ~Layer() = default;
@@ -43,9 +46,10 @@ class Layer {
     caller_ = caller;
   }
 
-  // Everything from here on needs the lock, but for the first two.
+  // Everything from here on needs the lock, but for the first three.
 
   Runtime* runtime() const { return runtime_; }
+  bool scheduled() const { return scheduled_; }
   Watcher* watcher() const { return watcher_; }
   // Before any object is opened.
   void set_watcher(Watcher* watcher) { watcher_ = watcher; }
@@ -85,6 +89,7 @@ class Layer {
  protected:
   // Abandons and destroys every object, for a backend whose objects need it.
   void Dissolve();
+  void MarkCrashed(Rank& rank) { rank.crashed = any_crashed_ = true; }
 
  private:
   friend class CallScope;
@@ -98,6 +103,8 @@ class Layer {
   // or a runtime may run several tasks on it; `this` before the first call.
   std::atomic<const void*> only_caller_;
   Runtime* const runtime_;
+  const bool scheduled_;
+  bool any_crashed_ = false;
   Watcher* watcher_ = nullptr;
   Caller caller_;
   uint64_t operations_ = 0;

@@ -41,15 +41,16 @@ void FenceAllThreads() {
 
 }  // namespace
 
-Lock::Lock() {
-  if (CanFavour()) favour_ = &favours_.emplace_front(ThisThread());
+Lock::Lock(Favour* shared) {
+  if (!CanFavour()) return;
+  favour_ = shared != nullptr ? shared : &favours_.emplace_front(ThisThread());
 }
 
-Lock::Favour* Lock::EndFavour() {
+Favour* Lock::EndFavour() {
   Favour* ended = favour_.load(std::memory_order_relaxed);
   if (ended == &nobody_) return ended;
   favour_.store(&nobody_);
-  if (ended->thread != ThisThread()) FenceAllThreads();
+  if (ended->holder() != ThisThread()) FenceAllThreads();
   return ended;
 }
 
@@ -86,7 +87,7 @@ void Lock::CountTurn() {
   if (std::exchange(last_thread_, thread) != thread) turns_ = 0;
   if (++turns_ < kTurnsToFavour || !CanFavour()) return;
   turns_ = 0;
-  const auto known = std::ranges::find(favours_, thread, &Favour::thread);
+  const auto known = std::ranges::find(favours_, thread, &Favour::holder);
   favour_.store(known != favours_.end() ? &*known
                                         : &favours_.emplace_front(thread));
 }

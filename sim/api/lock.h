@@ -13,9 +13,9 @@
 #include <forward_list>
 #include <mutex>
 
-namespace fisim::api {
+#include "sim/api/favour.h"
 
-inline const void* ThisThread() { return __builtin_thread_pointer(); }
+namespace fisim::api {
 
 // For the body of a spin loop.
 inline void Relax() {
@@ -26,7 +26,8 @@ inline void Relax() {
 
 class Lock {
  public:
-  Lock();
+  // It starts by favouring `shared`, or if that is null the calling thread.
+  explicit Lock(Favour* shared = nullptr);
 
   void lock() {
     if (!TakeByFavour()) TakeMutex();
@@ -44,7 +45,7 @@ class Lock {
   // Takes it if this thread has its favour.
   bool TakeByFavour() {
     Favour* favour = favour_.load(std::memory_order_acquire);
-    if (favour->thread != ThisThread()) return false;
+    if (favour->holder() != ThisThread()) return false;
     favour->inside.store(true, std::memory_order_relaxed);
     // The thread that takes the favour away supplies the processor's fence.
     std::atomic_signal_fence(std::memory_order_seq_cst);
@@ -57,14 +58,6 @@ class Lock {
   }
 
  private:
-  // Each thread has its own, since one may write to it late.
-  struct Favour {
-    explicit Favour(const void* its_thread) : thread(its_thread) {}
-
-    const void* const thread;
-    std::atomic<bool> inside = false;
-  };
-
   void TakeMutex();
   // With the mutex held. Returns the favour that it has ended, or `nobody_`.
   Favour* EndFavour();
@@ -76,6 +69,7 @@ class Lock {
   std::mutex mutex_;
   const void* last_thread_ = nullptr;
   uint32_t turns_ = 0;  // That `last_thread_` has had in a row.
+  // Each thread has its own, since one may write to it late.
   std::forward_list<Favour> favours_;
 };
 

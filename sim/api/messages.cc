@@ -1,7 +1,5 @@
 #include "sim/api/messages.h"
 
-#include <algorithm>
-
 namespace fisim::api {
 
 AtomicMessage::AtomicMessage(const fi_msg_atomic& message, Elements compare,
@@ -14,21 +12,15 @@ AtomicMessage::AtomicMessage(const fi_msg_atomic& message, Elements compare,
   if (message.rma_iov == nullptr) return;
   for (const fi_rma_ioc& each :
        std::span(message.rma_iov, message.rma_iov_count)) {
-    remote_.push_back({each.addr, Bytes(each.count), each.key});
+    remote_.push_back(
+        {each.addr, BytesOf(each.count, message_.datatype), each.key});
   }
-}
-
-size_t AtomicMessage::Bytes(size_t elements) const {
-  size_t bytes = 0;
-  const size_t element_bytes = std::max<size_t>(SizeOf(message_.datatype), 1);
-  return __builtin_mul_overflow(elements, element_bytes, &bytes) ? SIZE_MAX
-                                                                 : bytes;
 }
 
 Buffers AtomicMessage::Convert(Elements elements, Vector& storage) const {
   if (elements.iov == nullptr) return {};
   for (const fi_ioc& each : std::span(elements.iov, elements.count)) {
-    storage.push_back({each.addr, Bytes(each.count)});
+    storage.push_back({each.addr, BytesOf(each.count, message_.datatype)});
   }
   return BuffersOf(storage.data(), elements.desc, storage.size());
 }

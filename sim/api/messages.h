@@ -8,6 +8,7 @@
 #include <rdma/fi_rma.h>
 #include <rdma/fi_tagged.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -47,6 +48,12 @@ inline Operation OperationOf(const fi_msg_rma& message, uint64_t flags) {
   return operation;
 }
 
+inline size_t BytesOf(size_t elements, fi_datatype datatype) {
+  size_t bytes = 0;
+  const size_t each = std::max<size_t>(SizeOf(datatype), 1);
+  return __builtin_mul_overflow(elements, each, &bytes) ? SIZE_MAX : bytes;
+}
+
 // An atomic's vectors, turned from elements into bytes.
 class AtomicMessage {
  public:
@@ -67,7 +74,6 @@ class AtomicMessage {
  private:
   using Vector = absl::InlinedVector<iovec, 2>;
 
-  size_t Bytes(size_t elements) const;
   Buffers Convert(Elements elements, Vector& storage) const;
 
   const fi_msg_atomic& message_;

@@ -1,6 +1,7 @@
 #include "sim/api/object.h"
 
 #include <algorithm>
+#include <mutex>
 
 #include "absl/strings/str_format.h"
 #include "sim/api/call_scope.h"
@@ -61,8 +62,20 @@ Call ControlCall(const Object& object, int command) {
   }
 }
 
+// It is no call of the program's, so no rule and no fault applies to it.
+int Attribute(Object& endpoint, const PostedFor& place) {
+  if (Watcher* watcher = endpoint.layer().watcher()) {
+    const std::lock_guard hold(endpoint.layer());
+    watcher->OnPostedFor(endpoint, place);
+  }
+  return 0;
+}
+
 int Control(fid* handle, int command, void* argument) {
   Object& object = Object::Of(handle);
+  if (command == kPostedFor && argument != nullptr) {
+    return Attribute(object, *static_cast<const PostedFor*>(argument));
+  }
   auto* endpoint = object.As<Endpoint>();
   if (command == FI_ALIAS && endpoint != nullptr && argument != nullptr) {
     const auto& alias = *static_cast<struct fi_alias*>(argument);
@@ -95,12 +108,12 @@ int SetOps(fid* handle, const char* name, uint64_t flags, void* ops,
                 [&] { return object.SetOps(name, flags, ops, context); });
 }
 
-int ToString(const fid* handle, char* buffer, size_t size) {
+int WriteName(const fid* handle, char* buffer, size_t size) {
   return absl::SNPrintF(buffer, size, "%s", Object::Of(handle).name());
 }
 
-fi_ops object_ops = {sizeof(fi_ops), Close,    Bind,  Control,
-                     OpenOps,        ToString, SetOps};
+fi_ops object_ops = {sizeof(fi_ops), Close,     Bind,  Control,
+                     OpenOps,        WriteName, SetOps};
 
 }  // namespace
 
@@ -108,7 +121,7 @@ fi_ops object_ops = {sizeof(fi_ops), Close,    Bind,  Control,
 Object* Object::Find(const ::fid* candidate) {
   const bool ours = candidate != nullptr &&
                     FI_CHECK_OP(candidate->ops, fi_ops, tostr) &&
-                    candidate->ops->tostr == ToString;
+                    candidate->ops->tostr == WriteName;
   return ours ? &Of(candidate) : nullptr;
 }
 

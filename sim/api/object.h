@@ -126,6 +126,8 @@ class Object {
   virtual void NoteControl(int /*command*/, void* /*argument*/) {}
 
   std::unique_ptr<Annotation> annotation;
+  // Set by the watcher as it opens, if threads may not share it freely.
+  bool confined = false;
 
  protected:
   // What the application holds a pointer into.

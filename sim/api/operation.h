@@ -45,8 +45,30 @@ inline bool HasNullSegment(const Buffers& buffers) {
   return found;
 }
 
+// In the order of fi_datatype: integers, real and complex numbers, and 128
+// bits.
+inline constexpr uint8_t kDatatypeBytes[] = {1,
+                                             1,
+                                             2,
+                                             2,
+                                             4,
+                                             4,
+                                             8,
+                                             8,
+                                             4,
+                                             8,
+                                             8,
+                                             16,
+                                             sizeof(long double),
+                                             2 * sizeof(long double),
+                                             16,
+                                             16};
+
 // The bytes in one element; 0 for a value that is no datatype.
-size_t SizeOf(fi_datatype datatype);
+constexpr size_t SizeOf(fi_datatype datatype) {
+  const auto index = static_cast<size_t>(datatype);
+  return index < std::size(kDatatypeBytes) ? kDatatypeBytes[index] : 0;
+}
 
 // Element counts are given as bytes here; an element of no known datatype
 // counts as one byte.

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "absl/time/time.h"
+#include "sim/api/favour.h"
 
 namespace fisim {
 
@@ -22,6 +23,10 @@ class Runtime {
   // threads, the simulator reads the real clock and sleeps by itself, and
   // only CurrentRank and Die are called.
   virtual bool scheduled() const = 0;
+
+  // If it is scheduled: what its tasks pass on to each other, so that they take
+  // the simulator's lock as one thread would.
+  virtual api::Favour* baton() { return nullptr; }
 
   virtual RankId CurrentRank() = 0;
 

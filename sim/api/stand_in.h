@@ -1,14 +1,14 @@
 // Lets a helper that posts for its caller have reports name that caller's line,
 // and not its own.
-#ifndef SIM_CHECK_STAND_IN_H_
-#define SIM_CHECK_STAND_IN_H_
+#ifndef SIM_API_STAND_IN_H_
+#define SIM_API_STAND_IN_H_
 
 #include <rdma/fabric.h>
 #include <rdma/fi_endpoint.h>
 
-namespace fisim::check {
+namespace fisim::api {
 
-// A command of fi_control that only the checker acts on.
+// A command of fi_control that goes to the watcher alone.
 inline constexpr int kPostedFor = -0x5117;
 
 struct PostedFor {
@@ -22,6 +22,6 @@ inline void PlaceLastPost(fid_ep* endpoint, const char* file, int line) {
   fi_control(&endpoint->fid, kPostedFor, &place);
 }
 
-}  // namespace fisim::check
+}  // namespace fisim::api
 
-#endif  // SIM_CHECK_STAND_IN_H_
+#endif  // SIM_API_STAND_IN_H_

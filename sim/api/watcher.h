@@ -15,6 +15,7 @@
 #include "sim/api/incident.h"
 #include "sim/api/object.h"
 #include "sim/api/operation.h"
+#include "sim/api/stand_in.h"
 
 namespace fisim::api {
 
@@ -93,8 +94,8 @@ class Watcher {
  public:
   virtual ~Watcher() = default;
 
-  // Around every call, before the lock is taken and after it is released, but
-  // only while more than one thread or task may be making calls.
+  // Around every call on a confined object, before the lock is taken and after
+  // it is released, but only while several threads or tasks may make calls.
   virtual void Enter(Object& object, Call call, Caller caller) = 0;
   virtual void Leave(Object& object, Call call) = 0;
 
@@ -115,6 +116,8 @@ class Watcher {
   virtual Ticket OnPost(Endpoint& endpoint, const Operation& operation) = 0;
   virtual void OnRefused(Endpoint& endpoint, const Operation& operation,
                          ssize_t result) = 0;
+  // A helper says whom it has just posted for.
+  virtual void OnPostedFor(const Object& endpoint, const PostedFor& place) = 0;
 
   // The application has read this entry.
   virtual void OnCompletion(Cq& cq, const Completion& completion) = 0;

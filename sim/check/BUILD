@@ -1,6 +1,6 @@
 load("@rules_cc//cc:defs.bzl", "cc_test")
 load("//bazel:cc.bzl", "fisim_binary", "fisim_library", "fisim_test")
-load("//bazel:unity.bzl", "HOT_PATH")
+load("//bazel:unity.bzl", "fisim_unity_library")
 
 package(default_visibility = ["//sim:simulator"])
 
@@ -12,16 +12,6 @@ fisim_library(
         "//sim:simulator",
     ],
     deps = ["@fisim_system//:absl"],
-)
-
-fisim_library(
-    name = "stand_in",
-    hdrs = ["stand_in.h"],
-    visibility = [
-        "//shim:__subpackages__",
-        "//sim:simulator",
-    ],
-    deps = ["@fisim_system//:libfabric"],
 )
 
 fisim_library(
@@ -110,7 +100,7 @@ fisim_library(
     ],
 )
 
-fisim_library(
+fisim_unity_library(
     name = "checker",
     srcs = [
         "checker.cc",
@@ -128,11 +118,9 @@ fisim_library(
         "watch.h",
     ] + glob(["*_rules.cc"]),
     hdrs = ["checker.h"],
-    copts = HOT_PATH,
     deps = [
         ":report",
         ":site",
-        ":stand_in",
         ":suppressions",
         "//sim/api",
         "//sim/profile:negotiate",
@@ -192,7 +180,6 @@ fisim_test(
         ":json",
         ":optimized",
         ":rig",
-        ":stand_in",
     ],
 )
 

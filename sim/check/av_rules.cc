@@ -33,10 +33,7 @@ api::Av* AvFor(const api::Endpoint& endpoint, api::Kind kind) {
 }
 
 void AddUser(api::Av& av, api::Ticket ticket, Flight& flight) {
-  if (flight.more == nullptr) {
-    flight.more = std::make_unique<Belongings>();
-    flight.more->loans.push_back(flight.loan);
-  }
+  if (flight.more == nullptr) flight.Furnish().loans.push_back(flight.loan);
   flight.more->av = &av;
   NotesOf(av).users.emplace(av.WithoutContext(flight.peer), ticket);
 }

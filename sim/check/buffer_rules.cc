@@ -16,7 +16,8 @@ bool HasDigest(Use use) {
   return use == Use::kSource || use == Use::kSink || use == Use::kVector;
 }
 
-uint64_t DigestOf(const Watch& watch, iovec buffer) {
+[[gnu::always_inline]] inline uint64_t DigestOf(const Watch& watch,
+                                                iovec buffer) {
   return Defined(Digest(buffer, watch.options.every_byte));
 }
 
@@ -36,21 +37,25 @@ Use UseOf(const Post& post, bool inbound) {
   return post.injected() ? Use::kNone : Use::kSource;
 }
 
-void Lend(Post& post, iovec buffer, Use use) {
+[[gnu::cold]] void ReportUnusable(Post& post, iovec buffer, const char* why) {
+  post.belongings.memory_gone = true;
+  if (Draft finding = post.Error("buffer-released-in-flight")) {
+    finding
+        .Say("%s on %s passes a buffer that %s", post.call_name(),
+             post.endpoint.name(), why)
+        .Detail("buffer", Describe(buffer))
+        .Fix("pass memory that is allocated, and as long as the length says");
+  }
+}
+
+[[gnu::always_inline]] inline void Lend(Post& post, iovec buffer, Use use) {
   if (buffer.iov_len == 0) return;
   // Only an active transfer needs pages behind a triggered operation's buffer.
   const char* why = post.Has(FI_TRIGGER)
                         ? nullptr
                         : WhyUnusable(buffer, buffer.iov_len >= kProbedFrom);
   if (why != nullptr) {
-    post.belongings.memory_gone = true;
-    if (Draft finding = post.Error("buffer-released-in-flight")) {
-      finding
-          .Say("%s on %s passes a buffer that %s", post.call_name(),
-               post.endpoint.name(), why)
-          .Detail("buffer", Describe(buffer))
-          .Fix("pass memory that is allocated, and as long as the length says");
-    }
+    ReportUnusable(post, buffer, why);
   } else if (use != Use::kNone) {
     post.belongings.loans.push_back(
         {buffer, HasDigest(use) ? DigestOf(post.watch, buffer) : 0, use});
@@ -139,29 +144,27 @@ void ReportSink(Watch& watch, const Flight& flight, const Loan& loan,
   }
 }
 
-// False if the memory is gone. A change is reported once.
-bool Verify(Watch& watch, const Flight& flight, Loan& loan, Severity severity) {
-  if (loan.use == Use::kNone) return true;
-  if (const char* why = WhyGone(watch, loan.buffer)) {
-    if (std::exchange(loan.use, Use::kNone) == Use::kVector) {
-      ReportVector(watch, flight, "went away");
-      return true;
-    }
-    if (Draft finding = watch.reporter.Report("buffer-released-in-flight",
-                                              severity, flight.blame())) {
-      Cite(finding, flight)
-          .Say("the buffer of %s %s, though its completion has not been read",
-               NameOf(flight), why)
-          .Detail("buffer", Describe(loan.buffer))
-          .Fix(
-              "free it only after the completion, or after closing the "
-              "endpoint");
-    }
-    return false;
-  }
-  if (!HasDigest(loan.use) || DigestOf(watch, loan.buffer) == loan.digest) {
+// False if the operation cannot go on without it.
+[[gnu::cold]] bool ReportGone(Watch& watch, const Flight& flight, Loan& loan,
+                              Severity severity, const char* why) {
+  if (std::exchange(loan.use, Use::kNone) == Use::kVector) {
+    ReportVector(watch, flight, "went away");
     return true;
   }
+  if (Draft finding = watch.reporter.Report("buffer-released-in-flight",
+                                            severity, flight.blame())) {
+    Cite(finding, flight)
+        .Say("the buffer of %s %s, though its completion has not been read",
+             NameOf(flight), why)
+        .Detail("buffer", Describe(loan.buffer))
+        .Fix(
+            "free it only after the completion, or after closing the endpoint");
+  }
+  return false;
+}
+
+[[gnu::cold]] void ReportChange(Watch& watch, const Flight& flight, Loan& loan,
+                                Severity severity) {
   if (loan.use == Use::kSink) {
     ReportSink(watch, flight, loan, severity);
   } else if (loan.use == Use::kSource) {
@@ -171,43 +174,38 @@ bool Verify(Watch& watch, const Flight& flight, Loan& loan, Severity severity) {
     if (severity == Severity::kError) ReportVector(watch, flight, "changed");
     loan.use = Use::kNone;
   }
+}
+
+// False if the memory is gone. A change is reported once.
+[[gnu::always_inline]] inline bool Verify(Watch& watch, const Flight& flight,
+                                          Loan& loan, Severity severity) {
+  if (loan.use == Use::kNone) return true;
+  if (const char* why = WhyGone(watch, loan.buffer)) {
+    return ReportGone(watch, flight, loan, severity, why);
+  }
+  if (HasDigest(loan.use) && DigestOf(watch, loan.buffer) != loan.digest) {
+    ReportChange(watch, flight, loan, severity);
+  }
   return true;
 }
 
 }  // namespace
 
-absl::InlinedVector<Lent, 3> BuffersOf(const Post& post) {
-  const api::Operation& operation = post.operation;
-  if (post.moves_no_data()) return {};
-  const api::Atomic* atomic = operation.atomic;
-  if (atomic == nullptr) {
-    return {{&operation.local,
-             post.receive() || operation.kind == api::Kind::kRead}};
-  }
-  if (atomic->op == FI_ATOMIC_READ) return {{&atomic->result, true}};
-  return {{&operation.local, false},
-          {&atomic->compare, false},
-          {&atomic->result, true}};
-}
-
 void LendBuffers(Post& post) {
-  if (UnderMemoryChecker()) post.plain = false;
   LendVector(post);
   // Such a buffer may be on a device, where the host cannot look.
-  if ((post.attributes().caps & FI_HMEM) != 0) {
-    post.plain = false;
-    return;
-  }
-  for (const auto [buffers, inbound] : BuffersOf(post)) {
+  if ((post.attributes().caps & FI_HMEM) != 0) return;
+  post.ForEachLent([&post](const api::Buffers& buffers,
+                           bool inbound) __attribute__((always_inline)) {
     size_t skipped = post.prefix();
-    for (const iovec& segment : buffers->iov) {
+    for (const iovec& segment : buffers.iov) {
       const size_t skip = std::min(std::exchange(skipped, 0), segment.iov_len);
       Lend(
           post,
           {static_cast<char*>(segment.iov_base) + skip, segment.iov_len - skip},
           UseOf(post, inbound));
     }
-  }
+  });
   if (post.operation.atomic != nullptr) ExcuseOperands(post);
 }
 
@@ -245,7 +243,7 @@ void VerifyAtCompletion(Watch& watch, Flight& flight) {
 
 void VerifyAtClose(Watch& watch, api::Endpoint& endpoint) {
   // Elsewhere a look costs a system call, and shows few buffers that are freed.
-  if (!UnderMemoryChecker()) return;
+  if (!under_memory_checker) return;
   for (const api::Ticket ticket : NotesOf(endpoint).tickets) {
     Flight* flight = watch.flights.Find(ticket);
     if (flight == nullptr || !WhileInFlight(*flight)) continue;

@@ -9,7 +9,6 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "sim/check/dispatch.h"
-#include "sim/check/stand_in.h"
 #include "sim/check/watch.h"
 
 namespace fisim::check {
@@ -17,6 +16,16 @@ namespace {
 
 using api::Call;
 using api::Ticket;
+
+bool IsPlainAtomic(const EndpointNotes& notes,
+                   const api::Operation& operation) {
+  const api::Atomic& atomic = *operation.atomic;
+  const size_t bytes = AtomicBytes(operation);
+  return notes.atomic ==
+             std::tuple(operation.kind, atomic.datatype, atomic.op) &&
+         bytes != 0 && bytes <= notes.max_atomic_bytes &&
+         atomic.result.iov.size() <= 1 && atomic.compare.iov.size() <= 1;
+}
 
 // Whether a post is like one that has had a close look, and within its limits.
 // A program's every post comes through here, so the tests are made together.
@@ -38,14 +47,13 @@ using api::Ticket;
       (operation.data & notes.odd_data) |
       (notes.forks ^ fork_count.load(std::memory_order_relaxed));
   if (odd != 0 || local.bytes > limit ||
-      (Begin(local.iov[0]) < kLowestAddress && local.bytes != 0) ||
-      (notes.descriptors_count && local.desc != nullptr &&
-       local.desc[0] != nullptr)) {
+      (Begin(local.iov[0]) < kLowestAddress && local.bytes != 0)) {
     return false;
   }
   if (!api::IsMessage(operation.kind) &&
       (operation.remote.size() != 1 ||
-       operation.remote[0].key == FI_KEY_NOTAVAIL)) {
+       operation.remote[0].key == FI_KEY_NOTAVAIL ||
+       (operation.atomic != nullptr && !IsPlainAtomic(notes, operation)))) {
     return false;
   }
   if (receive && !operation.wants_completion) return false;
@@ -56,6 +64,15 @@ using api::Ticket;
   if (!lane.av->Contains(lane.av->WithoutContext(operation.peer))) return false;
   lane.last_peer = operation.peer;
   return true;
+}
+
+// Whether a plain post lends the provider more than one bare buffer.
+[[gnu::always_inline]] inline bool HasBelongings(
+    const EndpointNotes& notes, const api::Operation& operation) {
+  void** descriptors = operation.local.desc;
+  return notes.demanding || operation.atomic != nullptr ||
+         (notes.descriptors_count && descriptors != nullptr &&
+          descriptors[0] != nullptr);
 }
 
 class RuleChecker final : public Checker {
@@ -96,8 +113,9 @@ class RuleChecker final : public Checker {
     flight.stamp = watch_.writes.count();
     flight.call = operation.call;
     flight.silent = !operation.wants_completion;
-    if (!IsPlain(notes, operation)) [[unlikely]] {
-      LookClosely(endpoint, operation, ticket);
+    const bool plain = IsPlain(notes, operation);
+    if (!plain || HasBelongings(notes, operation)) [[unlikely]] {
+      LookClosely(endpoint, operation, ticket, plain);
       return ticket;
     }
     const bool inbound =
@@ -119,6 +137,9 @@ class RuleChecker final : public Checker {
     NotesOf(endpoint).more.reset();
     if (result == -FI_EAGAIN) CheckRetries(watch_, endpoint, operation.call);
   }
+
+  void OnPostedFor(const api::Object& endpoint,
+                   const api::PostedFor& place) override;
 
   bool OnBufferAccess(Ticket ticket) override {
     Flight& flight = watch_.flights[ticket];
@@ -220,14 +241,7 @@ class RuleChecker final : public Checker {
   }
 
   void Before(const api::Invocation& invocation) override {
-    const auto* control =
-        std::get_if<api::ControlArguments>(&invocation.arguments);
-    if (control != nullptr && control->command == kPostedFor) {
-      Place(invocation.object,
-            *static_cast<const PostedFor*>(control->argument));
-    } else {
-      BeforeCall(watch_, invocation);
-    }
+    BeforeCall(watch_, invocation);
   }
   void After(const api::Invocation& invocation, ssize_t result) override {
     AfterCall(watch_, invocation, result);
@@ -255,18 +269,19 @@ class RuleChecker final : public Checker {
   // For most flights this is all that there is to verify.
   bool IsIntact(const Flight& flight) const {
     const Loan& loan = flight.loan;
-    return flight.more == nullptr && !watch_.options.every_byte &&
+    return flight.more == nullptr &&
+           (!watch_.options.every_byte ||
+            loan.buffer.iov_len <= kDigestedWhole) &&
            ((loan.use != Use::kSource && loan.use != Use::kSink) ||
             Digest(loan.buffer, false) == loan.digest);
   }
 
   [[gnu::noinline]] void LookClosely(api::Endpoint& endpoint,
                                      const api::Operation& operation,
-                                     Ticket ticket);
+                                     Ticket ticket, bool plain);
   [[gnu::noinline]] void Complete(Flight& flight,
                                   const api::Completion& completion, int error);
   void End(Ticket ticket);
-  void Place(const api::Object& endpoint, const PostedFor& place);
   // This process's open objects, oldest first.
   std::vector<api::Object*> Survivors() const;
 
@@ -274,26 +289,32 @@ class RuleChecker final : public Checker {
   Watch watch_;
 };
 
+// A plain post's own arguments are known to be in order.
 void RuleChecker::LookClosely(api::Endpoint& endpoint,
-                              const api::Operation& operation, Ticket ticket) {
+                              const api::Operation& operation, Ticket ticket,
+                              bool plain) {
   Flight& flight = watch_.flights[ticket];
   flight.loan.use = Use::kNone;
-  flight.more = std::make_unique<Belongings>();
-  flight.more->flags = operation.flags;
+  flight.Furnish().flags = operation.flags;
   Post post{watch_, endpoint, *flight.owner, operation, ticket, *flight.more};
-  CheckFork(watch_, endpoint, operation.call);
-  if (!CheckEndpointState(post)) return;
-  CheckConnected(post);
-  const bool lengths_fit = CheckArguments(post);
-  CheckPeer(post);
-  CheckContext(post);
+  bool lengths_fit = true;
+  if (!plain) {
+    CheckFork(watch_, endpoint, operation.call);
+    if (!CheckEndpointState(post)) return;
+    CheckConnected(post);
+    lengths_fit = CheckArguments(post);
+    CheckPeer(post);
+    CheckContextUse(post);
+    NoteMore(post);
+    if (post.plain) OpenLane(post);
+  }
+  CheckPrefix(post);
+  CheckContextStorage(post);
   CheckKeys(post);
   if (lengths_fit) {
     CheckDescriptors(post);
     LendBuffers(post);
   }
-  NoteMore(post);
-  if (post.plain) OpenLane(post);
 }
 
 void RuleChecker::Complete(Flight& flight, const api::Completion& completion,
@@ -316,19 +337,19 @@ void RuleChecker::End(Ticket ticket) {
   Flight& flight = watch_.flights[ticket];
   if (flight.more != nullptr) {
     const Belongings& more = *flight.more;
-    for (api::Region* region : more.regions)
-      NotesOf(*region).users.erase(ticket);
+    ReturnRegions(watch_, flight);
     if (more.av != nullptr) {
       NotesOf(*more.av).users.erase(
           {more.av->WithoutContext(flight.peer), ticket});
     }
     ReturnContext(watch_, ticket, flight);
-    flight.more.reset();
+    flight.more = nullptr;
   }
   watch_.flights.Release(ticket);
 }
 
-void RuleChecker::Place(const api::Object& endpoint, const PostedFor& place) {
+void RuleChecker::OnPostedFor(const api::Object& endpoint,
+                              const api::PostedFor& place) {
   // Another thread may have posted since.
   Flight* flight = watch_.flights.Find(last_post_);
   if (flight != nullptr && flight->owner->endpoint == &endpoint &&

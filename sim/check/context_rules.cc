@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cstring>
 
 #include "absl/strings/str_cat.h"
 #include "sim/api/abi.h"
@@ -42,10 +43,11 @@ bool Claims(uint64_t flags, Call call) {
   return call == Call::kTrecvmsg && (flags & FI_CLAIM) != 0;
 }
 
-// Whether the context is free for this post.
-bool CheckUnused(Post& post, iovec context) {
+// Notes that the context is this post's, unless another operation has it.
+void TakeContext(Post& post, iovec context) {
   auto& contexts = post.watch.contexts;
-  for (auto held = contexts.lower_bound(Begin(context) - sizeof(fi_context2));
+  auto held = contexts.upper_bound(Begin(context) - sizeof(fi_context2));
+  for (;
        held != contexts.end() && held->first < Begin(context) + context.iov_len;
        ++held) {
     const Flight& holder = post.watch.flights[held->second];
@@ -66,40 +68,9 @@ bool CheckUnused(Post& post, iovec context) {
                             StructOf(context.iov_len),
                             " until its entry is read, also after fi_cancel"));
     }
-    return false;
-  }
-  return true;
-}
-
-void CheckStorage(Post& post) {
-  const api::Operation& operation = post.operation;
-  const uint64_t mode = post.attributes().mode;
-  if ((mode & (FI_CONTEXT | FI_CONTEXT2)) == 0 ||
-      api::IsInjectCall(operation.call)) {
     return;
   }
-  post.plain = false;
-  if (!operation.wants_completion || operation.deferred) return;
-  const iovec context{operation.context, (mode & FI_CONTEXT2) != 0
-                                             ? sizeof(fi_context2)
-                                             : sizeof(fi_context)};
-  if (const char* why = WhyNoStorage(context)) {
-    post.belongings.context_unusable = true;
-    if (Draft finding = post.Error("context-missing")) {
-      finding
-          .Say(
-              "%s on %s passes a context that %s, but under %s the provider "
-              "writes to it",
-              post.call_name(), post.endpoint.name(), why,
-              ModeOf(context.iov_len))
-          .Fix(absl::StrCat("pass a ", StructOf(context.iov_len),
-                            " that lives until the completion, or take the bit "
-                            "out of hints->mode"));
-    }
-    return;
-  }
-  if (!CheckUnused(post, context)) return;
-  post.watch.contexts[Begin(context)] = post.ticket;
+  contexts.insert_or_assign(held, Begin(context), post.ticket);
   post.belongings.context_bytes = context.iov_len;
 }
 
@@ -166,13 +137,41 @@ void CheckTrigger(Post& post) {
 
 }  // namespace
 
-void CheckContext(Post& post) {
+void CheckContextUse(Post& post) {
   if (post.receive() && !post.operation.wants_completion) {
     post.notes.has_silent_receives = true;
   }
   CheckClaim(post);
   CheckTrigger(post);
-  CheckStorage(post);
+}
+
+void CheckContextStorage(Post& post) {
+  const api::Operation& operation = post.operation;
+  const uint64_t mode = post.attributes().mode;
+  if ((mode & (FI_CONTEXT | FI_CONTEXT2)) == 0 ||
+      api::IsInjectCall(operation.call)) {
+    return;
+  }
+  if (!operation.wants_completion || operation.deferred) return;
+  const iovec context{operation.context, (mode & FI_CONTEXT2) != 0
+                                             ? sizeof(fi_context2)
+                                             : sizeof(fi_context)};
+  if (const char* why = WhyNoStorage(context)) {
+    post.belongings.context_unusable = true;
+    if (Draft finding = post.Error("context-missing")) {
+      finding
+          .Say(
+              "%s on %s passes a context that %s, but under %s the provider "
+              "writes to it",
+              post.call_name(), post.endpoint.name(), why,
+              ModeOf(context.iov_len))
+          .Fix(absl::StrCat("pass a ", StructOf(context.iov_len),
+                            " that lives until the completion, or take the bit "
+                            "out of hints->mode"));
+    }
+    return;
+  }
+  TakeContext(post, context);
 }
 
 void VerifyContext(Watch& watch, Flight& flight) {
@@ -183,8 +182,9 @@ void VerifyContext(Watch& watch, Flight& flight) {
   const size_t bytes = flight.more->context_bytes;
   const char* why = WhyUnusable({flight.context, bytes}, false);
   if (why == nullptr) {
-    const std::span context(static_cast<unsigned char*>(flight.context), bytes);
-    if (std::ranges::count(context, api::kContextFill) == std::ssize(context)) {
+    const auto* first = static_cast<const unsigned char*>(flight.context);
+    if (*first == api::kContextFill &&
+        std::memcmp(first, first + 1, bytes - 1) == 0) {
       return;
     }
     why = "was overwritten";

@@ -117,9 +117,12 @@ void CheckDescriptor(Post& post, void* descriptor, iovec buffer, bool inbound) {
   if (descriptor == nullptr || found->second.size() != 1) return;
   api::Region& region = *found->second.front();
   CheckRegion(post, region, buffer, inbound);
+  std::vector<RegionUse>& used = post.belongings.regions;
   if ((inbound || !post.injected()) &&
-      NotesOf(region).users.insert(post.ticket).second) {
-    post.belongings.regions.push_back(&region);
+      std::ranges::count(used, &region, &RegionUse::region) == 0) {
+    std::vector<api::Ticket>& users = NotesOf(region).users;
+    used.push_back({&region, users.size()});
+    users.push_back(post.ticket);
   }
 }
 
@@ -130,14 +133,23 @@ void CheckDescriptors(Post& post) {
       api::IsInjectCall(post.operation.call)) {
     return;
   }
-  if ((post.domain().mr_mode & FI_MR_LOCAL) != 0) post.plain = false;
-  for (const auto [buffers, inbound] : BuffersOf(post)) {
-    for (size_t i = 0; i < buffers->iov.size(); ++i) {
-      if (buffers->iov[i].iov_len == 0) continue;
-      CheckDescriptor(post,
-                      buffers->desc != nullptr ? buffers->desc[i] : nullptr,
-                      buffers->iov[i], inbound);
+  post.ForEachLent([&post](const api::Buffers& buffers, bool inbound) {
+    for (size_t i = 0; i < buffers.iov.size(); ++i) {
+      if (buffers.iov[i].iov_len == 0) continue;
+      CheckDescriptor(post, buffers.desc != nullptr ? buffers.desc[i] : nullptr,
+                      buffers.iov[i], inbound);
     }
+  });
+}
+
+void ReturnRegions(Watch& watch, const Flight& flight) {
+  for (const auto [region, index] : flight.more->regions) {
+    std::vector<api::Ticket>& users = NotesOf(*region).users;
+    users[index] = users.back();
+    std::ranges::find(watch.flights[users[index]].more->regions, region,
+                      &RegionUse::region)
+        ->index = index;
+    users.pop_back();
   }
 }
 
@@ -146,7 +158,6 @@ void CheckKeys(Post& post) {
   const auto& mapped = NotesOf(*post.endpoint.domain()).mapped_keys;
   const bool raw = (mode & FI_MR_RAW) != 0;
   if (api::IsMessage(post.operation.kind) || post.Has(FI_TAGGED)) return;
-  if (raw) post.plain = false;
   for (const fi_rma_iov& target : post.operation.remote) {
     if (target.len == 0) continue;
     if (raw && !mapped.contains(target.key)) {

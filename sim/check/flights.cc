@@ -62,7 +62,7 @@ api::Counter* CounterOf(const api::Endpoint& endpoint, api::Kind kind) {
 }
 
 void Doubt(Flight& flight) {
-  if (flight.more == nullptr) flight.more = std::make_unique<Belongings>();
+  if (flight.more == nullptr) flight.Furnish();
   flight.more->loans.clear();
   flight.more->doubtful = true;
 }

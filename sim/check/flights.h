@@ -13,7 +13,6 @@
 #include <string>
 #include <vector>
 
-#include "absl/container/inlined_vector.h"
 #include "fisim/finding.h"
 #include "sim/api/operation.h"
 #include "sim/check/notes.h"
@@ -37,10 +36,16 @@ struct Loan {
   Use use;
 };
 
+// An operation's place among the users of a region.
+struct RegionUse {
+  api::Region* region;
+  size_t index;
+};
+
 // What only some operations have.
 struct Belongings {
-  absl::InlinedVector<Loan, 2> loans;
-  absl::InlinedVector<api::Region*, 2> regions;
+  std::vector<Loan> loans;
+  std::vector<RegionUse> regions;
   api::Av* av = nullptr;  // If the operation is among its users.
   uint64_t flags = 0;
   size_t context_bytes = 0;  // Not 0 if the context is the provider's.
@@ -61,13 +66,26 @@ struct Flight {
     return more != nullptr ? std::span<Loan>(more->loans) : std::span(&loan, 1);
   }
   Blame blame() const { return {call, site}; }
+  // Gives it empty belongings, in the memory of those that it had last.
+  Belongings& Furnish() {
+    if (spare == nullptr) spare = std::make_unique<Belongings>();
+    more = spare.get();
+    more->loans.clear();
+    more->regions.clear();
+    more->av = nullptr;
+    more->flags = more->context_bytes = more->accesses = 0;
+    more->context_filled = more->context_unusable = false;
+    more->memory_gone = more->doubtful = false;
+    return *more;
+  }
 
   Site site;
   Loan loan{};  // Unless there is `more`.
   void* context = nullptr;
   fi_addr_t peer = 0;
   EndpointNotes* owner = nullptr;
-  std::unique_ptr<Belongings> more;
+  Belongings* more = nullptr;
+  std::unique_ptr<Belongings> spare;
   uint32_t number = 0;  // 0 while the flight is idle.
   // While it is live, Writes::count at the post; then the next idle ticket.
   uint32_t stamp = 0;

@@ -9,8 +9,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "sim/api/stand_in.h"
 #include "sim/check/json.h"
-#include "sim/check/stand_in.h"
 #include "sim/check/testing/rig.h"
 
 namespace fisim::check {
@@ -101,7 +101,7 @@ TEST(HangReport, NamesTheLineThatAHelperPostedFor) {
   Rig rig;
   rig.Pair();
   Must(rig.Receive());
-  PlaceLastPost(rig.b.ep, "tests/mailbox_test.cc", 12);
+  api::PlaceLastPost(rig.b.ep, "tests/mailbox_test.cc", 12);
   EXPECT_THAT(rig.HangReport(), HasSubstr("posted at mailbox_test.cc:12\n"));
 }
 

@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 #include <unistd.h>
+
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include <array>
@@ -14,7 +16,6 @@
 #if __has_include(<valgrind/memcheck.h>)
 #include <valgrind/memcheck.h>
 #else
-#define RUNNING_ON_VALGRIND 0
 #define VALGRIND_GET_VBITS(address, bits, bytes) 0
 #define VALGRIND_MAKE_MEM_DEFINED(address, bytes) 0
 #endif
@@ -29,16 +30,18 @@ namespace {
 
 constexpr size_t kSamples = 8;
 
-bool UnderValgrind() {
-  static const bool running = RUNNING_ON_VALGRIND != 0;
-  return running;
+// 0 unless Memcheck runs, as under Valgrind's other tools.
+unsigned AskMemcheck([[maybe_unused]] uintptr_t address) {
+  [[maybe_unused]] char bits = 0;
+  return VALGRIND_GET_VBITS(address, &bits, 1);
 }
 
-bool ValgrindDenies([[maybe_unused]] uintptr_t address) {
+bool MemcheckDenies(uintptr_t address) {
   constexpr unsigned kNotAddressable = 3;
-  [[maybe_unused]] char bits = 0;
-  return VALGRIND_GET_VBITS(address, &bits, 1) == kNotAddressable;
+  return AskMemcheck(address) == kNotAddressable;
 }
+
+const bool under_memcheck = AskMemcheck(kLowestAddress) != 0;
 
 bool Mapped(iovec buffer) {
   static const auto page_bytes = static_cast<uintptr_t>(sysconf(_SC_PAGESIZE));
@@ -68,24 +71,23 @@ uint64_t DigestOfAnySize(iovec buffer, bool every_byte) {
   return XXH3_64bits(words.data(), sizeof(words));
 }
 
-bool UnderMemoryChecker() {
-  return __asan_region_is_poisoned != nullptr || UnderValgrind();
-}
+const bool under_memory_checker =
+    __asan_region_is_poisoned != nullptr || under_memcheck;
 
-uint64_t Defined(uint64_t digest) {
+uint64_t MarkDefined(uint64_t digest) {
   static_cast<void>(VALGRIND_MAKE_MEM_DEFINED(&digest, sizeof(digest)));
   return digest;
 }
 
-const char* WhyUnusable(iovec buffer, bool ask_kernel) {
+const char* Probe(iovec buffer, bool ask_kernel) {
   static constexpr char kUnmapped[] = "is not mapped";
   static constexpr char kFreed[] = "is freed, out of scope or too short";
   if (buffer.iov_len == 0) return nullptr;
   if (buffer.iov_base == nullptr) return "is NULL";
   const uintptr_t last = Begin(buffer) + buffer.iov_len - 1;
   if (Begin(buffer) < kLowestAddress || last < Begin(buffer)) return kUnmapped;
-  if (UnderValgrind()) {
-    return ValgrindDenies(Begin(buffer)) || ValgrindDenies(last) ? kFreed
+  if (under_memcheck) {
+    return MemcheckDenies(Begin(buffer)) || MemcheckDenies(last) ? kFreed
                                                                  : nullptr;
   }
   const bool sanitized = __asan_region_is_poisoned != nullptr;

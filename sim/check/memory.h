@@ -39,18 +39,30 @@ inline uint64_t Digest(iovec buffer, bool every_byte) {
   return first * 0x9e3779b97f4a7c16 + last;
 }
 
-// Whether AddressSanitizer or Valgrind watches this process.
-bool UnderMemoryChecker();
+// Whether AddressSanitizer or Valgrind's Memcheck watches this process.
+extern const bool under_memory_checker;
+
+uint64_t MarkDefined(uint64_t digest);
 
 // Keeps Valgrind from blaming the checker for a digest of unwritten bytes.
-uint64_t Defined(uint64_t digest);
-
-// Why the bytes cannot be used: "is not mapped". Null if they can, as far as is
-// known; without `ask_kernel` only a memory checker knows.
-const char* WhyUnusable(iovec buffer, bool ask_kernel);
+inline uint64_t Defined(uint64_t digest) {
+  return under_memory_checker ? MarkDefined(digest) : digest;
+}
 
 inline uintptr_t Begin(iovec buffer) {
   return reinterpret_cast<uintptr_t>(buffer.iov_base);
+}
+
+const char* Probe(iovec buffer, bool ask_kernel);
+
+// Why the bytes cannot be used: "is not mapped". Null if they can, as far as is
+// known; without `ask_kernel` only a memory checker knows.
+inline const char* WhyUnusable(iovec buffer, bool ask_kernel) {
+  const bool plausible = Begin(buffer) >= kLowestAddress &&
+                         Begin(buffer) + buffer.iov_len >= Begin(buffer);
+  return plausible && !ask_kernel && !under_memory_checker
+             ? nullptr
+             : Probe(buffer, ask_kernel);
 }
 
 inline bool Overlap(iovec a, iovec b) {

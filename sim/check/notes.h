@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <optional>
 #include <set>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -76,6 +77,11 @@ struct EndpointNotes : Notes {
   uint64_t odd_tag = 0;
   uint64_t odd_ignore = 0;
   uint64_t odd_data = 0;
+  // The latest atomic that was found in order, and its most bytes.
+  std::tuple<api::Kind, fi_datatype, fi_op> atomic{};
+  size_t max_atomic_bytes = 0;
+  // Whether even a plain post has belongings to check.
+  bool demanding = false;
   bool descriptors_count = false;
   bool counted = false;       // Whether a counter is bound to it.
   std::array<Lane, 2> lanes;  // Transmit, then receive.
@@ -129,7 +135,7 @@ struct RegionNotes : Notes {
   // Whether its memory should still be there when it is closed.
   bool stays_backed = false;
   api::Endpoint* endpoint = nullptr;  // Null once that is closed.
-  absl::flat_hash_set<api::Ticket> users;
+  std::vector<api::Ticket> users;     // In no order.
 };
 
 // Of a CQ, counter, EQ or wait set.

@@ -127,6 +127,8 @@ void NoteOpened(Watch& watch, const api::Invocation& invocation) {
   api::Domain* domain = DomainOf(object);
   if (domain == nullptr) return;
   notes.threading = domain->attributes().threading;
+  object.confined =
+      notes.threading != FI_THREAD_SAFE && notes.threading != FI_THREAD_UNSPEC;
   notes.domain = domain;
   const auto* info = Given<fi_info>(invocation);
   if (domain == &object) {

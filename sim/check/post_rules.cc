@@ -168,28 +168,14 @@ void CheckCount(Post& post, size_t count, size_t limit, const char* field) {
 void CheckVectors(Post& post) {
   const api::Operation& operation = post.operation;
   const api::EndpointAttributes& attributes = post.attributes();
-  for (const Lent lent : BuffersOf(post)) {
+  post.ForEachLent([&](const api::Buffers& buffers, bool /*inbound*/) {
     CheckCount(
-        post, lent.buffers->iov.size(),
+        post, buffers.iov.size(),
         post.receive() ? attributes.rx.iov_limit : attributes.tx.iov_limit,
         post.receive() ? "rx_attr->iov_limit" : "tx_attr->iov_limit");
-  }
+  });
   CheckCount(post, operation.remote.size(), attributes.tx.rma_iov_limit,
              "tx_attr->rma_iov_limit");
-  if (post.prefix() == 0) return;
-  post.plain = false;
-  const std::span<const iovec> iov = operation.local.iov;
-  const size_t first = iov.empty() ? 0 : iov[0].iov_len;
-  if (first >= post.prefix() || post.moves_no_data()) return;
-  if (Draft finding = post.Error("prefix-missing")) {
-    finding
-        .Say("%s on %s starts with %s, but FI_MSG_PREFIX takes the first %d",
-             post.call_name(), post.endpoint.name(), Counted(first, "byte"),
-             post.prefix())
-        .Fix(
-            "put ep_attr->msg_prefix_size bytes ahead of every message, and "
-            "count them in its length");
-  }
 }
 
 void CheckData(Post& post) {
@@ -298,10 +284,9 @@ bool CheckAtomic(Post& post) {
   }
   const size_t element = api::SizeOf(atomic.datatype);
   if (element == 0) return true;
-  const size_t count =
-      (atomic.op == FI_ATOMIC_READ ? atomic.result : post.operation.local)
-          .bytes /
-      element;
+  const size_t count = AtomicBytes(post.operation) / element;
+  post.notes.atomic = {post.operation.kind, atomic.datatype, atomic.op};
+  post.notes.max_atomic_bytes = std::min(limit, SIZE_MAX / element) * element;
   if (count >= 1 && count <= limit) return true;
   if (Draft finding = post.Error("atomic-count-invalid")) {
     finding
@@ -321,11 +306,26 @@ bool CheckArguments(Post& post) {
   CheckVectors(post);
   CheckData(post);
   CheckTag(post);
-  if (post.operation.atomic != nullptr) {
-    post.plain = false;
-    if (capable && !CheckAtomic(post)) return false;
+  if (post.operation.atomic != nullptr && capable && !CheckAtomic(post)) {
+    return false;
   }
   return CheckSize(post);
+}
+
+void CheckPrefix(Post& post) {
+  if (post.prefix() == 0) return;
+  const std::span<const iovec> iov = post.operation.local.iov;
+  const size_t first = iov.empty() ? 0 : iov[0].iov_len;
+  if (first >= post.prefix() || post.moves_no_data()) return;
+  if (Draft finding = post.Error("prefix-missing")) {
+    finding
+        .Say("%s on %s starts with %s, but FI_MSG_PREFIX takes the first %d",
+             post.call_name(), post.endpoint.name(), Counted(first, "byte"),
+             post.prefix())
+        .Fix(
+            "put ep_attr->msg_prefix_size bytes ahead of every message, and "
+            "count them in its length");
+  }
 }
 
 void OpenLane(Post& post) {
@@ -352,6 +352,11 @@ void OpenLane(Post& post) {
     notes.odd_ignore = ~uint64_t{0};
   notes.odd_data = ~api::LowBytes(data_bytes);
   notes.descriptors_count = NotesOf(*post.endpoint.domain()).descriptors_count;
+  notes.demanding =
+      under_memory_checker || post.attributes().ep.msg_prefix_size != 0 ||
+      (post.attributes().mode & (FI_CONTEXT | FI_CONTEXT2)) != 0 ||
+      (post.attributes().caps & FI_HMEM) != 0 ||
+      (post.domain().mr_mode & (FI_MR_LOCAL | FI_MR_RAW)) != 0;
   notes.plain_calls |= uint64_t{1} << static_cast<int>(post.operation.call);
 }
 

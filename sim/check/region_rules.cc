@@ -32,7 +32,7 @@ bool IsHostMemory(const api::Domain& domain,
 bool StaysBacked(api::Region& region) {
   if (!NotesOf(region).host_memory) return false;
   if (Demands(region.domain(), FI_MR_ALLOCATED)) return true;
-  return UnderMemoryChecker() &&
+  return under_memory_checker &&
          std::ranges::all_of(region.iov(), [](iovec segment) {
            return WhyUnusable(segment, true) == nullptr;
          });
@@ -102,7 +102,7 @@ void CheckUnused(Watch& watch, api::Region& region) {
   for (const api::Ticket ticket : NotesOf(region).users) {
     const Flight& flight = watch.flights[ticket];
     const std::optional<Severity> grave = WhileInFlight(flight);
-    // The set has no order, and the report must be the same in every run.
+    // The list has no order, and the report must be the same in every run.
     const auto rank = [](Severity level, const Flight& each) {
       return std::tuple(level, each.owner->endpoint->id(), ~each.number);
     };
@@ -281,7 +281,7 @@ void ForgetRegion(Watch& watch, api::Region& region) {
   RegionNotes& notes = NotesOf(region);
   for (const api::Ticket ticket : notes.users) {
     auto& regions = watch.flights[ticket].more->regions;
-    regions.erase(std::ranges::find(regions, &region));
+    regions.erase(std::ranges::find(regions, &region, &RegionUse::region));
   }
   notes.users.clear();
   if (notes.endpoint != nullptr)

@@ -68,7 +68,7 @@ class Draft {
   Draft& About(api::OperationId operation);
 
  private:
-  void Publish();
+  [[gnu::cold]] void Publish();
 
   Reporter* reporter_ = nullptr;
   std::unique_ptr<Finding> finding_;
@@ -80,7 +80,8 @@ class Reporter {
   Reporter(api::Layer& layer, const Options& options)
       : layer_(layer), options_(options) {}
 
-  Draft Report(RuleId rule, Severity severity, const Blame& blame);
+  [[gnu::cold]] Draft Report(RuleId rule, Severity severity,
+                             const Blame& blame);
   Draft Error(RuleId rule, const Blame& blame) {
     return Report(rule, Severity::kError, blame);
   }

@@ -24,9 +24,6 @@
 namespace fisim::check {
 namespace {
 
-// Marks a Site that holds a line and a file. No return address has this bit.
-constexpr uintptr_t kInWords = uintptr_t{1} << 63;
-
 template <typename T>
 using Malloced = std::unique_ptr<T, decltype([](T* p) { std::free(p); })>;
 
@@ -244,12 +241,6 @@ const void* PastHelpers(const void* return_address) {
 
 const std::vector<CallSite>& FramesAt(const void* return_address) {
   return Symbolizer::Get().Frames(return_address);
-}
-
-Site SiteAt(const char* file, int line) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  return {reinterpret_cast<void*>(kInWords | static_cast<unsigned>(line)),
-          file};
 }
 
 const void* Resolve(Site site) {

@@ -37,8 +37,15 @@ struct Site {
   return {caller.return_address, Outer(caller).return_address};
 }
 
+// Marks a Site that holds a line and a file. No return address has this bit.
+inline constexpr uintptr_t kInWords = uintptr_t{1} << 63;
+
 // A site that is given in words. `file` must live as long as the process.
-Site SiteAt(const char* file, int line);
+inline Site SiteAt(const char* file, int line) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return {reinterpret_cast<void*>(kInWords | static_cast<unsigned>(line)),
+          file};
+}
 
 // The return address into the program's own code: past libfabric's wrappers.
 const void* Resolve(Site site);

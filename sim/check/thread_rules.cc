@@ -24,10 +24,7 @@ Notes* Existing(api::Object& object) {
 // The object on which this call must be alone, or null.
 api::Object* UnitOf(api::Object& object, Call call) {
   const Notes* notes = Existing(object);
-  if (notes == nullptr || notes->threading == FI_THREAD_SAFE ||
-      notes->threading == FI_THREAD_UNSPEC || !IsDataCall(call)) {
-    return nullptr;
-  }
+  if (!IsDataCall(call)) return nullptr;
   if (notes->threading == FI_THREAD_DOMAIN) return notes->domain;
   auto* alias = object.As<api::Endpoint>();
   if (alias == nullptr) return &object;

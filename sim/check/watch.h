@@ -73,6 +73,12 @@ inline bool Since(const api::Object& object, uint32_t major, uint32_t minor) {
   return object.api_version() >= FI_VERSION(major, minor);
 }
 
+// Those that an atomic's count of elements stands for.
+inline size_t AtomicBytes(const api::Operation& operation) {
+  const api::Atomic& atomic = *operation.atomic;
+  return (atomic.op == FI_ATOMIC_READ ? atomic.result : operation.local).bytes;
+}
+
 // A post that gets a close look.
 struct Post {
   bool Has(uint64_t flags) const { return (operation.flags & flags) != 0; }
@@ -92,6 +98,23 @@ struct Post {
   }
   size_t prefix() const {
     return api::IsMessage(operation.kind) ? attributes().ep.msg_prefix_size : 0;
+  }
+
+  // Shows `visit` each Buffers that the provider will use, and whether it will
+  // write to them.
+  template <typename Visit>
+  void ForEachLent(Visit visit) const {
+    const api::Atomic* atomic = operation.atomic;
+    if (atomic == nullptr) {
+      if (moves_no_data()) return;
+      return visit(operation.local,
+                   receive() || operation.kind == api::Kind::kRead);
+    }
+    if (atomic->op != FI_ATOMIC_READ) {
+      visit(operation.local, false);
+      if (!atomic->compare.iov.empty()) visit(atomic->compare, false);
+    }
+    visit(atomic->result, true);
   }
 
   Draft Report(RuleId rule, Severity severity) {
@@ -152,11 +175,13 @@ void ReportUnanswered(Watch& watch, api::Object& request);
 
 // post_rules.cc. False if the lengths cannot be trusted.
 bool CheckArguments(Post& post);
+void CheckPrefix(Post& post);
 // Lets the calls like this one skip the close look.
 void OpenLane(Post& post);
 
 // context_rules.cc
-void CheckContext(Post& post);
+void CheckContextUse(Post& post);
+void CheckContextStorage(Post& post);
 void VerifyContext(Watch& watch, Flight& flight);
 void ReturnContext(Watch& watch, api::Ticket ticket, const Flight& flight);
 void NoteClaim(const Flight& flight, bool succeeded);
@@ -165,12 +190,6 @@ void CheckDeferredWork(Watch& watch, const api::ControlArguments& control);
 void CheckClaimsCollected(Watch& watch, api::Endpoint& endpoint);
 
 // buffer_rules.cc
-struct Lent {
-  const api::Buffers* buffers;
-  bool inbound;
-};
-// The buffers that the provider will read or write for this post.
-absl::InlinedVector<Lent, 3> BuffersOf(const Post& post);
 void LendBuffers(Post& post);
 // The provider is about to use them. False if they are gone.
 bool VerifyAtAccess(Watch& watch, Flight& flight);
@@ -187,6 +206,7 @@ void AfterAvInsert(Watch& watch, api::Av& av, const api::Invocation& invocation,
 // descriptor_rules.cc
 void CheckDescriptors(Post& post);
 void CheckKeys(Post& post);
+void ReturnRegions(Watch& watch, const Flight& flight);
 
 // region_rules.cc
 void BeforeRegistration(Watch& watch, api::Domain& domain,

@@ -53,6 +53,7 @@ uint32_t SmallAnswer(uint64_t bits, uint32_t most) {
 Chooser::Chooser(std::optional<uint64_t> seed)
     : calm_(!seed), key_(Mix(seed.value_or(0) + 0x9e3779b97f4a7c15)) {
   if (calm_) return;
+  taken_.reserve(1024);
   const uint64_t quarters = 1 + key_ % 4;
   for (size_t site = 0; site < kSiteCount; ++site) {
     // By name, so that a new site leaves the others of a seed as they were.
@@ -93,8 +94,7 @@ uint32_t Chooser::Depart(const Point& point, uint64_t hash, uint32_t n) {
 uint32_t Chooser::Draw(const Point& point, uint64_t hash, uint32_t n) const {
   if (point.attempt >= kLongestStreak) return 0;
   uint64_t threshold = threshold_[static_cast<size_t>(point.site)];
-  // Refusals come in bursts, as they do from a queue that is really full.
-  if (point.site == Site::kRefusePost && point.attempt > 0 && threshold > 0) {
+  if (Bursts(point) && threshold > 0) {
     threshold = std::max(threshold, kAlways / 2);
   }
   if ((hash >> 32) >= threshold) return 0;

@@ -51,7 +51,7 @@ class Chooser {
     const auto site = static_cast<size_t>(point.site);
     ++coverage_[site].asked;
     const uint64_t hash = Hash(point);
-    if ((hash >> 32) >= threshold_[site] && point.attempt == 0) return 0;
+    if ((hash >> 32) >= threshold_[site] && !Bursts(point)) return 0;
     return Depart(point, hash, n);
   }
 
@@ -78,6 +78,11 @@ class Chooser {
                            static_cast<uint64_t>(point.site);
     return Mix(actor_keys_[static_cast<size_t>(point.actor)] +
                where * 0xd1342543de82ef95 + point.ordinal * 0x9e3779b97f4a7c15);
+  }
+
+  // Refusals come in bursts, as they do from a queue that is really full.
+  static bool Bursts(const Point& point) {
+    return point.site == Site::kRefusePost && point.attempt > 0;
   }
 
   uint32_t Depart(const Point& point, uint64_t hash, uint32_t n);

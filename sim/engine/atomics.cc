@@ -102,12 +102,12 @@ T Load(const std::byte* array, size_t index) {
 }
 
 template <typename T>
-void ApplyTo(fi_op op, std::byte* target, const std::byte* operand,
-             const std::byte* compare, size_t count) {
-  for (size_t i = 0; i < count; ++i) {
-    const T result = Result(op, Load<T>(target, i), Load<T>(operand, i),
-                            Load<T>(compare, i));
-    std::memcpy(target + i * sizeof(T), &result, sizeof(T));
+void ApplyTo(fi_op op, const std::byte* old, std::byte* operand,
+             const std::byte* compare, size_t bytes) {
+  for (size_t i = 0; i < bytes / sizeof(T); ++i) {
+    const T result =
+        Result(op, Load<T>(old, i), Load<T>(operand, i), Load<T>(compare, i));
+    std::memcpy(operand + i * sizeof(T), &result, sizeof(T));
   }
 }
 
@@ -137,9 +137,8 @@ bool IsSupported(api::Kind kind, fi_datatype datatype, fi_op op) {
   }
 }
 
-void ApplyAtomic(fi_datatype datatype, fi_op op, std::byte* target,
-                 const std::byte* operand, const std::byte* compare,
-                 size_t count) {
+void ApplyAtomic(fi_datatype datatype, fi_op op, const std::byte* old,
+                 std::byte* operand, const std::byte* compare, size_t bytes) {
   // In the order of fi_datatype.
   static constexpr decltype(&ApplyTo<int8_t>) kByType[] = {
       ApplyTo<int8_t>,
@@ -158,8 +157,7 @@ void ApplyAtomic(fi_datatype datatype, fi_op op, std::byte* target,
       ApplyTo<std::complex<long double>>,
       ApplyTo<Int128>,
       ApplyTo<Uint128>};
-  if (op != FI_ATOMIC_READ)
-    kByType[datatype](op, target, operand, compare, count);
+  kByType[datatype](op, old, operand, compare, bytes);
 }
 
 }  // namespace fisim::engine

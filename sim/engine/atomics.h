@@ -13,11 +13,11 @@ namespace fisim::engine {
 // Whether calls of this atomic kind offer `op` on `datatype`.
 bool IsSupported(api::Kind kind, fi_datatype datatype, fi_op op);
 
-// Applies a supported operation to `count` elements of `target`. No pointer
-// needs to be aligned, and those that `op` does not use may be null.
-void ApplyAtomic(fi_datatype datatype, fi_op op, std::byte* target,
-                 const std::byte* operand, const std::byte* compare,
-                 size_t count);
+// Replaces `bytes` of operands with what a supported operation, other than
+// FI_ATOMIC_READ, makes of the `old` values. No pointer needs to be aligned,
+// and `compare` may be null if `op` does not use it.
+void ApplyAtomic(fi_datatype datatype, fi_op op, const std::byte* old,
+                 std::byte* operand, const std::byte* compare, size_t bytes);
 
 }  // namespace fisim::engine
 

@@ -50,7 +50,7 @@ void ReportTruncation(const Match& match, const Header& message) {
        .peer = match.receiver->port->NameOf(*match.peer),
        .bytes = message.bytes,
        .limit = match.bytes,
-       .reordered = match.peer->reordered || message.Has(Header::kPassed)});
+       .reordered = match.peer->reordered});
 }
 
 // Reports a match that has an error to tell, or may have. False if it has none.

@@ -2,6 +2,7 @@
 
 #include "sim/engine/address_table.h"
 #include "sim/engine/delivery.h"
+#include "sim/engine/post.h"
 #include "sim/engine/promise.h"
 #include "sim/engine/receive.h"
 #include "sim/engine/region_table.h"
@@ -73,10 +74,12 @@ void OpenExpressLanes(Context& context) {
       (attributes.caps & (FI_SOURCE | FI_SOURCE_ERR)) == 0;
   for (const api::Kind kind :
        {api::Kind::kSend, api::Kind::kTaggedSend, api::Kind::kRecv,
-        api::Kind::kTaggedRecv, api::Kind::kWrite}) {
+        api::Kind::kTaggedRecv, api::Kind::kWrite, api::Kind::kRead,
+        api::Kind::kAtomic, api::Kind::kFetchAtomic}) {
     if ((api::IsReceive(kind) ? receives : transmits) &&
         (attributes.caps & api::CapsFor(kind)) == api::CapsFor(kind) &&
-        context.CounterFor(CountedAs(kind)) == nullptr &&
+        (!api::IsMessage(kind) ||
+         context.CounterFor(CountedAs(kind)) == nullptr) &&
         (kind != api::Kind::kWrite || profile.early_write_limit == 0)) {
       context.express_kinds |= 1U << static_cast<int>(kind);
     }
@@ -135,11 +138,16 @@ void OpenExpressLanes(Context& context) {
   return true;
 }
 
-[[gnu::flatten, gnu::hot, gnu::noinline]] bool WriteExpress(
+[[gnu::flatten, gnu::hot, gnu::noinline]] bool AccessExpress(
     Context& context, const api::Operation& operation) {
   const size_t bytes = operation.local.bytes;
-  if (operation.kind != api::Kind::kWrite || operation.remote.size() != 1 ||
-      operation.remote[0].len < bytes || bytes >= kShortestLoan) [[unlikely]] {
+  const size_t sent = operation.kind == api::Kind::kRead ? 0 : bytes;
+  const api::Atomic* atomic = operation.atomic;
+  if (operation.remote.size() != 1 || operation.remote[0].len != bytes ||
+      sent >= kShortestLoan ||
+      (atomic != nullptr && (atomic->op == FI_ATOMIC_READ ||
+                             ValidateAtomic(context, operation, bytes) != 0)))
+      [[unlikely]] {
     return false;
   }
   Peer* peer = OpenWay(context, operation, context.polls());
@@ -158,7 +166,11 @@ void OpenExpressLanes(Context& context) {
   header.key = operation.remote[0].key;
   header.address = operation.remote[0].addr;
   transmit.replies = 1;
-  const wire::Payload payload{operation.local.iov.data(), 0, bytes};
+  if (operation.kind != api::Kind::kWrite) {
+    transmit.iov.Assign(
+        (atomic != nullptr ? atomic->result : operation.local).iov);
+  }
+  const wire::Payload payload{operation.local.iov.data(), 0, sent};
   if (!port.TryEmit(*peer, header, payload)) [[unlikely]]
     port.Postpone(*peer, header, payload);
   context.world.NoteActivity(context.rank);
@@ -242,15 +254,11 @@ void OpenExpressLanes(Context& context) {
     return false;
   }
   const Promise& promise = transmit->promise;
-  Context& context = *promise.context;
-  if (!context.IsExpress(promise.kind) || !promise.wants_entry ||
-      promise.lost || promise.work_counter != nullptr) [[unlikely]] {
+  if (!promise.context->IsExpress(promise.kind) ||
+      promise.work_counter != nullptr) [[unlikely]] {
     return false;
   }
-  LeaveQueue(context, context.polls());
-  AddEntry(
-      *context.tx_cq, promise.id,
-      {.op_context = promise.op_context, .flags = api::CapsFor(promise.kind)});
+  CompleteTransmit(promise, peer, 0);
   Release(*transmit);
   return true;
 }

@@ -21,10 +21,11 @@ inline bool MayGoExpress(const Context& context,
   constexpr uint64_t kPlainFlags = FI_COMPLETION | FI_INJECT |
                                    FI_REMOTE_CQ_DATA | FI_MORE |
                                    FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE;
-  // With no entry and no counter, nothing tells how far an inject has got.
-  const bool unseen =
-      api::IsSend(operation.kind) && api::IsInjectCall(operation.call);
-  const uint64_t plain = kPlainFlags | (unseen ? FI_DELIVERY_COMPLETE : 0);
+  // With no entry and no counter, nothing tells how far an inject has got; and
+  // an RMA or atomic always waits for its target.
+  const bool delivered =
+      !api::IsMessage(operation.kind) || api::IsInjectCall(operation.call);
+  const uint64_t plain = kPlainFlags | (delivered ? FI_DELIVERY_COMPLETE : 0);
   return context.IsExpress(operation.kind) && (operation.flags & ~plain) == 0 &&
          operation.local.iov.size() == 1 &&
          operation.local.iov[0].iov_base != nullptr &&
@@ -34,12 +35,12 @@ inline bool MayGoExpress(const Context& context,
 // For an operation that MayGoExpress.
 bool ReceiveExpress(Context& context, const api::Operation& operation);
 bool SendExpress(Context& context, const api::Operation& operation);
-bool WriteExpress(Context& context, const api::Operation& operation);
+bool AccessExpress(Context& context, const api::Operation& operation);
 
 inline bool PostExpress(Context& context, const api::Operation& operation) {
   if (api::IsSend(operation.kind)) return SendExpress(context, operation);
   return api::IsReceive(operation.kind) ? ReceiveExpress(context, operation)
-                                        : WriteExpress(context, operation);
+                                        : AccessExpress(context, operation);
 }
 
 // For a packet that its port is ready to take in. They need no turn, since each

@@ -285,6 +285,7 @@ void Port::Dispatch(Peer& peer, const Header& header,
     if (peer.ignored) [[unlikely]]
       return;
     peer.fenced |= header.Has(Header::kFenced);
+    peer.reordered |= header.Has(Header::kPassed);
   }
   switch (header.type) {
     case Type::kSend:

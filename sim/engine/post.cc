@@ -36,23 +36,6 @@ struct Verdict {
   Refusals::Reason reason = Refusals::kNone;
 };
 
-int ValidateAtomic(const Context& context, const api::Operation& operation,
-                   size_t bytes) {
-  const api::Atomic& atomic = *operation.atomic;
-  if (!IsSupported(operation.kind, atomic.datatype, atomic.op))
-    return -FI_EOPNOTSUPP;
-  if (bytes > context.world.profile.max_atomic_size) return -FI_EMSGSIZE;
-  const auto unfit = [&](const api::Buffers& buffers) {
-    return buffers.bytes < bytes || HasNullSegment(buffers) ||
-           buffers.iov.size() > context.attributes().tx.iov_limit;
-  };
-  const bool bad =
-      (atomic.op != FI_ATOMIC_READ && unfit(operation.local)) ||
-      (operation.kind != api::Kind::kAtomic && unfit(atomic.result)) ||
-      (operation.kind == api::Kind::kCompareAtomic && unfit(atomic.compare));
-  return bad ? -FI_EINVAL : 0;
-}
-
 [[gnu::always_inline]] inline int ValidateTransmit(
     const Context& context, const api::Operation& operation) {
   const api::EndpointAttributes& attributes = context.attributes();
@@ -379,6 +362,23 @@ ssize_t PostTransmit(Context& context, const api::Operation& operation,
 }
 
 }  // namespace
+
+int ValidateAtomic(const Context& context, const api::Operation& operation,
+                   size_t bytes) {
+  const api::Atomic& atomic = *operation.atomic;
+  if (!IsSupported(operation.kind, atomic.datatype, atomic.op))
+    return -FI_EOPNOTSUPP;
+  if (bytes > context.world.profile.max_atomic_size) return -FI_EMSGSIZE;
+  const auto unfit = [&](const api::Buffers& buffers) {
+    return buffers.bytes < bytes || HasNullSegment(buffers) ||
+           buffers.iov.size() > context.attributes().tx.iov_limit;
+  };
+  const bool bad =
+      (atomic.op != FI_ATOMIC_READ && unfit(operation.local)) ||
+      (operation.kind != api::Kind::kAtomic && unfit(atomic.result)) ||
+      (operation.kind == api::Kind::kCompareAtomic && unfit(atomic.compare));
+  return bad ? -FI_EINVAL : 0;
+}
 
 int Validate(const Context& context, const api::Operation& operation) {
   return api::IsReceive(operation.kind) ? ValidateReceive(context, operation)

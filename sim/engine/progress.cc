@@ -98,7 +98,7 @@ void World::Rest(Rank& rank, Patience& patience) {
   patience.streak = 0;
   if (std::exchange(patience.rests, rank.rests) != rank.rests) return;
   patience.rests = ++rank.rests;
-  if (scheduled_) {
+  if (scheduled()) {
     Unlocked([&] { runtime()->Idle(absl::InfiniteDuration()); });
     return;
   }
@@ -127,7 +127,7 @@ bool World::Await(const api::Object& object, int timeout_ms,
        now = Now()) {
     if (std::exchange(activity, rank.activity) != rank.activity) {
       idle_since = now;
-    } else if (scheduled_) {
+    } else if (scheduled()) {
       Unlocked([&] { runtime()->Idle(deadline); });
     } else if (now - idle_since >= kSpinTime) {
       Sleep(deadline - now);
@@ -142,7 +142,7 @@ bool World::Await(const api::Object& object, int timeout_ms,
 }
 
 void World::NeedBackgroundProgress() {
-  if (scheduled_ || thread_ != nullptr) return;
+  if (scheduled() || thread_ != nullptr) return;
   thread_ = std::make_unique<ProgressThread>(*this);
 }
 

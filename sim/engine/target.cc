@@ -71,19 +71,16 @@ bool CheckCaps(Context& receiver, Peer& peer, const Header& header) {
 void Modify(Port& port, Peer& peer, const Header& header,
             const wire::Payload& payload, const wire::Payload& memory) {
   Packet& scratch = port.world.packets.Take();
-  // The old values, the new ones, then the request's operands.
+  // The old values, then the request's operands, which become the new values.
   const size_t bytes = header.bytes;
-  std::byte* old = scratch.storage.Resize(2 * bytes + payload.bytes);
-  std::byte* fresh = old + bytes;
-  std::byte* operands = fresh + bytes;
+  std::byte* old = scratch.storage.Resize(bytes + payload.bytes);
+  std::byte* operands = old + bytes;
   wire::Copy(old, memory);
   if (Modifies(header)) {
-    const auto datatype = static_cast<fi_datatype>(header.datatype);
-    wire::Copy(fresh, memory);
     wire::Copy(operands, payload);
-    ApplyAtomic(datatype, static_cast<fi_op>(header.op), fresh, operands,
-                payload.bytes > bytes ? operands + bytes : nullptr,
-                bytes / api::SizeOf(datatype));
+    ApplyAtomic(static_cast<fi_datatype>(header.datatype),
+                static_cast<fi_op>(header.op), old, operands,
+                payload.bytes > bytes ? operands + bytes : nullptr, bytes);
     wire::Copy(memory.iov, memory.offset,
                scratch.storage.View().Part(bytes, bytes));
   }

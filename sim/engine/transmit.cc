@@ -64,8 +64,6 @@ void PlanSend(Transmit& transmit, const api::Operation& operation) {
 void PlanAtomic(Transmit& transmit, const api::Operation& operation) {
   const api::Atomic& atomic = *operation.atomic;
   Header& header = transmit.header;
-  header.datatype = static_cast<uint8_t>(atomic.datatype);
-  header.op = static_cast<uint8_t>(atomic.op);
   header.bytes = 0;
   for (const fi_rma_iov& part : operation.remote) header.bytes += part.len;
   std::byte* next = transmit.storage.Resize(AtomicPayloadBytes(header));
@@ -280,7 +278,8 @@ bool StartWaiting(Port& port, bool step) {
     }
     next = port.waiting.erase(next);
     --peer.waiting;
-    if ((peer.BlockedLanes(pass) & wire::kSendLane) != 0)
+    if ((peer.BlockedLanes(pass) & transmit.header.lanes & wire::kSendLane) !=
+        0)
       transmit.header.flags |= Header::kPassed;
     transmit.started = true;
     if (!port.world.faults.empty()) ReleasePassed(port, transmit);

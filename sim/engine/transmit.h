@@ -74,8 +74,14 @@ inline void FillHeader(const Context& context, const api::Operation& operation,
   header.datatype = header.op = 0;
   if (api::IsSend(operation.kind)) {
     header.bytes -= context.attributes().ep.msg_prefix_size;
-  } else if ((context.attributes().caps & FI_RMA_EVENT) != 0) {
-    header.flags |= wire::Header::kRmaEvent;
+  } else {
+    if ((context.attributes().caps & FI_RMA_EVENT) != 0) {
+      header.flags |= wire::Header::kRmaEvent;
+    }
+    if (const api::Atomic* atomic = operation.atomic) {
+      header.datatype = static_cast<uint8_t>(atomic->datatype);
+      header.op = static_cast<uint8_t>(atomic->op);
+    }
   }
   if (operation.kind == api::Kind::kTaggedSend) {
     header.flags |= wire::Header::kTagged;

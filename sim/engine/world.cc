@@ -31,12 +31,11 @@ World::World(Options& options, uint32_t order)
       chooser(options.chooser),
       faults(options.faults),
       wire(std::move(options.job)),
-      scheduled_(runtime() != nullptr && runtime()->scheduled()),
-      spins_(scheduled_ ? 1 : kSpins),
+      spins_(scheduled() ? 1 : kSpins),
       // Processes that share this machine's loopback seldom try the same port.
       next_port_(order * 101),
-      start_(scheduled_ ? std::chrono::steady_clock::time_point()
-                        : std::chrono::steady_clock::now()) {
+      start_(scheduled() ? std::chrono::steady_clock::time_point()
+                         : std::chrono::steady_clock::now()) {
   Rank& main = ranks_.emplace_back();
   main.name = options.name;
   hosts.Place(main, options.host, order, wire.shared() && options.host.empty());
@@ -60,7 +59,7 @@ Rank& World::CurrentRank() {
 }
 
 absl::Duration World::Now() const {
-  if (scheduled_) return runtime()->Now();
+  if (scheduled()) return runtime()->Now();
   return absl::FromChrono(std::chrono::steady_clock::now() - start_);
 }
 
@@ -124,7 +123,7 @@ void World::Crash(Rank& rank) {
   if (rank.crashed) return;
   // A rank that no runtime runs is this very process.
   if (runtime() == nullptr) std::raise(SIGKILL);
-  rank.crashed = true;
+  MarkCrashed(rank);
   recorder().Record(
       {.type = trace::Event::kCrash, .tag = static_cast<uint64_t>(rank.id)});
   Abandon(&rank);

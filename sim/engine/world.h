@@ -222,7 +222,6 @@ class World : public api::Layer {
   // The same for a microsecond or so, without a system call.
   void Pause();
 
-  const bool scheduled_;
   const uint32_t spins_;
   bool unsettled_ = false;
   bool left_ = false;

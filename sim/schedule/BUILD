@@ -1,8 +1,9 @@
-load("//bazel:cc.bzl", "fisim_library", "fisim_test")
+load("//bazel:cc.bzl", "fisim_test")
+load("//bazel:unity.bzl", "fisim_unity_library")
 
 # It replaces parts of the C library, so it belongs in a test program and never
 # in the plugin.
-fisim_library(
+fisim_unity_library(
     name = "schedule",
     srcs = [
         "context.cc",

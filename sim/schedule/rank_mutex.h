@@ -1,7 +1,9 @@
-// A lock between the threads of ranks, for code that holds it across no
-// scheduling point. Tasks run one at a time, and so need not take it.
+// Exclusion between the threads of ranks, across no scheduling point. Tasks run
+// one at a time, and so get it for nothing.
 #ifndef SIM_SCHEDULE_RANK_MUTEX_H_
 #define SIM_SCHEDULE_RANK_MUTEX_H_
+
+#include <atomic>
 
 #include "sim/schedule/native.h"
 #include "sim/schedule/task.h"
@@ -20,6 +22,15 @@ class RankMutex {
  private:
   NativeMutex mutex_;
 };
+
+inline void AddAmongRanks(std::atomic<int>& count, int amount) {
+  if (this_task == nullptr) {
+    count += amount;
+  } else {
+    count.store(count.load(std::memory_order_relaxed) + amount,
+                std::memory_order_relaxed);
+  }
+}
 
 }  // namespace fisim::schedule
 

@@ -37,17 +37,20 @@ void ReadyQueue::Enrol(Task& task) {
       kPriorities);
 }
 
-void ReadyQueue::Remove(Task& task) { std::erase(tasks_, &task); }
+void ReadyQueue::Remove(Task& task) {
+  const auto found = std::ranges::find(tasks(), &task);
+  if (found != tasks().end()) Take(found - tasks().begin());
+}
 
 Task* ReadyQueue::TakeRival(Task& running) {
   const bool quantum_over = Count(running);
-  if (tasks_.empty()) return nullptr;
+  if (empty()) return nullptr;
   if (by_priority_) {
     if (quantum_over || Ask(Site::kDemoteTask, running, 2) != 0) {
       running.priority = --lowest_priority_;
     }
     const size_t best = Highest();
-    return tasks_[best]->priority > running.priority ? &Take(best) : nullptr;
+    return tasks()[best]->priority > running.priority ? &Take(best) : nullptr;
   }
   if (quantum_over) return &Take(0);
   const uint32_t answer = Ask(Site::kSwitchTask, running, Candidates() + 1);
@@ -55,8 +58,8 @@ Task* ReadyQueue::TakeRival(Task& running) {
 }
 
 Task* ReadyQueue::TakeContender(const void* lock) {
-  for (size_t i = 0; i < tasks_.size(); ++i) {
-    if (tasks_[i]->wanted_lock == lock) return &Take(i);
+  for (size_t i = 0; i < tasks().size(); ++i) {
+    if (tasks()[i]->wanted_lock == lock) return &Take(i);
   }
   return nullptr;
 }
@@ -64,7 +67,7 @@ Task* ReadyQueue::TakeContender(const void* lock) {
 Task& ReadyQueue::TakeNext(Task& previous) {
   // Tasks that wake each other in turn must not shut out a third.
   const bool quantum_over = Count(previous);
-  if (tasks_.size() == 1) return Take(0);
+  if (tasks().size() == 1) return Take(0);
   if (!by_priority_)
     return Take(Ask(Site::kSwitchTask, previous, Candidates()));
   if (quantum_over) previous.priority = --lowest_priority_;
@@ -92,21 +95,25 @@ uint32_t ReadyQueue::Ask(Site site, Task& task, size_t n) {
 }
 
 size_t ReadyQueue::Candidates() const {
-  return std::min(tasks_.size(), kMaxCandidates);
+  return std::min(tasks().size(), kMaxCandidates);
 }
 
 size_t ReadyQueue::Highest() const {
   size_t best = 0;
   for (size_t i = 1, end = Candidates(); i < end; ++i) {
-    if (tasks_[i]->priority > tasks_[best]->priority) best = i;
+    if (tasks()[i]->priority > tasks()[best]->priority) best = i;
   }
   return best;
 }
 
 Task& ReadyQueue::Take(size_t index) {
-  Task& task = *tasks_[index];
-  for (; index > 0; --index) tasks_[index] = tasks_[index - 1];
-  tasks_.pop_front();
+  Task& task = *tasks()[index];
+  for (size_t i = first_ + index; i > first_; --i) queue_[i] = queue_[i - 1];
+  if (++first_ >= kMaxCandidates && 2 * first_ >= queue_.size()) {
+    queue_.erase(
+        queue_.begin(),
+        queue_.begin() + static_cast<ptrdiff_t>(std::exchange(first_, 0)));
+  }
   return task;
 }
 

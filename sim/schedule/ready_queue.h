@@ -11,7 +11,8 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <deque>
+#include <span>
+#include <vector>
 
 #include "sim/choice/site.h"
 #include "sim/schedule/runner.h"
@@ -26,8 +27,8 @@ class ReadyQueue {
   // Once for each task, before anything else.
   void Enrol(Task& task);
 
-  bool empty() const { return tasks_.empty(); }
-  void Add(Task& task) { tasks_.push_back(&task); }
+  bool empty() const { return first_ == queue_.size(); }
+  void Add(Task& task) { queue_.push_back(&task); }
   void Remove(Task& task);
 
   // At a scheduling point: takes out the task that runs in place of `running`,
@@ -39,6 +40,9 @@ class ReadyQueue {
   Task& TakeNext(Task& previous);
 
  private:
+  std::span<Task* const> tasks() const {
+    return std::span(queue_).subspan(first_);
+  }
   static bool Count(Task& task);
   uint32_t Ask(choice::Site site, Task& task, size_t n);
   size_t Candidates() const;
@@ -49,7 +53,9 @@ class ReadyQueue {
   const bool calm_;
   bool by_priority_ = false;
   int64_t lowest_priority_ = 0;
-  std::deque<Task*> tasks_;
+  // Those before `first_` have been taken.
+  std::vector<Task*> queue_;
+  size_t first_ = 0;
 };
 
 }  // namespace fisim::schedule

@@ -34,6 +34,7 @@ constexpr char kForeignWait[] =
 constinit thread_local Task* this_task = nullptr;
 
 Nanos ToNanos(absl::Duration span) {
+  if (span == absl::InfiniteDuration()) return kNever;
   const Nanos nanos = absl::ToInt64Nanoseconds(span);
   return nanos > kHorizon ? kNever : nanos;
 }
@@ -49,12 +50,13 @@ void Scheduler::Yield() {
 }
 
 void Scheduler::BeforeLock() {
-  if (running_->group->threads_started == 0 || in_world_) return;
+  if (running_->group->threads_started == 0 || InSimulator()) return;
   running_->got_somewhere = true;
   Point(kLockPointWeight);
 }
 
 void Scheduler::GiveWay(const void* lock) {
+  if (InSimulator()) return;
   if (Task* contender = ready_->TakeContender(lock)) {
     MakeReady(*running_);
     SwitchTo(*contender);
@@ -62,7 +64,7 @@ void Scheduler::GiveWay(const void* lock) {
 }
 
 void Scheduler::BeforeClockRead() {
-  if (!in_world_ && ++running_->clock_reads > kClockReadsPerSpin) {
+  if (!InSimulator() && ++running_->clock_reads > kClockReadsPerSpin) {
     ParkIdle(kNever, kPollsPerSpin);
   }
 }
@@ -139,6 +141,8 @@ void Scheduler::ParkIdle(Nanos deadline_ns, uint64_t polls) {
 }
 
 bool Scheduler::Block(const void* key, Nanos deadline_ns, const char* what) {
+  // As when the program's allocator waits for a lock.
+  if (InSimulator()) Escape("a rank had to wait inside a libfabric call");
   Task& task = *running_;
   // A loop of microsecond sleeps would take hours to prove that it hangs.
   if (++still_polls_ > options_.hang_after_polls &&
@@ -175,6 +179,7 @@ void Scheduler::Park(Task::State state, Nanos due_ns, bool asked_for) {
   now_ns_ += kPointCostNs;
   task.clock_reads = 0;
   task.state = state;
+  if (state == Task::State::kIdle) ++task.group->idlers;
   task.timed_out = false;
   if (due_ns != kNever) timers_.Add(task, due_ns);
   task.excuses_stillness = asked_for && task.still_timeouts <= kExcusedTimeouts;
@@ -184,6 +189,7 @@ void Scheduler::Park(Task::State state, Nanos due_ns, bool asked_for) {
 
 void Scheduler::Unpark(Task& task) {
   timers_.Remove(task);
+  if (task.state == Task::State::kIdle) --task.group->idlers;
   if (std::exchange(task.excuses_stillness, false)) --excuses_;
   if (const void* key = std::exchange(task.blocked_on, nullptr)) {
     const auto entry = blocked_.find(key);
@@ -193,7 +199,7 @@ void Scheduler::Unpark(Task& task) {
   }
 }
 
-void Scheduler::MakeReady(Task& task) {
+[[gnu::noinline]] void Scheduler::MakeReady(Task& task) {
   Unpark(task);
   task.state = Task::State::kReady;
   ready_->Add(task);
@@ -219,6 +225,10 @@ void Scheduler::Wake(RankId rank) {
   TaskGroup& group = *groups_[index];
   ++group.wakes;
   group.last_wake_ns = now_ns_;
+  if (group.idlers != 0) WakeIdlers(group);
+}
+
+[[gnu::noinline]] void Scheduler::WakeIdlers(TaskGroup& group) {
   for (const auto& task : group.tasks) {
     if (task->state == Task::State::kIdle) MakeReady(*task);
   }
@@ -239,7 +249,7 @@ Nanos Scheduler::IdleStep(Nanos since_ns) const {
   return std::max(kShortestIdleNs, (now_ns_ - since_ns) / divisor);
 }
 
-void Scheduler::FireTimers() {
+[[gnu::always_inline]] inline void Scheduler::FireTimers() {
   while (timers_.next_due_ns() <= now_ns_) {
     Task& task = timers_.front();
     task.timed_out = true;
@@ -314,7 +324,12 @@ void Scheduler::SwitchTo(Task& next) {
     CleanUp(self);
     self.context->SwitchTo(*self.killer);
   }
-  watchdog_.Watch(self.context->carrier());
+  Arrive(self);
+}
+
+void Scheduler::Arrive(const Task& task) {
+  baton_.Inherit();
+  watchdog_.Watch(task.context->carrier());
 }
 
 const Wait* Scheduler::SetWait(const Wait* wait) {

@@ -53,6 +53,7 @@ class Scheduler final : public Runner {
   ~Scheduler() override;
 
   bool scheduled() const override { return true; }
+  api::Favour* baton() override { return &baton_; }
   RankId CurrentRank() override;
   absl::Duration Now() override { return absl::Nanoseconds(now_ns_); }
   void Yield() override;
@@ -104,12 +105,17 @@ class Scheduler final : public Runner {
 
  private:
   // scheduler.cc: switching, waiting, and time.
+  // Whether the running task is inside the simulator, where none may be left.
+  bool InSimulator() const {
+    return in_world_ || baton_.inside.load(std::memory_order_relaxed);
+  }
   void Point(uint32_t spin_weight);
   void Park(Task::State state, Nanos due_ns, bool asked_for);
   void ParkIdle(Nanos deadline_ns, uint64_t polls);
   void CountTimeout(Task& task);
   void EndStillness();
   void MakeReady(Task& task);
+  void WakeIdlers(TaskGroup& group);
   void Unpark(Task& task);
   int NotifyBlocked(const void* key, int most);
   void CatchUp(Task& task) const;
@@ -119,6 +125,7 @@ class Scheduler final : public Runner {
   void AdvanceTime();
   Task& Next();
   void SwitchTo(Task& next);
+  void Arrive(const Task& task);
 
   // scheduler_tasks.cc: the lives of tasks.
   static Context& RunTask(void* task);
@@ -135,6 +142,7 @@ class Scheduler final : public Runner {
   const SchedulerOptions options_;
   const Nanos hang_after_ns_;
   Watchdog& watchdog_;
+  api::Favour baton_{api::ThisThread()};
   World* world_ = nullptr;
   std::optional<ReadyQueue> ready_;
   TimerQueue timers_;

@@ -95,7 +95,7 @@ Context& Scheduler::RunTask(void* argument) {
   Task& task = *static_cast<Task*>(argument);
   Scheduler& self = *task.scheduler;
   this_task = &task;
-  self.watchdog_.Watch(task.context->carrier());
+  self.Arrive(task);
   OnInterrupt([] {
     Scheduler& scheduler = *this_task->scheduler;
     if (scheduler.in_world_ || scheduler.running_ != this_task) return;
@@ -167,6 +167,7 @@ void Scheduler::Abandon() {
 
 void Scheduler::Escape(const char* reason) {
   escape_ = reason;
+  baton_.inside = false;  // It will never come out by itself.
   Stop();
   Abandon();
 }

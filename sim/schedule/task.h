@@ -33,6 +33,7 @@ struct TaskGroup {
   std::string name;
   std::vector<std::unique_ptr<Task>> tasks;
   int threads_started = 0;
+  int idlers = 0;  // Its tasks that are kIdle.
   uint64_t wakes = 0;
   Nanos last_wake_ns = 0;
 };

@@ -30,7 +30,10 @@ void Recorder::Refuse(api::OperationId id, api::Call call, int error) {
       attempt == 0 ? 0 : std::min<uint64_t>(count_, kRefusalsSearched);
   for (size_t back = attempt; back < end; ++back) {
     Event& earlier = Latest(back);
-    if (earlier.type == Event::kRefuse && Concerns(earlier, id) &&
+    if (earlier.object != id.endpoint) continue;
+    // The endpoint's previous operation comes before every attempt at this one.
+    if (earlier.type == Event::kPost && earlier.number != id.number) break;
+    if (earlier.type == Event::kRefuse && earlier.number == id.number &&
         earlier.call == call && earlier.error == error) {
       ++earlier.bytes;
       count_ -= attempt;

@@ -41,7 +41,8 @@ struct Payload {
 void CopySegments(const iovec* to, size_t to_offset, Payload from);
 
 // Copies all of `from` into the vector `to`, which must have room.
-inline void Copy(const iovec* to, size_t to_offset, const Payload& from) {
+[[gnu::always_inline]] inline void Copy(const iovec* to, size_t to_offset,
+                                        const Payload& from) {
   if (from.bytes == 0) return;
   if (to_offset + from.bytes > to->iov_len ||
       from.offset + from.bytes > from.iov->iov_len) [[unlikely]] {
@@ -65,7 +66,7 @@ inline void Copy(const iovec* to, size_t to_offset, const Payload& from) {
   }
 }
 
-inline void Copy(void* to, const Payload& from) {
+[[gnu::always_inline]] inline void Copy(void* to, const Payload& from) {
   const iovec whole{to, from.bytes};
   Copy(&whole, 0, from);
 }
