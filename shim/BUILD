@@ -72,15 +72,28 @@ fisim_unity_library(
 fisim_test(
     name = "shim_test",
     size = "medium",
-    srcs = glob(["*_test.cc"]),
+    srcs = glob(
+        ["*_test.cc"],
+        exclude = ["allocator_test.cc"],
+    ),
+    deps = [":shim"],
+)
+
+# Apart, since it replaces the allocator, as the sanitizers do.
+fisim_test(
+    name = "allocator_test",
+    srcs = [
+        "allocator_test.cc",
+        ":liblocking_allocator.so",
+    ],
+    tags = ["no-sanitizers"],
     deps = [":shim"],
 )
 
 fisim_binary(
-    name = "search_benchmark",
-    srcs = ["search_benchmark.cc"],
-    deps = [
-        ":shim",
-        "@fisim_system//:benchmark",
-    ],
+    name = "liblocking_allocator.so",
+    testonly = True,
+    srcs = ["locking_allocator.c"],
+    linkshared = True,
+    tags = ["no-sanitizers"],
 )

@@ -70,7 +70,7 @@ fisim_test(
     ],
 )
 
-# Apart, since it replaces dlvsym, which the sanitizers need as they start up.
+# Apart, since it replaces dlsym, which the sanitizers need as they start up.
 fisim_test(
     name = "native_test",
     srcs = ["native_test.cc"],

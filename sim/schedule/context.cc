@@ -1,7 +1,5 @@
 #include "sim/schedule/context.h"
 
-#include <dlfcn.h>
-
 #include "sim/schedule/fiber.h"
 #include "sim/schedule/native.h"
 
@@ -70,11 +68,9 @@ class Baton final : public Context {
 
 ContextKind FastestContextKind() {
   // Sanitizers keep a thread's stack bounds and clocks in its thread-local
-  // storage, which a fiber resets. This function is in all of their runtimes.
-  static const bool fibers =
-      FibersAreSupported() &&
-      dlsym(RTLD_DEFAULT, "__sanitizer_set_report_path") == nullptr;
-  return fibers ? ContextKind::kFiber : ContextKind::kBaton;
+  // storage, which a fiber resets.
+  return FibersAreSupported() && !Sanitized() ? ContextKind::kFiber
+                                              : ContextKind::kBaton;
 }
 
 std::unique_ptr<Context> Context::OfThisThread(ContextKind kind) {

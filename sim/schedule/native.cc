@@ -23,6 +23,8 @@
 // NOLINTBEGIN(bugprone-reserved-identifier)
 extern "C" __attribute__((weak)) void __tsan_acquire(void* address);
 extern "C" __attribute__((weak)) void __tsan_release(void* address);
+// Every sanitizer's runtime has this one.
+extern "C" __attribute__((weak)) void __sanitizer_set_report_path(const char*);
 // NOLINTEND(bugprone-reserved-identifier)
 
 namespace fisim::schedule {
@@ -38,7 +40,18 @@ struct CodeRange {
 std::array<CodeRange, 128> code_ranges;
 size_t code_range_count = 0;
 
+// Such as jemalloc, which takes locks in the middle of anybody's code.
+bool IsAllocator(absl::string_view path) {
+  static const char* const allocator = [] {
+    Dl_info library{};
+    dladdr(dlsym(RTLD_DEFAULT, "malloc"), &library);
+    return library.dli_fname;
+  }();
+  return allocator != nullptr && !path.empty() && path == allocator;
+}
+
 Owner OwnerOfLibrary(absl::string_view path) {
+  if (IsAllocator(path)) return Owner::kRuntime;
   const absl::string_view name = path.substr(path.rfind('/') + 1);
   if (absl::StartsWith(name, "libfabric.") || absl::EndsWith(name, "-fi.so")) {
     return Owner::kFabric;
@@ -84,21 +97,25 @@ Unjoinable& TheUnjoinable() {
 
 // A sanitizer calls this while it starts up, when its own hooks do not work
 // yet: hence no string function, nor a loop that a compiler would turn into
-// one.
-void* FindNative(const char* name) {
-  static constexpr char kPrefix[] = "__interceptor_";
-  volatile char intercepted[64];
-  size_t length = 0;
-  for (const char* c = kPrefix; *c != '\0'; ++c) intercepted[length++] = *c;
-  for (const char* c = name; *c != '\0'; ++c) intercepted[length++] = *c;
-  intercepted[length] = '\0';
-  if (void* found = dlsym(RTLD_DEFAULT, const_cast<char*>(intercepted))) {
-    return found;
+// one. An allocator calls it for its mutex, and a lookup that fails allocates.
+void* FindNative(const char* name, bool is_condition) {
+  if (Sanitized()) {
+    static constexpr char kPrefix[] = "__interceptor_";
+    volatile char intercepted[64];
+    size_t length = 0;
+    for (const char* c = kPrefix; *c != '\0'; ++c) intercepted[length++] = *c;
+    for (const char* c = name; *c != '\0'; ++c) intercepted[length++] = *c;
+    intercepted[length] = '\0';
+    if (void* found = dlsym(RTLD_DEFAULT, const_cast<char*>(intercepted))) {
+      return found;
+    }
   }
   // Before glibc 2.36, dlsym gives the obsolete condition variables.
-  if (void* found = dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2")) return found;
-  return dlsym(RTLD_NEXT, name);
+  void* found = is_condition ? dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2") : nullptr;
+  return found != nullptr ? found : dlsym(RTLD_NEXT, name);
 }
+
+bool Sanitized() { return __sanitizer_set_report_path != nullptr; }
 
 pid_t ThisThreadId() {
   return static_cast<pid_t>(FISIM_NATIVE(syscall)(SYS_gettid));

@@ -8,25 +8,29 @@
 
 #include <atomic>
 #include <cstdint>
+#include <string_view>
 
 #include "absl/time/time.h"
 
 // The definition of `function` that ours hides: a sanitizer's, or else libc's.
 // It takes no lock, and so works before static constructors have run.
-#define FISIM_NATIVE(function)                           \
-  (reinterpret_cast<decltype(&::function)>([] {          \
-    static std::atomic<void*> cache;                     \
-    void* found = cache.load(std::memory_order_relaxed); \
-    if (found == nullptr) {                              \
-      found = ::fisim::schedule::FindNative(#function);  \
-      cache.store(found, std::memory_order_relaxed);     \
-    }                                                    \
-    return found;                                        \
+#define FISIM_NATIVE(function)                                        \
+  (reinterpret_cast<decltype(&::function)>([] {                       \
+    static std::atomic<void*> cache;                                  \
+    void* found = cache.load(std::memory_order_relaxed);              \
+    if (found == nullptr) {                                           \
+      constexpr bool kIsCondition =                                   \
+          std::string_view(#function).starts_with("pthread_cond_");   \
+      found = ::fisim::schedule::FindNative(#function, kIsCondition); \
+      cache.store(found, std::memory_order_relaxed);                  \
+    }                                                                 \
+    return found;                                                     \
   }()))
 
 namespace fisim::schedule {
 
-void* FindNative(const char* name);
+void* FindNative(const char* name, bool is_condition);
+bool Sanitized();
 
 pid_t ThisThreadId();
 // The real monotonic clock, and a real sleep.

@@ -1,5 +1,6 @@
 #include "sim/schedule/native.h"
 
+#include <dlfcn.h>
 #include <gtest/gtest.h>
 
 #include <atomic>
@@ -13,14 +14,14 @@ constinit std::atomic<bool> looking_up = false;
 
 }  // namespace
 
-// FindNative goes on to dlsym when this finds nothing.
-extern "C" void* dlvsym(void*, const char*, const char*) noexcept {
+extern "C" void* dlsym(void* handle, const char* name) noexcept {
   if (slow_to_look_up) {
     looking_up = true;
     fisim::schedule::NativeSleep(absl::Milliseconds(100));
     looking_up = false;
   }
-  return nullptr;
+  return reinterpret_cast<decltype(&dlsym)>(
+      dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.34"))(handle, name);
 }
 
 namespace fisim::schedule {
