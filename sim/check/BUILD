@@ -214,13 +214,3 @@ sh_test(
     data = [":free_early_program"],
     tags = ["no-sanitizers"],
 )
-
-fisim_binary(
-    name = "checker_benchmark",
-    testonly = True,
-    srcs = ["checker_benchmark.cc"],
-    deps = [
-        ":rig",
-        "@fisim_system//:benchmark",
-    ],
-)

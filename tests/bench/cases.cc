@@ -44,6 +44,14 @@ void SearchSeed(benchmark::State& state) {
 }
 BENCHMARK(SearchSeed)->Name("seed_of_4_ranks_100_messages/sim");
 
+// As a test does it: in FI_SIM_JOBS worker processes, for FI_SIM_SEEDS seeds.
+void SearchInWorkers(benchmark::State& state) {
+  const char* seeds = std::getenv("FI_SIM_SEEDS");
+  if (seeds == nullptr) return state.SkipWithError("not offered");
+  while (state.KeepRunningBatch(std::atoi(seeds))) fisim::Test(Ring(4, 25));
+}
+BENCHMARK(SearchInWorkers)->Name("seed_in_two_workers/sim")->UseRealTime();
+
 void ManyRanks(benchmark::State& state, int ranks) {
   while (state.KeepRunningBatch(ranks)) {
     const Outcome outcome = RunCase(Ring(ranks, 1));

@@ -10,6 +10,8 @@ fisim_test(
         "//:docs/fidelity.md",
         "//sim/provider:libsim-fi.so",
     ],
+    # It times libfabric's own providers, which have races.
+    flaky = True,
     visibility = ["//tests/clients:__pkg__"],
     deps = [
         "//include:headers",

@@ -224,6 +224,22 @@ std::vector<RuleCase> MemoryCases() {
          if (!wrong) Must(fi_close(&rig.b.ep->fid));
          fi_close(&region->fid);
        }},
+      {"error[mr-closed-in-flight]", "OneOfSeveralUsers",
+       [](Rig& rig, bool wrong) {
+         rig.Demand(0, FI_MR_LOCAL);
+         rig.Pair();
+         fid_mr* region = rig.Register(rig.in, 4, FI_RECV);
+         for (char* byte = rig.in; byte != rig.in + 4; ++byte) {
+           Must(fi_recv(rig.b.ep, byte, 1, fi_mr_desc(region), FI_ADDR_UNSPEC,
+                        byte));
+         }
+         for (const int index : {1, 3, 0, 2}) {
+           if (wrong && index == 2) break;
+           Must(fi_cancel(&rig.b.ep->fid, &rig.in[index]));
+           rig.Drain();
+         }
+         fi_close(&region->fid);
+       }},
       {"error[mr-endpoint-close-order]", "FromApi2",
        [](Rig& rig, bool wrong) {
          if (wrong) rig.version = kApi2;

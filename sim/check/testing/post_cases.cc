@@ -169,8 +169,22 @@ std::vector<RuleCase> PostCases() {
          rig.Pair();
          const uint64_t key =
              fi_mr_key(rig.Register(rig.in, 64, kRemoteAccess));
-         fi_atomic(rig.a.ep, rig.out, wrong ? 3 : 2, nullptr, rig.b.address, 0,
-                   key, FI_UINT64, FI_SUM, nullptr);
+         // The first is in order, which must not excuse those like it.
+         for (const size_t count : {1, wrong ? 3 : 2}) {
+           fi_atomic(rig.a.ep, rig.out, count, nullptr, rig.b.address, 0, key,
+                     FI_UINT64, FI_SUM, nullptr);
+         }
+       }},
+      {"error[atomic-unsupported]", "AfterASupportedOne",
+       [](Rig& rig, bool wrong) {
+         rig.Pair();
+         const uint64_t key =
+             fi_mr_key(rig.Register(rig.in, 64, kRemoteAccess));
+         for (const fi_datatype type :
+              {FI_UINT64, wrong ? FI_DOUBLE : FI_INT64}) {
+           fi_atomic(rig.a.ep, rig.out, 1, nullptr, rig.b.address, 0, key, type,
+                     FI_BOR, nullptr);
+         }
        }},
       {"error[trigger-context-invalid]", "NoCounter",
        [](Rig& rig, bool wrong) {
