@@ -50,5 +50,3 @@ filegroup(
     srcs = glob(["docs/*.md"]),
     visibility = ["//release:__pkg__"],
 )
-
-exports_files(["docs/fidelity.md"])

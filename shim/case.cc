@@ -125,6 +125,9 @@ void Case::LoadProfile(absl::string_view name, Where where) {
   if (added || !entry->second.ok()) entry->second = fisim::LoadProfile(name);
   if (!entry->second.ok()) Fail(where, entry->second.status().message());
   ChangePlan("UseProfile").profile = *entry->second;
+  if (plan_.settings.set.empty()) return;
+  const absl::Status set = OverrideProfile(plan_.settings.set, plan_.profile);
+  if (!set.ok()) Fail({}, set.message());
 }
 
 int Case::IndexOf(absl::string_view rank, Where where) {

@@ -54,7 +54,8 @@ void Case::CreateRunner() {
 }
 
 void Case::CreateSimulation() {
-  if (plan_.profile_changed && !trial_.quiet) {
+  // It is slow, and a search begins with the calm run.
+  if (plan_.profile_changed && (!trial_.quiet || calm())) {
     const absl::Status valid = ValidateProfile(plan_.profile);
     if (!valid.ok()) Fail({}, valid.message());
   }

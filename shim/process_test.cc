@@ -70,6 +70,19 @@ FABRIC_TEST(DISABLED_Child, InjectsAFault) {
   Gather(fabric);
 }
 
+FABRIC_TEST(DISABLED_Child, ShowsItsOffer) {
+  fabric.Rank("solo", [](Rank& self) {
+    const fi_info& info = self.Open({.caps = FI_MSG}).info();
+    std::cout << "<<<" << info.fabric_attr->prov_name << " "
+              << info.tx_attr->inject_size << ">>>";
+  });
+}
+
+FABRIC_TEST(DISABLED_Child, AsksForTooMuch) {
+  fabric.profile().iov_limit = 100;
+  fabric.Rank("solo", [](Rank& self) { self.Open(); });
+}
+
 // PSM, which libfabric may link, would turn a crash into an exit and a file.
 class Child {
  public:
@@ -181,6 +194,20 @@ TEST(Process, TheSameProgramRunsOnARealProvider) {
   EXPECT_THAT(Child("InjectsAFault", kReal).Finish(),
               AllOf(HasSubstr("[  SKIPPED ]"), HasSubstr("it injects a fault"),
                     HasSubstr("exit 0")));
+}
+
+TEST(Process, SettingsChangeTheProfile) {
+  EXPECT_THAT(Child("ShowsItsOffer", "FI_SIM_SET=inject_size=13").Finish(),
+              HasSubstr("<<<sim 13>>>"));
+  EXPECT_THAT(Child("ShowsItsOffer", "FI_SIM_SET=nonsense=1").Finish(),
+              AllOf(HasSubstr("nonsense"), HasSubstr("exit 1")));
+  EXPECT_THAT(Child("ShowsItsOffer", "FI_SIM_AS=efa-direct").Finish(),
+              HasSubstr("<<<efa "));
+}
+
+TEST(Process, ASearchRefusesAnImpossibleProfile) {
+  EXPECT_THAT(Child("AsksForTooMuch", "FI_SIM_SEEDS=2").Finish(),
+              AllOf(HasSubstr("iov_limit"), HasSubstr("exit 1")));
 }
 
 TEST(Process, AnAbsentProviderOrABadSettingFails) {

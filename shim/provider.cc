@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "absl/strings/str_cat.h"
+#include "fisim/profile.h"
 #include "fisim/rank.h"
 #include "shim/cluster/edge.h"
 #include "sim/run/simulation.h"
@@ -59,7 +60,10 @@ const absl::StatusOr<Settings>& ProcessSettings() {
 
 std::string ProviderName(const Settings& settings) {
   if (!settings.real_provider.empty()) return settings.real_provider;
-  return settings.as.empty() ? "sim" : settings.as;
+  if (settings.as.empty()) return "sim";
+  // A profile may model one mode of a provider, as efa-direct does.
+  static const auto* const real = new auto(LoadProfile(settings.as));
+  return real->ok() ? (*real)->provider : settings.as;
 }
 
 const absl::Status& LoadProvider(const Settings& settings, bool one_host) {

@@ -35,14 +35,6 @@ std::optional<Shard> TakeShardForSearch() {
 }
 const std::optional<Shard> bazel_shard = TakeShardForSearch();
 
-std::string TestName() {
-  const testing::TestInfo* test =
-      testing::UnitTest::GetInstance()->current_test_info();
-  return test == nullptr
-             ? "*"
-             : absl::StrCat(test->test_suite_name(), ".", test->name());
-}
-
 std::string CommandLine(const Settings& settings) {
   // Unlike `bazel test`, `bazel run` passes the caller's variables on.
   const char* target = std::getenv("TEST_TARGET");
@@ -51,8 +43,9 @@ std::string CommandLine(const Settings& settings) {
           ? run::ShellWord(program_invocation_name)
           : absl::StrCat("bazel run ", run::ShellWord(target), " --");
   const std::string variables = run::AsVariables(settings);
-  return absl::StrCat(variables, variables.empty() ? "" : " ", program,
-                      " --gtest_filter=", run::ShellWord(TestName()));
+  return absl::StrCat(
+      variables, variables.empty() ? "" : " ", program,
+      " --gtest_filter=", run::ShellWord(cluster::CurrentTest()));
 }
 
 absl::StatusOr<search::Report> HuntCase(const CaseBody& body,
@@ -64,7 +57,7 @@ absl::StatusOr<search::Report> HuntCase(const CaseBody& body,
     settings.seeds.reset();
     settings.self_check = false;
   }
-  return search::Hunt({.name = TestName(),
+  return search::Hunt({.name = cluster::CurrentTest(),
                        .run =
                            [&body](const search::Trial& trial) {
                              return cluster::Run(body, trial).result;
@@ -78,10 +71,6 @@ void Announce(const search::Report& report, const Settings& settings,
               Where where) {
   const std::string text = report.result.report + search::Describe(report);
   if (report.failed()) {
-    Settings repeat = settings;
-    repeat.seed = report.seed;
-    repeat.seeds.reset();
-    testing::Test::RecordProperty("fisim_replay", run::AsVariables(repeat));
     cluster::RecordForRerun(settings);
     ADD_FAILURE_AT(where.file, where.line) << text;
   } else if (report.result.ending != search::Ending::kSkipped) {

@@ -41,7 +41,7 @@ class EndpointState;
 
 class Endpoint;
 
-// The oldest release that the helpers compile against.
+// The API version that the helpers ask for, unless told another.
 inline constexpr uint32_t kApiVersion = FI_VERSION(1, 12);
 
 struct EndpointOptions {

@@ -73,7 +73,7 @@ class Fabric {
 
   // Adds rules to the fault script, or carries out commands such as `release`
   // and `crash`. A rule that never fires fails the case. On a real provider
-  // the case is skipped.
+  // the case is skipped, unless FI_HOOK=fisim is set.
   void Inject(absl::string_view script, Where where = Where::Here());
 
   [[noreturn]] void Skip(absl::string_view reason);
@@ -104,7 +104,7 @@ class Fabric {
   // provider.
   void ExpectHang();
   // The checker must report this rule, which then does not fail the case. On a
-  // real provider nothing is checked.
+  // real provider nothing is checked, unless FI_HOOK=fisim is set.
   void ExpectFinding(absl::string_view rule);
   // The checker may report this rule.
   void Suppress(absl::string_view rule);

@@ -118,6 +118,8 @@ struct Profile {
   bool seed_varies_offer = false;
   // Each seed picks the interface that is listed first, loopback included.
   bool seed_orders_interfaces = false;
+  // The checker looks at the whole of a long buffer, and not at samples.
+  bool check_every_byte = false;
 
   // -- What fi_getinfo offers --
 

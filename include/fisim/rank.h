@@ -4,8 +4,9 @@
 // start threads, sleep and read clocks. What is here only saves typing.
 //
 // Every helper that waits keeps the rank's endpoints progressing meanwhile. A
-// helper that cannot do its job fails or skips the case and does not return:
-// it unwinds the rank with an exception, which the rank must let pass.
+// helper that cannot do its job fails or skips the case and does not return.
+// Under the scheduler the rank ends there, and no destructor runs; on OS
+// threads it is unwound by an exception, which it must let pass.
 #ifndef FISIM_RANK_H_
 #define FISIM_RANK_H_
 

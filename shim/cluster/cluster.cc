@@ -139,12 +139,6 @@ class NoResults final : public testing::Environment {
   unsetenv("TEST_PREMATURE_EXIT_FILE");
 }
 
-std::string CurrentTest() {
-  const auto* test = testing::UnitTest::GetInstance()->current_test_info();
-  if (test == nullptr) return "no test";
-  return absl::StrCat(test->test_suite_name(), ".", test->name());
-}
-
 void RecordUnusable(const absl::Status& why) {
   testing::Test::RecordProperty("fisim_unusable", std::string(why.message()));
 }
@@ -210,6 +204,12 @@ void RecordForRerun(const Settings& settings) {
   if (script.ok() && !script->text.empty()) {
     testing::Test::RecordProperty("fisim_faults", script->text);
   }
+}
+
+std::string CurrentTest() {
+  const auto* test = testing::UnitTest::GetInstance()->current_test_info();
+  if (test == nullptr) return "*";
+  return absl::StrCat(test->test_suite_name(), ".", test->name());
 }
 
 }  // namespace fisim::cluster

@@ -20,6 +20,9 @@ shim::CaseResult Run(const CaseBody& body, const search::Trial& trial);
 // Notes in the current test's result what `fi_sim rerun` needs to run it again.
 void RecordForRerun(const Settings& settings);
 
+// "Suite.Name", as a GoogleTest filter has it; "*" outside a test.
+std::string CurrentTest();
+
 }  // namespace fisim::cluster
 
 #endif  // SHIM_CLUSTER_CLUSTER_H_

@@ -35,10 +35,6 @@ std::string ErrorName(uint64_t error) {
   return profile::NameOf(profile::kErrnoNames, error);
 }
 
-std::string ResultName(ssize_t result) {
-  return result < 0 ? "-" + ErrorName(-result) : absl::StrCat(result);
-}
-
 // A matcher made of its description, and of what it holds against a value:
 // nothing if that matches.
 template <typename T, typename Objection>
@@ -149,10 +145,12 @@ Matcher<const Completion&> HasBytes(const Matcher<const std::string&>& bytes) {
 }
 
 Matcher<ssize_t> Returned(ssize_t result) {
-  return Describe<ssize_t>("is " + ResultName(result), [=](ssize_t actual) {
-    return Unless(actual == result,
-                  actual < 0 ? "which is " + ResultName(actual) : "");
-  });
+  return Describe<ssize_t>(
+      "is " + profile::ReturnText(result), [=](ssize_t actual) {
+        return Unless(
+            actual == result,
+            actual < 0 ? "which is " + profile::ReturnText(actual) : "");
+      });
 }
 
 Matcher<const Finding&> IsFinding(const std::string& rule,

@@ -113,6 +113,7 @@ fisim_unity_library(
         "memory.h",
         "notes.cc",
         "notes.h",
+        "plain.h",
         "reporter.cc",
         "reporter.h",
         "watch.h",

@@ -1,4 +1,4 @@
-load("//bazel:cc.bzl", "fisim_binary", "fisim_library", "fisim_test")
+load("//bazel:cc.bzl", "fisim_library", "fisim_test")
 
 package(default_visibility = [
     "//shim:__subpackages__",
@@ -68,6 +68,7 @@ fisim_library(
         ":file",
         "//include:headers",
         "//sim/api:call",
+        "//sim/util:text",
     ],
 )
 
@@ -94,14 +95,5 @@ fisim_test(
     deps = [
         ":choice",
         ":order",
-    ],
-)
-
-fisim_binary(
-    name = "choice_benchmark",
-    srcs = ["choice_benchmark.cc"],
-    deps = [
-        ":choice",
-        "@fisim_system//:benchmark",
     ],
 )

@@ -44,7 +44,9 @@ enum class Site : uint8_t {
   kDuplicateShared,  // A repeated address gets the fi_addr_t that it has.
   // The actor is the run; the ordinal names the field of the profile.
   kProfileField,
-  // The actor is a task; the ordinal counts its scheduling points.
+  // The actor is a task; the ordinal counts the scheduling points at which it
+  // had got
+  // somewhere, and the attempt those since.
   kSwitchTask,    // Another task runs, instead of this one going on.
   kDemoteTask,    // It drops to the lowest priority.
   kTaskPriority,  // It starts with this priority. The ordinal is 1.
@@ -80,8 +82,9 @@ std::optional<Site> SiteNamed(absl::string_view name);
 // A name that is the same in every run: "client/ep0".
 enum class ActorId : uint32_t {};
 
-// One question. Nothing in it depends on a clock, a pid, a pointer, the order
-// of arrivals or a count of empty polls, so it is the same in every run.
+// One question. Nothing in it depends on a clock, a pid, a pointer or the order
+// of arrivals, so it is the same in every run. Only the scheduler's own
+// attempts count empty polls.
 struct Point {
   Site site;
   ActorId actor;

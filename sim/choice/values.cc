@@ -13,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "sim/util/text.h"
 
 namespace fisim::choice {
 namespace {
@@ -89,10 +90,7 @@ std::optional<uint64_t> ParseNumber(absl::string_view text) {
   const std::string lower = absl::AsciiStrToLower(text);
   absl::string_view digits = lower;
   uint64_t number = 0;
-  if (absl::StartsWith(digits, "0x")) {
-    if (!absl::SimpleHexAtoi(digits, &number)) return std::nullopt;
-    return number;
-  }
+  if (absl::StartsWith(digits, "0x")) return util::ParseUnsigned(digits);
   const bool binary = absl::ConsumeSuffix(&digits, "ib");
   const int shift = absl::ConsumeSuffix(&digits, "k")   ? 10
                     : absl::ConsumeSuffix(&digits, "m") ? 20

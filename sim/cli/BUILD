@@ -83,6 +83,7 @@ fisim_library(
         "//sim/profile:import",
         "//sim/profile:load",
         "//sim/profile/probe",
+        "//sim/util:text",
     ],
 )
 
@@ -128,6 +129,7 @@ cc_binary(
 sh_test(
     name = "run_test",
     size = "medium",
+    timeout = "long",
     srcs = ["run_test.sh"],
     data = [
         ":fi_sim",

@@ -19,6 +19,7 @@
 #include "sim/profile/import.h"
 #include "sim/profile/load.h"
 #include "sim/profile/probe/measure.h"
+#include "sim/util/text.h"
 
 namespace fisim::cli {
 namespace {
@@ -104,10 +105,9 @@ void AddImport(Command& parent) {
 
 bool ReadDuration(const std::optional<std::string>& text,
                   absl::Duration& duration) {
-  return !text ||
-         ((absl::ParseDuration(*text, &duration) ||
-           absl::ParseDuration(absl::StrCat(*text, "s"), &duration)) &&
-          duration > absl::ZeroDuration() && duration <= absl::Hours(1));
+  if (!text) return true;
+  duration = util::ParseSpan(*text).value_or(absl::InfiniteDuration());
+  return duration <= absl::Hours(1);
 }
 
 void AddProbe(Command& parent) {

@@ -96,13 +96,18 @@ absl::StatusOr<std::string> ReadScripts(std::span<const std::string> given) {
 
 // Before the runs, whose results would otherwise be lost.
 absl::Status CheckWritable(const std::string& path) {
-  if (std::error_code unused; std::filesystem::is_directory(path, unused)) {
+  std::error_code unused;
+  if (std::filesystem::is_directory(path, unused)) {
     return absl::ErrnoToStatus(EISDIR, "cannot write " + path);
   }
   const std::string directory =
       std::filesystem::path(path).remove_filename() / ".";
-  if (path.empty() || access(path.c_str(), W_OK) == 0 ||
-      (errno == ENOENT && access(directory.c_str(), W_OK) == 0)) {
+  // A regular file is replaced by a draft from beside it.
+  const bool replaced = std::filesystem::is_regular_file(
+      std::filesystem::symlink_status(path, unused));
+  const bool writable = access(path.c_str(), W_OK) == 0;
+  if (path.empty() || (writable && !replaced) ||
+      ((writable || errno == ENOENT) && access(directory.c_str(), W_OK) == 0)) {
     return absl::OkStatus();
   }
   const int error = errno;

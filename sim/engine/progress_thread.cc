@@ -1,23 +1,15 @@
 #include "sim/engine/progress_thread.h"
 
-#include <pthread.h>
-
 #include <chrono>
-#include <csignal>
 #include <utility>
 
 #include "sim/engine/world.h"
+#include "sim/util/thread.h"
 
 namespace fisim::engine {
 
 ProgressThread::ProgressThread(World& world) : world_(world) {
-  // The application's signals are for its own threads.
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  thread_ = std::thread([this] { Run(); });
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  thread_ = util::StartDeafThread([this] { Run(); });
 }
 
 ProgressThread::~ProgressThread() {

@@ -60,6 +60,7 @@ fisim_library(
         "//sim/check:json",
         "//sim/run:monitor",
         "//sim/run:plugin",
+        "//sim/util:thread",
     ],
     alwayslink = True,
 )

@@ -20,6 +20,7 @@
 #include "absl/strings/str_replace.h"
 #include "sim/check/json.h"
 #include "sim/choice/file.h"
+#include "sim/util/thread.h"
 
 namespace fisim::hook {
 namespace {
@@ -92,13 +93,8 @@ absl::StatusOr<std::unique_ptr<Watchdog>> Watchdog::Start(
   // It is from an earlier run.
   std::remove(watchdog->path_.c_str());
 
-  // The program's signals are for the program's threads.
-  sigset_t all;
-  sigset_t former;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &former);
-  watchdog->thread_ = std::thread(&Watchdog::Run, watchdog.get());
-  pthread_sigmask(SIG_SETMASK, &former, nullptr);
+  watchdog->thread_ =
+      util::StartDeafThread([self = watchdog.get()] { self->Run(); });
   return watchdog;
 }
 

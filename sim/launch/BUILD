@@ -1,4 +1,4 @@
-load("//bazel:cc.bzl", "fisim_library")
+load("//bazel:cc.bzl", "fisim_library", "fisim_test")
 
 package(default_visibility = ["//sim:simulator"])
 
@@ -33,4 +33,10 @@ fisim_library(
         "//sim/trace:file",
         "//sim/wire/shm:job",
     ],
+)
+
+fisim_test(
+    name = "family_test",
+    srcs = ["family_test.cc"],
+    deps = [":family"],
 )

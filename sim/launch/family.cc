@@ -57,7 +57,12 @@ std::vector<pid_t> Children() {
 
 }  // namespace
 
-Family::Family() { held_ = BecomeGuardian(usual_mask_); }
+Family::Family() {
+  held_ = BecomeGuardian(usual_mask_);
+  // The signals stay held after a family has ended.
+  static const sigset_t before_the_first = usual_mask_;
+  usual_mask_ = before_the_first;
+}
 
 absl::Status Family::Start(std::span<const std::string> command) {
   std::vector<char*> arguments;
@@ -155,6 +160,13 @@ int RunAndOutliveAll(absl::FunctionRef<int()> main) {
   sigprocmask(SIG_SETMASK, &usual_mask, nullptr);
   raise(stop_signal);
   return 128 + stop_signal;
+}
+
+std::filesystem::path TemporaryDirectory() {
+  std::error_code error;
+  const std::filesystem::path temporary =
+      std::filesystem::temp_directory_path(error);
+  return std::filesystem::absolute(error ? P_tmpdir : temporary, error);
 }
 
 }  // namespace fisim::launch

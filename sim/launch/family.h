@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include <csignal>
+#include <filesystem>
 #include <optional>
 #include <span>
 #include <string>
@@ -56,6 +57,9 @@ class Family {
 // have ended too. A signal that asks this process to stop kills that child, and
 // takes effect after the same wait.
 int RunAndOutliveAll(absl::FunctionRef<int()> main);
+
+// For the files that a family leaves: $TMPDIR if there is one, or else /tmp.
+std::filesystem::path TemporaryDirectory();
 
 }  // namespace fisim::launch
 

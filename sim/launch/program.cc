@@ -139,21 +139,15 @@ void AddRules(const std::string& script, Result& result) {
   }
 }
 
-// All of one run, in a process of its own.
 // A run's job is named as its directory.
 constexpr absl::string_view kRunPrefix = "fi_sim-run-";
 
-fs::path RunsDirectory() {
-  std::error_code error;
-  const fs::path temporary = fs::temp_directory_path(error);
-  return fs::absolute(error ? P_tmpdir : temporary, error);
-}
-
+// All of one run, in a process of its own.
 Result Supervise(const Program& program, const search::Trial& trial) {
   Family family;
   Settings settings = trial.settings;
   std::error_code error;
-  settings.run_dir = RunsDirectory() / absl::StrCat(kRunPrefix, "XXXXXX");
+  settings.run_dir = TemporaryDirectory() / absl::StrCat(kRunPrefix, "XXXXXX");
   if (mkdtemp(settings.run_dir.data()) == nullptr) {
     return search::Unusable(
         absl::ErrnoToStatus(errno, "cannot make " + settings.run_dir)
@@ -198,7 +192,7 @@ Result Supervise(const Program& program, const search::Trial& trial) {
 std::vector<std::string> JobsOfRuns() {
   std::vector<std::string> jobs;
   std::error_code error;
-  for (fs::directory_iterator each(RunsDirectory(), error);
+  for (fs::directory_iterator each(TemporaryDirectory(), error);
        !error && each != end(each); each.increment(error)) {
     std::string name = each->path().filename();
     if (absl::StartsWith(name, kRunPrefix)) jobs.push_back(std::move(name));

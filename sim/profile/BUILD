@@ -114,6 +114,7 @@ fisim_library(
         ":names",
         "//include:headers",
         "//sim/choice:file",
+        "//sim/util:text",
         "@fisim_system//:toml",
     ],
     # The plugin exports the functions of fisim/profile.h without calling each.
@@ -155,7 +156,10 @@ fisim_library(
     srcs = ["compare.cc"],
     hdrs = ["compare.h"],
     hot = False,
-    deps = [":load"],
+    deps = [
+        ":load",
+        "//sim/util:text",
+    ],
 )
 
 fisim_library(

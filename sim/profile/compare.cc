@@ -10,12 +10,13 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "sim/profile/fields.h"
+#include "sim/util/text.h"
 
 namespace fisim::profile {
 namespace {
 
 // A label, and then a cell for each profile.
-using Row = std::vector<std::string>;
+using util::Row;
 
 bool Differs(const Row& row) {
   return std::adjacent_find(row.begin() + 1, row.end(), std::not_equal_to()) !=
@@ -65,22 +66,7 @@ std::string Compare(std::span<const Profile> profiles) {
     for (const Row& row : RowsOf(field, profiles)) rows.push_back(row);
   }
   if (rows.size() == 1) return "The profiles are the same.\n";
-
-  std::vector<int> widths(rows[0].size());
-  for (const Row& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) {
-      widths[i] = std::max(widths[i], static_cast<int>(row[i].size()));
-    }
-  }
-  std::string table;
-  for (const Row& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) {
-      absl::StrAppendFormat(&table, "%-*s  ", widths[i], row[i]);
-    }
-    absl::StripTrailingAsciiWhitespace(&table);
-    table += "\n";
-  }
-  return table;
+  return util::FormatTable(rows);
 }
 
 }  // namespace fisim::profile

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "sim/util/text.h"
 
 namespace fisim::profile {
 namespace {
@@ -68,17 +69,14 @@ Value WriteNumber(uint64_t number) {
 absl::StatusOr<uint64_t> ReadNumber(const Value& value, uint64_t least,
                                     uint64_t most) {
   const std::string text = ToText(value);
-  uint64_t number = SIZE_MAX;
-  const bool read =
-      text == kUnlimited || (absl::StartsWithIgnoreCase(text, "0x")
-                                 ? absl::SimpleHexAtoi(text, &number)
-                                 : absl::SimpleAtoi(text, &number));
-  if (!read || std::holds_alternative<Words>(value) || number < least ||
-      number > most) {
+  const std::optional<uint64_t> number =
+      text == kUnlimited ? SIZE_MAX : util::ParseUnsigned(text);
+  if (!number || std::holds_alternative<Words>(value) || *number < least ||
+      *number > most) {
     return IsNot(value, absl::StrCat("a number from ", least, " to ",
                                      ToText(WriteNumber(most))));
   }
-  return number;
+  return *number;
 }
 
 absl::StatusOr<Words> ReadWords(const Value& value) {

@@ -107,6 +107,8 @@ std::vector<Field> MakeFields() {
            "the room for messages"),
       Flag(FISIM_AT(seed_orders_interfaces),
            "Each seed picks the interface that is listed first"),
+      Flag(FISIM_AT(check_every_byte),
+           "The checker looks at the whole of a long buffer, not at samples"),
 
       Text(FISIM_AT(provider),
            "The name that --as answers under; empty if it cannot"),

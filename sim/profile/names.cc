@@ -273,4 +273,8 @@ absl::string_view Nearest(absl::string_view text,
   return nearest;
 }
 
+std::string ReturnText(int64_t code) {
+  return code >= 0 ? absl::StrCat(code) : "-" + NameOf(kErrnoNames, -code);
+}
+
 }  // namespace fisim::profile

@@ -55,6 +55,9 @@ std::string JoinBits(Names names, uint64_t bits);
 absl::string_view Nearest(absl::string_view text,
                           std::span<const absl::string_view> candidates);
 
+// "-FI_EAGAIN", or "0".
+std::string ReturnText(int64_t code);
+
 }  // namespace fisim::profile
 
 #endif  // SIM_PROFILE_NAMES_H_

@@ -18,6 +18,7 @@ fisim_library(
     deps = [
         "//sim/choice:file",
         "//sim/launch:family",
+        "//sim/util:text",
         "@fisim_system//:json",
         "@fisim_system//:xml",
     ],

@@ -10,6 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "sim/util/text.h"
 
 namespace fisim::rerun {
 namespace {
@@ -98,7 +99,7 @@ Verdict Compare(const Pair& pair) {
 
 std::string SideBySide(std::span<const Pair> pairs,
                        absl::string_view provider) {
-  std::vector<std::array<std::string, 3>> rows = {
+  std::vector<util::Row> rows = {
       {"case", "on sim", absl::StrCat("on ", provider)}};
   std::array<int, kVerdictNames.size()> counts{};
   for (const Pair& pair : pairs) {
@@ -109,24 +110,14 @@ std::string SideBySide(std::span<const Pair> pairs,
       rows.push_back({"", "", absl::StrCat("  not applied: ", fault)});
     }
   }
-  std::array<int, 2> widths{};
-  for (const auto& row : rows) {
-    for (size_t i = 0; i < widths.size(); ++i) {
-      widths[i] = std::max(widths[i], static_cast<int>(row[i].size()));
-    }
-  }
-  std::string table;
-  for (const auto& [name, simulated, real] : rows) {
-    absl::StrAppendFormat(&table, "%-*s  %-*s  %s\n", widths[0], name,
-                          widths[1], simulated, real);
-  }
   std::vector<std::string> totals;
   for (size_t i = 0; i < counts.size(); ++i) {
     if (counts[i] > 0) {
       totals.push_back(absl::StrCat(counts[i], " ", kVerdictNames[i]));
     }
   }
-  return absl::StrCat(table, absl::StrJoin(totals, ", "), "\n");
+  return absl::StrCat(util::FormatTable(rows), absl::StrJoin(totals, ", "),
+                      "\n");
 }
 
 }  // namespace fisim::rerun

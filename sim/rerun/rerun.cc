@@ -43,8 +43,10 @@ std::vector<std::string> Prefix(const CaseResult& simulated,
   if (!options.launcher.empty()) {
     words = {"sh", "-c", options.launcher + " \"$@\"", "fi_sim"};
   }
+  words.emplace_back("env");
+  if (!options.hook) words.insert(words.end(), {"-u", "FI_HOOK"});
   words.insert(words.end(),
-               {"env", "FI_SIM_REAL_PROVIDER=" + options.provider,
+               {"FI_SIM_REAL_PROVIDER=" + options.provider,
                 "FI_SIM_REAL_DOMAIN=" + options.domain,
                 "FI_SIM_TIMEOUT=" + absl::FormatDuration(options.timeout),
                 "FI_SIM_FAULTS=" + simulated.faults});
@@ -89,9 +91,10 @@ absl::StatusOr<CaseResult> Rerun(const CaseResult& simulated,
 
   // The first process may be on another host, which is likelier to share this
   // directory than /tmp.
-  std::string directory = (options.launcher.empty() ? fs::temp_directory_path()
-                                                    : fs::current_path()) /
-                          "fi_sim-rerun.XXXXXX";
+  std::string directory =
+      (options.launcher.empty() ? launch::TemporaryDirectory()
+                                : fs::current_path()) /
+      "fi_sim-rerun.XXXXXX";
   if (mkdtemp(directory.data()) == nullptr) {
     return absl::FailedPreconditionError(
         absl::StrCat("cannot make ", directory, ": ", std::strerror(errno)));

@@ -24,7 +24,6 @@ constexpr size_t kMaxBytes = size_t{256} << 20;
 
 constexpr std::pair<const char*, std::string CaseResult::*> kProperties[] = {
     {"fisim_program", &CaseResult::program},
-    {"fisim_replay", &CaseResult::replay},
     {"fisim_faults", &CaseResult::faults},
     {"fisim_not_applied", &CaseResult::not_applied},
     {"fisim_unusable", &CaseResult::unusable}};

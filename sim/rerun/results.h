@@ -21,7 +21,6 @@ struct CaseResult {
   std::string text;  // The failures, or the reason to skip.
   // What the test kit recorded; empty if unknown.
   std::string program;
-  std::string replay;
   std::string faults;
   std::string not_applied;  // A fault a line.
   std::string unusable;     // Why no case can run: the provider is not there.

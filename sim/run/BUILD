@@ -13,7 +13,10 @@ fisim_library(
     ],
     hdrs = ["settings.h"],
     hot = False,
-    deps = ["//include:headers"],
+    deps = [
+        "//include:headers",
+        "//sim/util:text",
+    ],
 )
 
 fisim_library(
@@ -35,6 +38,7 @@ fisim_library(
     hdrs = ["inquiry.h"],
     hot = False,
     deps = [
+        "//sim/util:thread",
         "@fisim_system//:absl",
         "@fisim_system//:xxhash",
     ],

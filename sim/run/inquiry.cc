@@ -16,6 +16,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
+#include "sim/util/thread.h"
 
 namespace fisim::run {
 namespace {
@@ -94,15 +95,7 @@ absl::StatusOr<std::unique_ptr<Respondent>> Respondent::Start(
 
 Respondent::Respondent(int listener, Answerer answer)
     : listener_(listener), answer_(std::move(answer)) {
-  // The program's signals must go to the program's threads.
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  const absl::Cleanup restore = [&] {
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  };
-  thread_ = std::thread(&Respondent::Serve, this);
+  thread_ = util::StartDeafThread([this] { Serve(); });
 }
 
 Respondent::~Respondent() {

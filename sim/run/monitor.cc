@@ -44,8 +44,9 @@ void AppendToFile(const std::string& path, const std::string& text) {
 std::string GivenName(const Settings& settings) {
   if (!settings.name.empty()) return settings.name;
   // Slurm's comes last, since a launcher's daemons may have been started by it.
-  for (const char* variable : {"PMIX_RANK", "PMI_RANK", "OMPI_COMM_WORLD_RANK",
-                               "PMI_ID", "PALS_RANKID", "SLURM_PROCID"}) {
+  for (const char* variable :
+       {"PMIX_RANK", "PMI_RANK", "OMPI_COMM_WORLD_RANK", "PMI_ID",
+        "PALS_RANKID", "ALPS_APP_PE", "SLURM_PROCID"}) {
     const char* rank = getenv(variable);
     if (rank != nullptr && *rank != '\0') return absl::StrCat("rank", rank);
   }

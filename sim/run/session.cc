@@ -109,7 +109,7 @@ absl::Status Session::Start(Options options) {
   }
   auto monitor =
       Monitor::Attach(*backend_, settings_,
-                      {.every_byte = profile_.name == "strict",
+                      {.every_byte = profile_.check_every_byte,
                        .cq_may_overrun = profile_.full_cq == FullCq::kOverrun ||
                                          profile_.full_cq == FullCq::kLose,
                        .whole_process = shared,

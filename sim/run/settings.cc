@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "sim/util/text.h"
 
 namespace fisim::run {
 namespace {
@@ -81,11 +82,8 @@ const char* ParseValue(absl::string_view text, std::optional<uint64_t>& value) {
 
 const char* ParseValue(absl::string_view text,
                        std::optional<absl::Duration>& value) {
-  absl::Duration& span = value.emplace();
-  text = absl::StripAsciiWhitespace(text);
-  return (absl::ParseDuration(text, &span) ||
-          absl::ParseDuration(absl::StrCat(text, "s"), &span)) &&
-                 span > absl::ZeroDuration()
+  value = util::ParseSpan(text);
+  return value.has_value()
              ? nullptr
              : "a positive number of seconds, or a time such as 500ms";
 }

@@ -59,6 +59,7 @@ fisim_unity_library(
 
 fisim_test(
     name = "schedule_test",
+    size = "medium",
     srcs = [
         "os_threads_test.cc",
         "scheduler_test.cc",

@@ -78,9 +78,15 @@ class Thread final : public RankThread {
       const std::lock_guard lock(crew->mutex);
       absl::StrAppend(&child->name, "/thread", ++crew->threads_started[rank]);
       child->dismissed = dismissed.load();
+      child->overstays = overstays.load();
       crew->threads.push_back(child);
     }
-    return [child, main = std::move(main)] { return child->Run(main); };
+    // The function is dropped uncalled if the thread cannot be started.
+    const std::shared_ptr<void> unstarted(nullptr, [child](void*) {
+      if (child->id == 0) child->state = State::kReturned;
+    });
+    return
+        [child, unstarted, main = std::move(main)] { return child->Run(main); };
   }
 
   bool Overstays() const override {
@@ -150,7 +156,8 @@ class OsThreads final : public Runner {
   }
 
   void Crash(RankId rank) override {
-    for (const auto& thread : Threads()) {
+    const std::lock_guard lock(crew_->mutex);
+    for (const auto& thread : crew_->threads) {
       if (thread->rank == rank) thread->dismissed = thread->overstays = true;
     }
   }

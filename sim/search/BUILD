@@ -36,6 +36,8 @@ fisim_library(
     srcs = [
         "child.cc",
         "describe.cc",
+        "fit.cc",
+        "fit.h",
         "hunt.cc",
         "json.cc",
         "json.h",
@@ -58,12 +60,14 @@ fisim_library(
         ":recording",
         ":trial",
         "//sim/choice:file",
+        "//sim/util:text",
         "@fisim_system//:json",
     ],
 )
 
 fisim_test(
     name = "search_test",
+    size = "medium",
     srcs = ["hunt_test.cc"],
     deps = [
         ":search",

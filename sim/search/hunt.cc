@@ -3,20 +3,15 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <cstdlib>
-#include <fstream>
 #include <utility>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "sim/choice/file.h"
 #include "sim/search/child.h"
+#include "sim/search/fit.h"
 #include "sim/search/progress.h"
 #include "sim/search/recording.h"
 #include "sim/search/self_check.h"
@@ -31,33 +26,6 @@ using choice::Choices;
 // A timeout that a correct run does not meet, even on a busy machine.
 absl::Duration Generous(absl::Duration calm_run) {
   return absl::Ceil(absl::Seconds(10) + 30 * calm_run, absl::Seconds(1));
-}
-
-absl::StatusOr<std::string> NewRecordingPath(absl::string_view subject) {
-  const char* directory = getenv("TEST_UNDECLARED_OUTPUTS_DIR");
-  if (directory == nullptr) directory = getenv("TMPDIR");
-  if (directory == nullptr || *directory == '\0') directory = P_tmpdir;
-  std::string name(subject.substr(0, 60));
-  std::ranges::replace_if(
-      name, [](char c) { return !absl::ascii_isalnum(c) && c != '.'; }, '_');
-  constexpr absl::string_view kSuffix = ".rec";
-  std::string path =
-      absl::StrCat(directory, "/fi_sim-", name, "-XXXXXX", kSuffix);
-  const int file = mkstemps(path.data(), kSuffix.size());
-  if (file < 0) return absl::ErrnoToStatus(errno, "cannot write " + path);
-  close(file);
-  return path;
-}
-
-// Refusals are left out, since a recording keeps only the first of a streak.
-int64_t CountSteps(const Orders& orders) {
-  int64_t count = 0;
-  for (const auto& [actor, steps] : orders) {
-    count += std::ranges::count_if(steps, [](const std::string& step) {
-      return !absl::StartsWith(step, "refuse ");
-    });
-  }
-  return count;
 }
 
 class Hunter {
@@ -126,48 +94,11 @@ class Hunter {
     // A run that is not exact names its own divergence.
     const Choices unreached = std::exchange(report_.unreached, {});
     if (report_.result.exact) {
-      CheckFit(*recording, unreached);
+      CheckFit(*recording, unreached, report_.result);
     } else if (report_.result.ending == Ending::kHung) {
-      CheckHangFits(*recording);
+      CheckHangFits(*recording, report_.result);
     }
     return status;
-  }
-
-  // A replay that holds events back for a step that never comes looks like a
-  // hang, and may be ended as one before it runs out of patience.
-  void CheckHangFits(const Recording& recording) {
-    const int64_t recorded = CountSteps(recording.orders);
-    const int64_t taken = CountSteps(report_.result.orders);
-    if (taken >= recorded) return;
-    absl::StrAppend(
-        &report_.result.report,
-        "fi_sim: warning[replay]: the run was ended after ", taken,
-        " of its recording's ", recorded,
-        " steps, so the replay itself may have held it up; to name "
-        "a divergence, give --timeout and --hang-after more time\n");
-  }
-
-  void CheckFit(const Recording& recording, const Choices& unreached) {
-    Result& result = report_.result;
-    std::string misfit;
-    if (!unreached.empty()) {
-      misfit = absl::StrCat("the run never came to where ",
-                            choice::Describe(unreached.front()));
-    } else if (recording.operations != 0 &&
-               recording.operations != result.operations) {
-      misfit = absl::StrCat("it has ", recording.operations,
-                            " operations, and the run had ", result.operations);
-    } else {
-      return;
-    }
-    absl::StrAppend(&result.report,
-                    "fi_sim: error[replay]: the recording no longer fits the "
-                    "program: ",
-                    misfit, "\n");
-    if (!result.failed()) {
-      result.ending = Ending::kFailed;
-      result.cause = "error[replay]";
-    }
   }
 
   absl::Status Search() {
@@ -371,21 +302,6 @@ class Hunter {
 
 absl::StatusOr<Report> Hunt(const Subject& subject, const Settings& settings) {
   return Hunter(subject, settings).Run();
-}
-
-std::optional<Shard> TakeBazelShard() {
-  const char* index = getenv("TEST_SHARD_INDEX");
-  const char* count = getenv("TEST_TOTAL_SHARDS");
-  Shard shard;
-  if (index == nullptr || count == nullptr ||
-      !absl::SimpleAtoi(index, &shard.index) ||
-      !absl::SimpleAtoi(count, &shard.count) || shard.index >= shard.count) {
-    return std::nullopt;
-  }
-  if (const char* path = getenv("TEST_SHARD_STATUS_FILE")) {
-    const std::ofstream touched(path);
-  }
-  return shard;
 }
 
 }  // namespace fisim::search

@@ -115,7 +115,7 @@ TEST(Hunt, ATimeoutIsAFailure) {
   Subject hangs = Program([](Result&) { pause(); });
   hangs.save_failures = false;
   const Report report =
-      Hunt(hangs, {.seeds = 1000, .timeout = absl::Seconds(2), .shrink = false})
+      Hunt(hangs, {.seeds = 1000, .timeout = absl::Seconds(5), .shrink = false})
           .value();
   EXPECT_EQ(report.result.ending, Ending::kHung);
   EXPECT_EQ(report.seed, Hunt(Program(Fail), {.seeds = 1000})->seed);

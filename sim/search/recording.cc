@@ -1,8 +1,11 @@
 #include "sim/search/recording.h"
 
+#include <unistd.h>
 #include <xxhash.h>
 
 #include <algorithm>
+#include <cerrno>
+#include <cstdlib>
 #include <utility>
 #include <vector>
 
@@ -220,6 +223,22 @@ absl::StatusOr<Recording> LoadRecording(const std::string& path) {
   return absl::Status(
       recording.status().code(),
       absl::StrCat("cannot replay ", path, ": ", recording.status().message()));
+}
+
+absl::StatusOr<std::string> NewRecordingPath(absl::string_view subject) {
+  const char* directory = getenv("TEST_UNDECLARED_OUTPUTS_DIR");
+  if (directory == nullptr) directory = getenv("TMPDIR");
+  if (directory == nullptr || *directory == '\0') directory = P_tmpdir;
+  std::string name(subject.substr(0, 60));
+  std::ranges::replace_if(
+      name, [](char c) { return !absl::ascii_isalnum(c) && c != '.'; }, '_');
+  constexpr absl::string_view kSuffix = ".rec";
+  std::string path =
+      absl::StrCat(directory, "/fi_sim-", name, "-XXXXXX", kSuffix);
+  const int file = mkstemps(path.data(), kSuffix.size());
+  if (file < 0) return absl::ErrnoToStatus(errno, "cannot write " + path);
+  close(file);
+  return path;
 }
 
 }  // namespace fisim::search

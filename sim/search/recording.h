@@ -40,6 +40,10 @@ std::string FormatRecording(const Recording& recording);
 absl::StatusOr<Recording> ParseRecording(absl::string_view text);
 absl::StatusOr<Recording> LoadRecording(const std::string& path);
 
+// Makes an empty file among the test's outputs, or else in the temporary
+// directory.
+absl::StatusOr<std::string> NewRecordingPath(absl::string_view subject);
+
 }  // namespace fisim::search
 
 #endif  // SIM_SEARCH_RECORDING_H_

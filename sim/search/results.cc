@@ -8,6 +8,7 @@
 #include "absl/strings/str_replace.h"
 #include "sim/choice/file.h"
 #include "sim/search/json.h"
+#include "sim/util/text.h"
 
 namespace fisim::search {
 namespace {
@@ -64,30 +65,16 @@ std::string ToJunit(std::span<const Report> reports) {
 }
 
 std::string ToTable(std::span<const Report> reports) {
-  int width = sizeof("profile") - 1;
-  for (const Report& report : reports) {
-    width = std::max(width, static_cast<int>(report.profile.size()));
-  }
-  std::string table;
-  const auto row = [&](absl::string_view profile, absl::string_view result,
-                       const absl::AlphaNum& operations,
-                       absl::string_view cause) {
-    absl::StrAppend(&table,
-                    absl::StripTrailingAsciiWhitespace(
-                        absl::StrFormat("%-*s  %-8s  %10s  %s", width, profile,
-                                        result, operations.Piece(), cause)),
-                    "\n");
-  };
-  row("profile", "result", "operations", "cause");
+  std::vector<util::Row> rows = {{"profile", "result", "operations", "cause"}};
   for (const Report& report : reports) {
     std::string cause = report.result.cause;
     if (report.failed() && report.seed) {
       absl::StrAppend(&cause, " (seed ", *report.seed, ")");
     }
-    row(report.profile, Name(report.result.ending), report.result.operations,
-        cause);
+    rows.push_back({report.profile, std::string(Name(report.result.ending)),
+                    absl::StrCat(report.result.operations), cause});
   }
-  return table;
+  return util::FormatTable(rows);
 }
 
 absl::Status WriteResults(std::span<const Report> reports,

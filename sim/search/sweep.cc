@@ -7,11 +7,14 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <cstdlib>
+#include <fstream>
 #include <list>
 #include <memory>
 #include <utility>
 #include <vector>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
 #include "sim/search/child.h"
@@ -197,6 +200,21 @@ absl::StatusOr<Swept> Sweep(const Subject& subject, Trial trial) {
       Overseer(subject, std::move(trial), *new (memory) Board).Run();
   munmap(memory, sizeof(Board));
   return swept;
+}
+
+std::optional<Shard> TakeBazelShard() {
+  const char* index = getenv("TEST_SHARD_INDEX");
+  const char* count = getenv("TEST_TOTAL_SHARDS");
+  Shard shard;
+  if (index == nullptr || count == nullptr ||
+      !absl::SimpleAtoi(index, &shard.index) ||
+      !absl::SimpleAtoi(count, &shard.count) || shard.index >= shard.count) {
+    return std::nullopt;
+  }
+  if (const char* path = getenv("TEST_SHARD_STATUS_FILE")) {
+    const std::ofstream touched(path);
+  }
+  return shard;
 }
 
 }  // namespace fisim::search

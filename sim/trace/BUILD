@@ -56,7 +56,10 @@ fisim_library(
     srcs = ["filter.cc"],
     hdrs = ["filter.h"],
     hot = False,
-    deps = [":entry"],
+    deps = [
+        ":entry",
+        "//sim/util:text",
+    ],
 )
 
 fisim_library(

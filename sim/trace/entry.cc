@@ -42,14 +42,6 @@ std::optional<Event::Type> TypeNamed(absl::string_view name) {
 
 std::string ListOfTypes() { return absl::StrJoin(kTypeNames, ", "); }
 
-std::optional<uint64_t> ParseTag(absl::string_view text) {
-  uint64_t tag = 0;
-  const bool parsed = absl::StartsWithIgnoreCase(text, "0x")
-                          ? absl::SimpleHexAtoi(text, &tag)
-                          : absl::SimpleAtoi(text, &tag);
-  return parsed ? std::optional(tag) : std::nullopt;
-}
-
 std::string OperationName(absl::string_view object, uint32_t number) {
   return number == 0 ? std::string(object) : absl::StrCat(object, " #", number);
 }

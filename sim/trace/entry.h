@@ -39,9 +39,6 @@ absl::string_view Name(Event::Type type);
 std::optional<Event::Type> TypeNamed(absl::string_view name);
 std::string ListOfTypes();
 
-// Decimal, or hexadecimal after "0x".
-std::optional<uint64_t> ParseTag(absl::string_view text);
-
 // "client/ep0 #3", or just the object's name if the number is 0.
 std::string OperationName(absl::string_view object, uint32_t number);
 

@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "sim/util/text.h"
 
 namespace fisim::trace {
 
@@ -32,7 +33,7 @@ absl::Status Filter::Add(absl::string_view key, absl::string_view value) {
   if (key == "endpoint" && !value.empty()) {
     endpoints_.emplace_back(value);
   } else if (key == "tag") {
-    const std::optional<uint64_t> tag = ParseTag(value);
+    const std::optional<uint64_t> tag = util::ParseUnsigned(value);
     if (!tag) {
       return absl::InvalidArgumentError(
           absl::StrCat("'", value, "' is not a tag, such as 42 or 0x2a"));

@@ -42,14 +42,16 @@ order() {
 
 replay_repeats_the_order() {
   local seed
-  for seed in 1 2; do
+  # Until two orders differ, or else the replays might agree by themselves.
+  for seed in {1..12}; do
     order --seed $seed --record "$scratch/$seed.recording" >"$scratch/$seed.order"
     for _ in 1 2 3; do
       order --replay "$scratch/$seed.recording" >"$scratch/replayed"
       cmp "$scratch/replayed" "$scratch/$seed.order"
     done
+    if ! cmp -s "$scratch/1.order" "$scratch/$seed.order"; then return 0; fi
   done
-  [[ $(<"$scratch/1.order") != "$(<"$scratch/2.order")" ]]
+  return 1
 }
 
 TESTBRIDGE_TEST_ONLY='' check compile compile

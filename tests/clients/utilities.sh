@@ -10,13 +10,14 @@ lists_sim() {
   fi_info -e | grep -a FI_SIM_SEED
 }
 
+taken() { grep -q ":$(printf %04X "$1") " /proc/net/tcp; }
 listening() { grep -q ":$(printf %04X "$1") 0*:0000 0A" /proc/net/tcp; }
 
 # Usage: pingpong OPTION...
 pingpong() {
   # The two sides first meet on a real socket, so they need a free port.
   local port=$((20000 + RANDOM % 10000))
-  while listening $port; do port=$((port + 1)); done
+  while taken $port; do port=$((port + 1)); done
   local command=(timeout 120 fi_pingpong -p sim -c -I 20 "$@")
   "${command[@]}" -B $port &
   local server=$!

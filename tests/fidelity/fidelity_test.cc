@@ -17,6 +17,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "absl/time/clock.h"
 #include "fisim/profile.h"
 #include "sim/profile/file.h"
 #include "sim/profile/load.h"
@@ -66,7 +67,8 @@ void StartLibfabric() {
   setenv("FI_PROVIDER_PATH", std::filesystem::absolute("sim/provider").c_str(),
          1);
   setenv("FI_SIM_CHECK", "0", 1);  // Probes break the rules on purpose.
-  setenv("FI_SIM_JOB", absl::StrCat("fidelity-", getpid()).c_str(), 1);
+  setenv("FI_SIM_JOB",
+         absl::StrCat("fidelity-", absl::ToUnixNanos(absl::Now())).c_str(), 1);
   setenv("FI_SOCKETS_PE_WAITTIME", "0", 1);  // Or its threads spin.
   fi_param* parameters = nullptr;
   int count = 0;

@@ -33,6 +33,7 @@ sh_test(
     name = "rerun_test",
     srcs = ["rerun_test.sh"],
     data = DATA + [":cases_bundle"],
+    flaky = True,  # libfabric's own providers have races.
 )
 
 # These need launchers, so //... leaves them out. tests/clients/run names them.
@@ -40,6 +41,7 @@ sh_test(
     name = name,
     srcs = [name + ".sh"],
     data = DATA,
+    flaky = True,  # libfabric's own providers have races.
     tags = [
         "manual",
         "no-sandbox",

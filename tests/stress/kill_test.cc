@@ -189,7 +189,9 @@ std::filesystem::path JobDirectory() {
 TEST(SoakDeathTest, NoOperationOutlivesAKilledPeerAndNothingIsLeftBehind) {
   // A process of its own, which runs this test from the start again.
   GTEST_FLAG_SET(death_test_style, "threadsafe");
-  setenv("FI_SIM_JOB", absl::StrCat("soak", getpid()).c_str(), /*replace=*/0);
+  setenv("FI_SIM_JOB",
+         absl::StrCat("soak", absl::ToUnixNanos(absl::Now())).c_str(),
+         /*replace=*/0);
   const std::string note =
       absl::StrCat(testing::TempDir(), std::getenv("FI_SIM_JOB"));
   EXPECT_EXIT(

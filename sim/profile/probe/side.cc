@@ -39,11 +39,6 @@ bool Drain(fid_cq* cq, std::deque<Entry>& entries) {
 
 }  // namespace
 
-std::string ReturnText(ssize_t code) {
-  return code >= 0 ? absl::StrCat(code)
-                   : "-" + profile::NameOf(profile::kErrnoNames, -code);
-}
-
 InfoPtr GetInfo(const Target& target, const Setup& setup) {
   const InfoPtr hints(fi_allocinfo());
   hints->caps = setup.caps;

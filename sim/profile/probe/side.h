@@ -17,6 +17,7 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
+#include "sim/profile/names.h"
 #include "sim/profile/probe/probe.h"
 
 namespace fisim::probe {
@@ -26,8 +27,7 @@ struct Abandoned {
   std::string why;
 };
 
-// "-FI_EAGAIN", or "0".
-std::string ReturnText(ssize_t code);
+using profile::ReturnText;
 
 struct FreeInfo {
   void operator()(fi_info* info) const { fi_freeinfo(info); }

@@ -14,6 +14,7 @@ fisim_library(
     ],
     deps = [
         "//sim/trace:file",
+        "//sim/util:text",
         "@fisim_system//:json",
     ],
 )

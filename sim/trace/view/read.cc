@@ -13,6 +13,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "sim/trace/file.h"
+#include "sim/util/text.h"
 
 namespace fisim::trace {
 namespace {
@@ -47,7 +48,7 @@ Entry EntryOf(const json& line, Event::Type type) {
               .peer = line.value("peer", ""),
               .location = line.value("location", uint64_t{0}),
               .peer_number = line.value("peer_number", 0U),
-              .tag = ParseTag(line.value("tag", "")),
+              .tag = util::ParseUnsigned(line.value("tag", "")),
               .times = line.value("times", uint64_t{0}),
               .error = line.value("error", ""),
               .fault = line.value("fault", "")};
