@@ -60,6 +60,7 @@ fisim_unity_library(
         ":peers",
         "//include:headers",
         "//shim/cluster:edge",
+        "//sim/api:operation",
         "//sim/api:stand_in",
         "//sim/check:suppressions",
         "//sim/run:settings",

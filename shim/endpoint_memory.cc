@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "shim/endpoint_state.h"
+#include "sim/api/abi.h"
 
 namespace fisim {
 namespace {
@@ -40,9 +41,9 @@ size_t EndpointState::PrefixSize() const {
 
 int EndpointState::MrMode() const {
   int mode = info->domain_attr->mr_mode;
-  if (mode == kOldMrBasic)
+  if (mode == api::kMrBasic)
     mode = FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY;
-  return HasMode(kOldLocalMr) ? mode | FI_MR_LOCAL : mode;
+  return HasMode(api::kModeLocalMr) ? mode | FI_MR_LOCAL : mode;
 }
 
 Buffer& EndpointState::NewBuffer(size_t size, uint64_t remote_access,

@@ -29,10 +29,6 @@
 
 namespace fisim::shim {
 
-// FI_LOCAL_MR and FI_MR_BASIC, whose names libfabric 2 deprecates.
-inline constexpr uint64_t kOldLocalMr = uint64_t{1} << 55;
-inline constexpr int kOldMrBasic = 1;
-
 // It makes no libfabric call when it is destroyed: after a crash or a hang, its
 // objects are the simulator's to free.
 class EndpointState {

@@ -9,6 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "shim/endpoint_state.h"
 #include "shim/rank_state.h"
+#include "sim/api/abi.h"
 
 namespace fisim {
 namespace {
@@ -118,7 +119,7 @@ InfoPtr Rank::Hints(const EndpointOptions& options) const {
   hints->mode =
       FI_CONTEXT | FI_CONTEXT2 | FI_MSG_PREFIX | FI_RX_CQ_DATA | FI_ASYNC_IOV;
   if (options.version < FI_VERSION(1, 5)) {
-    hints->mode |= shim::kOldLocalMr;
+    hints->mode |= api::kModeLocalMr;
   } else {
     hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_RAW | FI_MR_VIRT_ADDR |
                                   FI_MR_ALLOCATED | FI_MR_PROV_KEY |

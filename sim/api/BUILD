@@ -45,6 +45,10 @@ fisim_library(
         "operation.h",
         "snapshot.h",
     ],
+    visibility = [
+        "//shim:__subpackages__",
+        "//sim:simulator",
+    ],
     deps = [
         ":call",
         "@fisim_system//:libfabric",

@@ -5,6 +5,7 @@
 
 #include <rdma/fabric.h>
 
+#include <bit>
 #include <cstdint>
 
 namespace fisim::api {
@@ -18,6 +19,13 @@ inline constexpr uint64_t kBindRegMr = uint64_t{1} << 59;
 
 // What `sim` writes over the memory that mode bits hand to the provider.
 inline constexpr int kContextFill = 0xc7;
+
+// Flags and capabilities that came after 1.17. Some reuse older bits, so the
+// API version decides.
+inline constexpr uint64_t kTaggedDirectedRecv = uint64_t{1} << 45;
+inline constexpr uint64_t kTaggedMultiRecv = uint64_t{1} << 46;
+inline constexpr uint64_t kExactDirectedRecv = uint64_t{1} << 48;
+inline constexpr uint64_t kAuthKey = uint64_t{1} << 57;
 
 // Endpoint options that came after 1.17.
 enum LaterOption : int {
@@ -47,10 +55,16 @@ constexpr uint64_t WithImpliedDirections(uint64_t caps) {
   return caps;
 }
 
+// Of the fi_context that each operation comes with under these mode bits.
+constexpr size_t ContextBytes(uint64_t mode) {
+  if ((mode & FI_CONTEXT2) != 0) return sizeof(fi_context2);
+  return (mode & FI_CONTEXT) != 0 ? sizeof(fi_context) : 0;
+}
+
 // The tag bits that a mem_tag_format carries: all below its highest set bit.
 constexpr uint64_t TagBits(uint64_t mem_tag_format) {
   return mem_tag_format == 0 ? ~uint64_t{0}
-                             : ~uint64_t{0} >> __builtin_clzll(mem_tag_format);
+                             : ~uint64_t{0} >> std::countl_zero(mem_tag_format);
 }
 
 // The values that fit in so many bytes.

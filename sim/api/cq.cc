@@ -77,7 +77,6 @@ const char* CopyErrorText(const char* text, char* buffer, size_t bytes) {
 Cq::Cq(Domain& domain, const fi_cq_attr& attr)
     : Waitable(domain, kClass, FI_CLASS_CQ, attr.wait_obj, attr.wait_set),
       format_(attr.format),
-      wait_condition_(attr.wait_cond),
       size_(attr.size) {
   handle_.cq.ops = &cq_ops;
 }

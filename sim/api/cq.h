@@ -38,7 +38,6 @@ class Cq : public Waitable {
   Domain& domain() const { return static_cast<Domain&>(*parent()); }
   fi_cq_format format() const { return format_; }
   size_t size() const { return size_; }
-  fi_cq_wait_cond wait_condition() const { return wait_condition_; }
   uint64_t reads() const { return reads_; }
 
   // `sources` may be null.
@@ -90,7 +89,6 @@ class Cq : public Waitable {
   }
 
   fi_cq_format format_;
-  fi_cq_wait_cond wait_condition_;
   size_t size_;
   uint64_t reads_ = 0;
 };

@@ -56,8 +56,18 @@ constexpr uint64_t FlagOf(Counted counted) {
   return FI_READ << static_cast<int>(counted);
 }
 static_assert(FlagOf(Counted::kRemoteWrite) == FI_REMOTE_WRITE);
+constexpr Counted CountedAs(Kind kind) {
+  if (IsSend(kind)) return Counted::kSend;
+  if (IsReceive(kind)) return Counted::kRecv;
+  return (CapsFor(kind) & FI_READ) != 0 ? Counted::kRead : Counted::kWrite;
+}
 
 struct Bindings {
+  // The one that counts such operations, or null.
+  Counter* CounterFor(Kind kind) const {
+    return counters[static_cast<size_t>(CountedAs(kind))];
+  }
+
   Cq* tx_cq = nullptr;
   Cq* rx_cq = nullptr;
   bool tx_selective = false;

@@ -41,7 +41,7 @@ void FenceAllThreads() {
 
 }  // namespace
 
-Lock::Lock(Favour* shared) {
+Lock::Lock(Favour* shared) : shared_(shared) {
   if (!CanFavour()) return;
   favour_ = shared != nullptr ? shared : &favours_.emplace_front(ThisThread());
 }
@@ -66,8 +66,19 @@ void Lock::TakeMutex() {
        ended->inside.load(std::memory_order_acquire);) {
     syscall(SYS_sched_yield);
   }
-  held_by_ = nullptr;
+  NoteMutexTaken();
   CountTurn();
+}
+
+void Lock::NoteMutexTaken() {
+  held_by_ = nullptr;
+  held_for_shared_ = shared_ != nullptr && shared_->holder() == ThisThread();
+  if (held_for_shared_) shared_->inside.store(true, std::memory_order_relaxed);
+}
+
+void Lock::ReleaseMutex() {
+  if (held_for_shared_) shared_->inside.store(false, std::memory_order_relaxed);
+  mutex_.unlock();
 }
 
 bool Lock::try_lock() {
@@ -78,15 +89,17 @@ bool Lock::try_lock() {
     mutex_.unlock();
     return false;
   }
-  held_by_ = nullptr;
+  NoteMutexTaken();
   return true;
 }
 
 void Lock::CountTurn() {
   const void* thread = ThisThread();
-  if (std::exchange(last_thread_, thread) != thread) turns_ = 0;
+  const void* taker = held_for_shared_ ? shared_ : thread;
+  if (std::exchange(last_taker_, taker) != taker) turns_ = 0;
   if (++turns_ < kTurnsToFavour || !CanFavour()) return;
   turns_ = 0;
+  if (held_for_shared_) return favour_.store(shared_);
   const auto known = std::ranges::find(favours_, thread, &Favour::holder);
   favour_.store(known != favours_.end() ? &*known
                                         : &favours_.emplace_front(thread));

@@ -27,6 +27,7 @@ inline void Relax() {
 class Lock {
  public:
   // It starts by favouring `shared`, or if that is null the calling thread.
+  // `shared->inside` is set whenever its holder has the lock, by favour or not.
   explicit Lock(Favour* shared = nullptr);
 
   void lock() {
@@ -38,7 +39,7 @@ class Lock {
     if (held_by_ != nullptr) [[likely]] {
       held_by_->inside.store(false, std::memory_order_release);
     } else {
-      mutex_.unlock();
+      ReleaseMutex();
     }
   }
 
@@ -59,16 +60,20 @@ class Lock {
 
  private:
   void TakeMutex();
+  void NoteMutexTaken();
+  void ReleaseMutex();
   // With the mutex held. Returns the favour that it has ended, or `nobody_`.
   Favour* EndFavour();
   void CountTurn();
 
   Favour nobody_{nullptr};
+  Favour* const shared_;
   std::atomic<Favour*> favour_ = &nobody_;
   Favour* held_by_ = nullptr;  // Null while it is held through the mutex.
   std::mutex mutex_;
-  const void* last_thread_ = nullptr;
-  uint32_t turns_ = 0;  // That `last_thread_` has had in a row.
+  bool held_for_shared_ = false;
+  const void* last_taker_ = nullptr;
+  uint32_t turns_ = 0;  // That `last_taker_` has had in a row.
   // Each thread has its own, since one may write to it late.
   std::forward_list<Favour> favours_;
 };

@@ -45,5 +45,22 @@ TEST(LockTest, TryLockFailsWhileAnyThreadHoldsIt) {
   }).join();
 }
 
+TEST(LockTest, ASharedFavourShowsWhenItsHolderIsInside) {
+  Favour shared(ThisThread());
+  Lock lock(&shared);
+  std::thread([&] {  // This ends the favour.
+    const std::lock_guard hold(lock);
+    EXPECT_FALSE(shared.inside);
+  })
+      .join();
+  // Through the mutex at first, and then by favour again.
+  for (int turn = 0; turn < 3000; ++turn) {
+    lock.lock();
+    ASSERT_TRUE(shared.inside) << turn;
+    lock.unlock();
+    ASSERT_FALSE(shared.inside) << turn;
+  }
+}
+
 }  // namespace
 }  // namespace fisim::api

@@ -11,7 +11,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <span>
 
 #include "absl/container/inlined_vector.h"
 #include "sim/api/endpoint_ops.h"

@@ -5,6 +5,7 @@
 
 #include <rdma/fabric.h>
 #include <rdma/fi_domain.h>
+#include <rdma/fi_errno.h>
 #include <rdma/fi_rma.h>
 #include <sys/uio.h>
 
@@ -117,6 +118,14 @@ struct Completion {
   // Its number is 0 if no operation of this process is behind the entry.
   OperationId id;
 };
+
+// Whether an entry is the last of the operation that had these `flags`: a
+// multi-receive buffer has many.
+constexpr bool IsLastEntry(Call call, uint64_t flags, uint64_t entry_flags,
+                           int error) {
+  return !IsReceive(KindOf(call)) ||
+         (flags & ~entry_flags & FI_MULTI_RECV) == 0 || error == FI_ECANCELED;
+}
 
 struct Failure {
   Completion completion;

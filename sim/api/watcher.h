@@ -1,4 +1,5 @@
-// Sees calls go in and completions come out, and changes neither.
+// Sees calls go in and completions come out. It changes neither, unless memory
+// is gone that the provider would crash on.
 #ifndef SIM_API_WATCHER_H_
 #define SIM_API_WATCHER_H_
 
@@ -127,8 +128,8 @@ class Watcher {
   // The first read of this CQ.
   virtual void OnFirstRead(Cq& cq) = 0;
 
-  // The rest is said only by a backend that sees inside the fabric. It may be
-  // said during OnPost's call, or during a call by another rank.
+  // The rest may be said during OnPost's call, or during a call by another
+  // rank. A backend that cannot see inside the fabric says only the first.
 
   // The operation has ended, and no entry will say so.
   virtual void OnSilentEnd(Ticket ticket) = 0;

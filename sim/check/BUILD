@@ -89,8 +89,14 @@ fisim_library(
 
 fisim_library(
     name = "site",
-    srcs = ["site.cc"],
-    hdrs = ["site.h"],
+    srcs = [
+        "site.cc",
+        "symbols.cc",
+    ],
+    hdrs = [
+        "site.h",
+        "symbols.h",
+    ],
     hot = False,
     linkopts = ["-ldl"],
     deps = [
@@ -108,9 +114,7 @@ fisim_unity_library(
         "dispatch.h",
         "flights.cc",
         "flights.h",
-        "later_names.h",
         "memory.cc",
-        "memory.h",
         "notes.cc",
         "notes.h",
         "plain.h",
@@ -118,7 +122,10 @@ fisim_unity_library(
         "reporter.h",
         "watch.h",
     ] + glob(["*_rules.cc"]),
-    hdrs = ["checker.h"],
+    hdrs = [
+        "checker.h",
+        "memory.h",
+    ],
     deps = [
         ":report",
         ":site",

@@ -4,10 +4,9 @@
 #include <xxhash.h>
 
 #include <cstring>
-#include <string>
 
 #include "absl/strings/str_cat.h"
-#include "sim/check/later_names.h"
+#include "sim/api/abi.h"
 #include "sim/check/watch.h"
 #include "sim/check/words.h"
 
@@ -18,7 +17,7 @@ using api::Call;
 
 bool IsExact(const api::Endpoint& endpoint) {
   return Since(endpoint, 2, 0) &&
-         (endpoint.attributes().caps & kExactDirectedRecv) != 0;
+         (endpoint.attributes().caps & api::kExactDirectedRecv) != 0;
 }
 
 // The AV in which such an operation's address is looked up, or null.
@@ -27,7 +26,8 @@ api::Av* AvFor(const api::Endpoint& endpoint, api::Kind kind) {
   if (!api::IsReceive(kind) || IsExact(endpoint)) return endpoint.av();
   const uint64_t directing =
       FI_DIRECTED_RECV |
-      (api::IsTagged(kind) && Since(endpoint, 2, 0) ? kTaggedDirectedRecv : 0);
+      (api::IsTagged(kind) && Since(endpoint, 2, 0) ? api::kTaggedDirectedRecv
+                                                    : 0);
   return (endpoint.attributes().caps & directing) != 0 ? endpoint.av()
                                                        : nullptr;
 }
@@ -185,7 +185,7 @@ void CheckPeer(Post& post) {
     NotesOf(*av).endpoints.insert(&post.endpoint);
   }
   if (NotesOf(*av).tracks_users || IsExact(post.endpoint)) post.plain = false;
-  if (post.Has(FI_MULTICAST | kAuthKey) ||
+  if (post.Has(FI_MULTICAST | api::kAuthKey) ||
       (post.receive() && post.Has(FI_CLAIM) && !post.Has(FI_PEEK))) {
     post.plain = false;
     return;
@@ -241,7 +241,7 @@ void AfterAvInsert(Watch& watch, api::Av& av, const api::Invocation& invocation,
   }
   const auto& insert = std::get<api::InsertArguments>(invocation.arguments);
   const auto* cursor = static_cast<const char*>(insert.addresses);
-  if (cursor == nullptr || (invocation.flags & kAuthKey) != 0) return;
+  if (cursor == nullptr || (invocation.flags & api::kAuthKey) != 0) return;
   const bool synchronous = (av.flags() & FI_EVENT) == 0;
   const bool known = synchronous && insert.results != nullptr;
   const bool all = result == (synchronous ? ssize_t(insert.count) : 0);

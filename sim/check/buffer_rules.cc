@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "absl/strings/str_cat.h"
 #include "sim/check/watch.h"
 #include "sim/check/words.h"
 

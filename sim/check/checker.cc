@@ -6,7 +6,6 @@
 #include <map>
 #include <utility>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "sim/check/dispatch.h"
 #include "sim/check/plain.h"
@@ -263,11 +262,8 @@ void RuleChecker::LookClosely(api::Endpoint& endpoint,
 void RuleChecker::Complete(Flight& flight, const api::Completion& completion,
                            int error) {
   const uint64_t flags = flight.more != nullptr ? flight.more->flags : 0;
-  if (api::IsReceive(api::KindOf(flight.call)) &&
-      (flags & ~completion.entry.flags & FI_MULTI_RECV) != 0 &&
-      error != FI_ECANCELED) {
+  if (!api::IsLastEntry(flight.call, flags, completion.entry.flags, error))
     return;
-  }
   VerifyAtCompletion(watch_, flight);
   if (flight.more != nullptr) {
     NoteClaim(flight, error == 0 || error == FI_EADDRNOTAVAIL);

@@ -4,7 +4,6 @@
 
 #include <cstring>
 
-#include "absl/strings/str_cat.h"
 #include "sim/check/watch.h"
 #include "sim/check/words.h"
 

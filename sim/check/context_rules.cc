@@ -147,15 +147,10 @@ void CheckContextUse(Post& post) {
 
 void CheckContextStorage(Post& post) {
   const api::Operation& operation = post.operation;
-  const uint64_t mode = post.attributes().mode;
-  if ((mode & (FI_CONTEXT | FI_CONTEXT2)) == 0 ||
-      api::IsInjectCall(operation.call)) {
+  const iovec context{operation.context,
+                      api::ContextBytes(post.attributes().mode)};
+  if (context.iov_len == 0 || !operation.wants_completion || operation.deferred)
     return;
-  }
-  if (!operation.wants_completion || operation.deferred) return;
-  const iovec context{operation.context, (mode & FI_CONTEXT2) != 0
-                                             ? sizeof(fi_context2)
-                                             : sizeof(fi_context)};
   if (const char* why = WhyNoStorage(context)) {
     post.belongings.context_unusable = true;
     if (Draft finding = post.Error("context-missing")) {

@@ -1,8 +1,6 @@
 // The rules on binding, enabling and configuring an endpoint, and on posting to
 // one that is not ready.
 
-#include <string>
-
 #include "absl/strings/str_cat.h"
 #include "sim/api/abi.h"
 #include "sim/check/watch.h"

@@ -45,20 +45,12 @@ std::optional<Severity> WhileInFlight(const Flight& flight) {
       !api::IsReceive(kind) && flight.owner->last_fence > flight.number;
   // A silent operation stops being in flight when it is counted.
   const bool counted =
-      !flight.silent && CounterOf(*flight.owner->endpoint, kind) != nullptr;
+      !flight.silent &&
+      flight.owner->endpoint->bindings().CounterFor(kind) != nullptr;
   if (fenced || counted || (flight.more != nullptr && flight.more->doubtful)) {
     return std::nullopt;
   }
   return WhileAtWork(flight);
-}
-
-api::Counter* CounterOf(const api::Endpoint& endpoint, api::Kind kind) {
-  for (size_t i = 0; i < api::kCountedCount; ++i) {
-    if ((api::FlagOf(static_cast<api::Counted>(i)) & api::CapsFor(kind)) != 0) {
-      return endpoint.bindings().counters[i];
-    }
-  }
-  return nullptr;
 }
 
 void Doubt(Flight& flight) {

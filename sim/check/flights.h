@@ -180,9 +180,6 @@ Severity WhileAtWork(const Flight& flight);
 // The same at any time. Nothing if the program may know that it has ended.
 std::optional<Severity> WhileInFlight(const Flight& flight);
 
-// The counter that counts such operations of this endpoint, or null.
-api::Counter* CounterOf(const api::Endpoint& endpoint, api::Kind kind);
-
 void Doubt(Flight& flight);
 
 // "fi_tsend #3 on client/ep0".

@@ -4,6 +4,7 @@
 
 #include <sys/uio.h>
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -36,7 +37,7 @@ inline uint64_t Digest(iovec buffer, bool every_byte) {
   uint64_t last = 0;
   std::memcpy(&first, bytes, sizeof(first));
   std::memcpy(&last, bytes + buffer.iov_len - sizeof(last), sizeof(last));
-  return first * 0x9e3779b97f4a7c16 + last;
+  return std::rotl(first * 0x9e3779b97f4a7c15, 32) + last * 0xd1342543de82ef95;
 }
 
 // Whether AddressSanitizer or Valgrind's Memcheck watches this process.

@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/btree_set.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/container/inlined_vector.h"
@@ -125,7 +126,7 @@ struct AvNotes : Notes {
   absl::flat_hash_set<api::Endpoint*> endpoints;
   // The operations in flight, by peer. Kept from the first removal on.
   bool tracks_users = false;
-  std::set<std::pair<fi_addr_t, api::Ticket>> users;
+  absl::btree_set<std::pair<fi_addr_t, api::Ticket>> users;
 };
 
 struct RegionNotes : Notes {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "sim/check/later_names.h"
+#include "sim/api/abi.h"
 #include "sim/check/watch.h"
 #include "sim/check/words.h"
 
@@ -109,7 +109,7 @@ Reserved ReservedArgument(const api::Invocation& invocation) {
       return {"flags", flags, "fi_av(3), fi_av_bind"};
     case Call::kAvRemove:
       return {"flags",
-              Since(invocation.object, 1, 20) ? flags & ~kAuthKey : flags,
+              Since(invocation.object, 1, 20) ? flags & ~api::kAuthKey : flags,
               "fi_av(3), fi_av_remove"};
     default:
       return {};

@@ -6,7 +6,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "sim/api/abi.h"
-#include "sim/check/later_names.h"
 #include "sim/check/watch.h"
 #include "sim/check/words.h"
 
@@ -65,7 +64,7 @@ void CheckFlagCaps(Post& post) {
     definite = Since(post.endpoint, 2, 0);
     needed |= FI_MULTI_RECV;
     caps &= ~FI_MULTI_RECV;
-    if (definite && (caps & kTaggedMultiRecv) != 0) caps |= FI_MULTI_RECV;
+    if (definite && (caps & api::kTaggedMultiRecv) != 0) caps |= FI_MULTI_RECV;
   }
   const uint64_t missing = needed & ~caps;
   if (missing == 0) return;
@@ -86,7 +85,7 @@ void CheckFlagsListed(Post& post) {
   const Kind kind = post.operation.kind;
   uint64_t listed = kLevels | FI_MORE | FI_TRIGGER;
   if (post.receive()) {
-    listed |= FI_MULTI_RECV | kAuthKey;
+    listed |= FI_MULTI_RECV | api::kAuthKey;
     if (kind == Kind::kTaggedRecv) listed |= FI_PEEK | FI_CLAIM | FI_DISCARD;
   } else {
     listed |= FI_INJECT | FI_FENCE | FI_REMOTE_CQ_DATA;

@@ -1,6 +1,5 @@
 #include "sim/check/print.h"
 
-#include <algorithm>
 #include <cstdio>
 #include <map>
 #include <utility>

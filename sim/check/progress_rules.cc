@@ -1,6 +1,5 @@
 // The rules on keeping the provider going.
 
-#include "absl/strings/str_cat.h"
 #include "sim/check/watch.h"
 #include "sim/check/words.h"
 

@@ -1,7 +1,6 @@
 // The rules on CQs, counters, EQs and their wait objects.
 
 #include <algorithm>
-#include <optional>
 
 #include "absl/strings/str_cat.h"
 #include "sim/check/watch.h"
@@ -76,7 +75,7 @@ void CheckSettled(Watch& watch, api::Object& counter) {
   const auto counts = [&counter](const Flight& flight) {
     const api::Kind kind = api::KindOf(flight.call);
     return !api::IsReceive(kind) &&
-           CounterOf(*flight.owner->endpoint, kind) == &counter;
+           flight.owner->endpoint->bindings().CounterFor(kind) == &counter;
   };
   bool suspect = false;
   watch.flights.ForEachLive([&](api::Ticket /*ticket*/, const Flight& flight) {

@@ -1,9 +1,7 @@
 // The rules of fi_mr(3) on a region's life.
 
 #include <algorithm>
-#include <string>
 
-#include "absl/strings/str_cat.h"
 #include "sim/api/abi.h"
 #include "sim/check/watch.h"
 #include "sim/check/words.h"

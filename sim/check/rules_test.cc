@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "sim/check/memory.h"
 #include "sim/check/print.h"
 #include "sim/check/rule.h"
 #include "sim/check/testing/rig.h"
@@ -67,6 +68,19 @@ TEST(Rules, EachHasACaseOfItsSeverity) {
     }
   }
   EXPECT_THAT(badges, IsEmpty());
+}
+
+TEST(Digest, ChangesWithEveryBitOfAShortBuffer) {
+  for (size_t size = 1; size <= kDigestedWhole; ++size) {
+    std::string bytes(size, 'x');
+    const uint64_t before = Digest({bytes.data(), size}, false);
+    for (size_t bit = 0; bit < 8 * size; ++bit) {
+      std::string changed = bytes;
+      changed[bit / 8] = static_cast<char>('x' ^ 1 << bit % 8);
+      ASSERT_NE(Digest({changed.data(), size}, false), before)
+          << "bit " << bit << " of " << size << " bytes";
+    }
+  }
 }
 
 }  // namespace

@@ -4,11 +4,10 @@
 #define SIM_CHECK_SITE_H_
 
 #include <cstdint>
-#include <vector>
 
 #include "absl/strings/string_view.h"
-#include "fisim/finding.h"
 #include "sim/api/watcher.h"
+#include "sim/check/symbols.h"
 
 namespace fisim::check {
 
@@ -54,10 +53,6 @@ const void* Resolve(api::Caller caller);
 // The same for a call that went through the libfabric library, as fi_getinfo.
 // It walks the stack.
 const void* CallerOfLibrary();
-
-// The function at a resolved address, then those that it was inlined into.
-// Never empty.
-const std::vector<CallSite>& FramesAt(const void* return_address);
 
 bool IsLibfabric(absl::string_view library);
 

@@ -66,7 +66,7 @@ class AddressTable {
   // The value of each index that there is room for.
   std::vector<fi_addr_t> AllValues() const;
 
-  // The oldest entry that leads to `location`, or FI_ADDR_NOTAVAIL.
+  // The lowest entry that leads to `location`, or FI_ADDR_NOTAVAIL.
   fi_addr_t Find(wire::Location location);
   // The same, but its user id if it has one.
   fi_addr_t SourceFor(wire::Location location);

@@ -35,11 +35,6 @@ constexpr Ordering kOrderings[] = {
     {FI_ORDER_ATOMIC_WAW, wire::kAtomicWriteLane, wire::kAtomicWriteLane},
 };
 
-size_t ContextBytes(uint64_t mode) {
-  if ((mode & FI_CONTEXT2) != 0) return sizeof(fi_context2);
-  return (mode & FI_CONTEXT) != 0 ? sizeof(fi_context) : 0;
-}
-
 }  // namespace
 
 Context::Context(World& its_world, const api::Endpoint& its_facts,
@@ -51,7 +46,7 @@ Context::Context(World& its_world, const api::Endpoint& its_facts,
       av_slot(port != nullptr ? &port->av : &shared_av),
       tag_bits(api::TagBits(attributes().ep.mem_tag_format)),
       data_bits(api::LowBytes(facts.domain()->attributes().cq_data_size)),
-      context_bytes(ContextBytes(attributes().mode)),
+      context_bytes(api::ContextBytes(attributes().mode)),
       needs_descriptors((facts.domain()->attributes().mr_mode & FI_MR_LOCAL) !=
                         0),
       own_tx(attributes().tx.size),
@@ -72,8 +67,10 @@ Context::Context(World& its_world, const api::Endpoint& its_facts,
 }
 
 Context::~Context() {
-  world.triggers.RemoveIf(
-      [this](const Work& work) { return work.context == this; });
+  if (has_had_work) {
+    world.triggers.RemoveIf(
+        [this](const Work& work) { return work.context == this; });
+  }
   if (port != nullptr) {
     DropTransmits(*this);
     port->RemoveContext(*this);

@@ -124,6 +124,8 @@ struct Context {
   const size_t context_bytes;  // Of the fi_context that operations come with.
   const bool needs_descriptors;
   bool holds_for_more = false;
+  bool has_had_work = false;       // Triggered work has named it.
+  bool has_posted_shared = false;  // To a receive queue that is not its own.
   // As OpenExpressLanes has found.
   bool express_target = false;
   uint32_t express_kinds = 0;

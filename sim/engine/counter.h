@@ -36,6 +36,7 @@ class Counter {
   Poller poller;
   // The lowest that a trigger waits for.
   uint64_t next_threshold = UINT64_MAX;
+  bool has_had_work = false;  // Triggered work has named it.
 
  private:
   World& world_;

@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "sim/engine/address_table.h"
-#include "sim/engine/connection.h"
 #include "sim/engine/promise.h"
 #include "sim/engine/receive.h"
 #include "sim/engine/target.h"

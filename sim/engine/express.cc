@@ -79,7 +79,7 @@ void OpenExpressLanes(Context& context) {
     if ((api::IsReceive(kind) ? receives : transmits) &&
         (attributes.caps & api::CapsFor(kind)) == api::CapsFor(kind) &&
         (!api::IsMessage(kind) ||
-         context.CounterFor(CountedAs(kind)) == nullptr) &&
+         context.CounterFor(api::CountedAs(kind)) == nullptr) &&
         (kind != api::Kind::kWrite || profile.early_write_limit == 0)) {
       context.express_kinds |= 1U << static_cast<int>(kind);
     }
@@ -114,7 +114,8 @@ void OpenExpressLanes(Context& context) {
   const size_t bytes = operation.local.bytes;
   Peer* peer = OpenWay(context, operation, polls);
   if (peer == nullptr || !HasRoom(context.world.profile, *peer, bytes) ||
-      !api::IsSend(operation.kind)) [[unlikely]] {
+      !api::IsSend(operation.kind) ||
+      peer->location == context.port->location()) [[unlikely]] {
     return false;
   }
   wire::Header& header = context.express_header;

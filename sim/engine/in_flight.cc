@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "sim/engine/connection.h"
 #include "sim/engine/transmit.h"
 
 namespace fisim::engine {
@@ -53,7 +52,8 @@ void ForEachRequest(const Transmit& transmit, Send send) {
 
 void Unqueue(Transmit& transmit) {
   if (std::exchange(transmit.started, true)) return;
-  List<Transmit, Waiting>& waiting = transmit.promise.context->port->waiting;
+  CountedList<Transmit, Waiting>& waiting =
+      transmit.promise.context->port->waiting;
   waiting.erase(waiting.iterator_to(transmit));
   --transmit.peer->waiting;
 }

@@ -80,7 +80,6 @@ void PostedReceives::Unindex(Receive& receive) {
 UnexpectedMessages::Index& UnexpectedMessages::UpToDateIndex(Shape shape) {
   auto index = std::ranges::find(indexes_, shape, &Index::shape);
   if (index == indexes_.end()) {
-    if (indexes_.size() == kMaxMessageIndexes) indexes_.erase(indexes_.begin());
     index = indexes_.insert(indexes_.end(), Index{shape});
   } else if (index->entries > 4 * count_) {
     *index = Index{shape};
@@ -100,7 +99,9 @@ UnexpectedMessages::Index& UnexpectedMessages::UpToDateIndex(Shape shape) {
 }
 
 Packet* UnexpectedMessages::Search(const Pattern& pattern) {
-  if (count_ <= kFewMessages) {
+  if (count_ <= kFewMessages ||
+      (indexes_.size() == kMaxMessageIndexes &&
+       std::ranges::count(indexes_, Shape::Of(pattern), &Index::shape) == 0)) {
     return FindIf(
         [&](const Packet& each) { return pattern.Matches(each.header); });
   }

@@ -2,7 +2,7 @@
 //
 // Most programs match near the head of a queue, so that is tried first. Entries
 // that are passed over are indexed by tag and source, one index for each shape
-// of pattern in use, which keeps the cost flat however long the queue is.
+// of pattern in use. So the cost grows with the shapes, and not with the queue.
 #ifndef SIM_ENGINE_MATCHER_H_
 #define SIM_ENGINE_MATCHER_H_
 
@@ -89,6 +89,7 @@ class PostedReceives {
 class UnexpectedMessages {
  public:
   const List<Packet>& messages() const { return messages_; }
+  List<Packet>& messages() { return messages_; }
 
   size_t count() const { return count_; }
 

@@ -5,7 +5,6 @@
 
 #include <sys/uio.h>
 
-#include <algorithm>
 #include <array>
 #include <boost/intrusive/list.hpp>
 #include <cstddef>
@@ -28,6 +27,9 @@ template <typename T, typename Tag = void>
 using List =
     boost::intrusive::list<T, boost::intrusive::base_hook<Hook<Tag>>,
                            boost::intrusive::constant_time_size<false>>;
+template <typename T, typename Tag = void>
+using CountedList =
+    boost::intrusive::list<T, boost::intrusive::base_hook<Hook<Tag>>>;
 
 struct Pooled {
   uint64_t handle() const { return uint64_t{loan.generation} << 32 | index; }

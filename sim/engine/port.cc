@@ -5,9 +5,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
-#include "sim/engine/connection.h"
-
 namespace fisim::engine {
 namespace {
 

@@ -18,7 +18,6 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
-#include "absl/functional/function_ref.h"
 #include "sim/api/endpoint.h"
 #include "sim/engine/address_table.h"
 #include "sim/engine/records.h"
@@ -154,7 +153,7 @@ class Port final : public wire::Listener {
   RegionTable* const regions;
   AddressTable* av = nullptr;
   // The transmits that have not started, in the order of posting.
-  List<Transmit, Waiting> waiting;
+  CountedList<Transmit, Waiting> waiting;
   // The receives whose cancellation takes effect at the next progress call.
   std::vector<uint64_t> late_cancels;
 

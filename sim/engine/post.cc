@@ -1,7 +1,5 @@
 #include "sim/engine/post.h"
 
-#include <algorithm>
-
 #include "sim/engine/address_table.h"
 #include "sim/engine/atomics.h"
 #include "sim/engine/connection.h"

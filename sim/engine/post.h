@@ -3,10 +3,7 @@
 #ifndef SIM_ENGINE_POST_H_
 #define SIM_ENGINE_POST_H_
 
-#include <optional>
-
 #include "sim/api/operation.h"
-#include "sim/choice/faults.h"
 #include "sim/engine/context.h"
 #include "sim/engine/triggers.h"
 

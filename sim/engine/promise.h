@@ -3,7 +3,6 @@
 #define SIM_ENGINE_PROMISE_H_
 
 #include <cstdint>
-#include <cstring>
 
 #include "sim/api/abi.h"
 #include "sim/api/operation.h"
@@ -53,13 +52,6 @@ struct Outlet {
   bool last = true;  // A multi-receive buffer has no more entries to come.
 };
 
-constexpr api::Counted CountedAs(api::Kind kind) {
-  if (api::IsSend(kind)) return api::Counted::kSend;
-  if (api::IsReceive(kind)) return api::Counted::kRecv;
-  return (api::CapsFor(kind) & FI_READ) != 0 ? api::Counted::kRead
-                                             : api::Counted::kWrite;
-}
-
 inline CompletionQueue* QueueFor(const Promise& promise,
                                  const Context& context) {
   return api::IsReceive(promise.kind) ? context.rx_cq : context.tx_cq;
@@ -67,8 +59,9 @@ inline CompletionQueue* QueueFor(const Promise& promise,
 
 inline void Count(const Promise& promise, const Context& context,
                   api::Tally tally) {
-  Counter* counter =
-      promise.counted ? context.CounterFor(CountedAs(promise.kind)) : nullptr;
+  Counter* counter = promise.counted
+                         ? context.CounterFor(api::CountedAs(promise.kind))
+                         : nullptr;
   if (counter != nullptr) counter->Add(tally, 1);
   if (promise.work_counter != nullptr && promise.work_counter != counter) {
     promise.work_counter->Add(tally, 1);

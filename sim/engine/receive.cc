@@ -173,10 +173,16 @@ Receive* FindPosted(RxQueue& queue, Predicate wanted) {
   return nullptr;
 }
 
-Receive* OldestPosted(Context& context) {
-  return FindPosted(*context.rx, [&](const Receive& each) {
-    return each.promise.context == &context;
+// Those of one kind are in the order of posting.
+std::vector<Receive*> PostedBy(Context& context) {
+  std::vector<Receive*> posted;
+  if (context.rx != &context.own_rx && !context.has_posted_shared)
+    return posted;
+  FindPosted(*context.rx, [&](Receive& each) {
+    if (each.promise.context == &context) posted.push_back(&each);
+    return false;
   });
+  return posted;
 }
 
 }  // namespace
@@ -190,6 +196,7 @@ void StartReceive(const Promise& promise, const api::Operation& operation,
                   wire::Location source) {
   Context& context = *promise.context;
   const Pattern pattern = PatternOf(context, operation, source);
+  context.has_posted_shared = context.rx != &context.own_rx;
   if ((operation.flags & (FI_PEEK | FI_CLAIM)) != 0) [[unlikely]] {
     if ((operation.flags & FI_PEEK) != 0)
       return Peek(promise, operation, pattern);
@@ -276,13 +283,13 @@ void CancelLate(Port& port) {
 }
 
 void FlushReceives(Context& context) {
-  while (Receive* receive = OldestPosted(context)) Cancel(*receive);
+  for (Receive* receive : PostedBy(context)) Cancel(*receive);
 }
 
 void DropReceives(Context& context) {
   if (context.port != nullptr) DropDeliveries(context);
-  if (context.rx != &context.own_rx) DropDeliveriesElsewhere(context);
-  while (Receive* receive = OldestPosted(context)) {
+  if (context.has_posted_shared) DropDeliveriesElsewhere(context);
+  for (Receive* receive : PostedBy(context)) {
     Unpost(*receive);
     context.world.receives.Return(*receive);
   }
@@ -291,9 +298,12 @@ void DropReceives(Context& context) {
     return each.receiver == &context;
   };
   for (RxQueue::Side& side : queue.sides) {
-    while (Packet* message = side.unexpected.FindIf(arrived_here)) {
-      side.unexpected.Remove(*message);
-      Release(context.world, *message);
+    List<Packet>& messages = side.unexpected.messages();
+    for (auto next = messages.begin(); next != messages.end();) {
+      Packet& message = *next++;
+      if (!arrived_here(message)) continue;
+      side.unexpected.Remove(message);
+      Release(context.world, message);
     }
   }
   std::erase_if(queue.claimed, [&](const auto& claim) {

@@ -67,7 +67,7 @@ struct Packet : Pooled, Hook<> {
 struct ByPeer;
 struct Waiting;
 
-// A send, RMA or atomic that did not finish within its call.
+// A send, RMA or atomic that is under way. An express send needs none.
 struct Transmit : Pooled, Hook<ByPeer>, Hook<Waiting> {
   Promise promise;
   Peer* peer;

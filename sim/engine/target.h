@@ -1,5 +1,5 @@
-// RMAs and atomics at their target, and the replies that targets give. Every
-// call needs a turn on the port.
+// RMAs and atomics at their target, and the replies that targets give. A call
+// needs a turn on the port, unless its reply is the last thing that is done.
 #ifndef SIM_ENGINE_TARGET_H_
 #define SIM_ENGINE_TARGET_H_
 

@@ -231,6 +231,7 @@ void Plan(Context& context, const api::Operation& operation, const Work* work,
   if (peer.waiting == 0 && !HeldBy(port, transmit))
     return Launch(port, transmit);
   transmit.started = false;
+  transmit.stage = Stage::kBehindEarlier;
   ++peer.waiting;
   port.waiting.push_back(transmit);
   port.RecheckWaiting();
@@ -260,7 +261,10 @@ void Doom(const Promise& promise, const api::Operation& operation, Peer& peer,
 bool StartWaiting(Port& port, bool step) {
   const uint64_t pass = port.world.NextPass();
   bool again = false;
-  for (auto next = port.waiting.begin(); next != port.waiting.end();) {
+  // Those to peers that a fence holds up. Once that is all, none can start.
+  size_t fenced_in = 0;
+  for (auto next = port.waiting.begin();
+       next != port.waiting.end() && fenced_in != port.waiting.size();) {
     Transmit& transmit = *next;
     Peer& peer = *transmit.peer;
     if (step && transmit.steps != 0) --transmit.steps;
@@ -271,8 +275,11 @@ bool StartWaiting(Port& port, bool step) {
     }
     if (held) {
       transmit.stage = *held;
-      if (!Suffers(transmit, Effect::kReorder))
-        peer.Block(pass, transmit.header.lanes);
+      if (!Suffers(transmit, Effect::kReorder)) {
+        const uint8_t fresh = transmit.header.lanes & ~peer.BlockedLanes(pass);
+        if ((fresh & wire::kBarrierLane) != 0) fenced_in += peer.waiting;
+        peer.Block(pass, fresh);
+      }
       ++next;
       continue;
     }

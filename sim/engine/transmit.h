@@ -1,5 +1,5 @@
 // Sends, RMAs and atomics at their initiator, from acceptance to completion.
-// Every call but DropTransmits needs a turn on the port.
+// Every call that may send a packet needs a turn on the port.
 #ifndef SIM_ENGINE_TRANSMIT_H_
 #define SIM_ENGINE_TRANSMIT_H_
 

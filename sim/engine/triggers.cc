@@ -47,8 +47,10 @@ api::Buffers StoredOperation::Store(const api::Buffers& buffers, bool data) {
 }
 
 void Triggers::Add(Work work) {
-  used_ = true;
   Counter& counter = *work.trigger;
+  counter.has_had_work = true;
+  if (work.counter != nullptr) work.counter->has_had_work = true;
+  if (work.context != nullptr) work.context->has_had_work = true;
   waiting_.emplace(std::pair(counter.id, work.threshold), std::move(work));
   OnThreshold(counter);
 }
@@ -102,15 +104,16 @@ void Triggers::Run() {
 }
 
 std::vector<Work> Triggers::RemoveIf(
-    absl::FunctionRef<bool(const Work&)> wanted) {
+    absl::FunctionRef<bool(const Work&)> wanted, size_t most) {
   std::vector<Work> removed;
   const auto take = [&](Work& work) {
-    if (!wanted(work)) return false;
+    if (removed.size() == most || !wanted(work)) return false;
     removed.push_back(std::move(work));
     return true;
   };
   due_.remove_if(take);
-  for (auto each = waiting_.begin(); each != waiting_.end();) {
+  for (auto each = waiting_.begin();
+       each != waiting_.end() && removed.size() != most;) {
     each = take(each->second) ? waiting_.erase(each) : std::next(each);
   }
   return removed;
@@ -126,7 +129,7 @@ bool Triggers::Cancel(absl::FunctionRef<bool(const Work&)> wanted) {
 }
 
 void Triggers::Forget(const Counter& counter) {
-  if (!used_) return;
+  if (!counter.has_had_work) return;
   Cancel([&](const Work& work) {
     return work.trigger == &counter || work.counter == &counter;
   });

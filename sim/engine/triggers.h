@@ -62,7 +62,8 @@ class Triggers {
 
   void Add(Work work);
   // Takes out the work that has not started and for which `wanted` is true.
-  std::vector<Work> RemoveIf(absl::FunctionRef<bool(const Work&)> wanted);
+  std::vector<Work> RemoveIf(absl::FunctionRef<bool(const Work&)> wanted,
+                             size_t most = SIZE_MAX);
   // The same, and ends it without a word. Returns whether there was any.
   bool Cancel(absl::FunctionRef<bool(const Work&)> wanted);
   // The counter is closing: nothing waits for it, or counts on it, any more.
@@ -82,7 +83,6 @@ class Triggers {
   // By counter and threshold.
   std::multimap<std::pair<api::ObjectId, uint64_t>, Work> waiting_;
   std::list<Work> due_;
-  bool used_ = false;
 };
 
 }  // namespace fisim::engine

@@ -13,9 +13,7 @@ namespace {
 constexpr int kInjectedErrno = 0x5117;
 
 bool Ends(const Pending& operation, uint64_t entry_flags, int error) {
-  return !api::IsReceive(api::KindOf(operation.call)) ||
-         (operation.flags & ~entry_flags & FI_MULTI_RECV) == 0 ||
-         error == FI_ECANCELED;
+  return api::IsLastEntry(operation.call, operation.flags, entry_flags, error);
 }
 
 }  // namespace

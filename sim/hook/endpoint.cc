@@ -3,7 +3,6 @@
 #include <rdma/fi_atomic.h>
 #include <rdma/fi_cm.h>
 
-#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -60,6 +59,7 @@ std::optional<choice::Fault> Endpoint::FaultFor(
                     faults.names_peers() ? LocalName(operation) : "");
   if (fault) {
     relay().recorder().Record({.type = trace::Event::kFault,
+                               .call = operation.call,
                                .object = id(),
                                .number = operation.id.number,
                                .tag = static_cast<uint64_t>(fault->rule)});
@@ -73,12 +73,8 @@ api::Cq* Endpoint::CqFor(api::Kind kind) const {
 
 void Endpoint::Fail(const api::Operation& operation, int error) {
   const uint64_t flags = api::CapsFor(operation.kind);
-  for (size_t i = 0; i < api::kCountedCount; ++i) {
-    api::Counter* counter = bindings().counters[i];
-    if (counter != nullptr &&
-        (api::FlagOf(static_cast<api::Counted>(i)) & flags) != 0) {
-      counter->Add(api::Tally::kErrors, 1);
-    }
+  if (api::Counter* counter = bindings().CounterFor(operation.kind)) {
+    counter->Add(api::Tally::kErrors, 1);
   }
   auto* cq = static_cast<Cq*>(CqFor(operation.kind));
   if (cq == nullptr) {

@@ -15,7 +15,7 @@ using ::testing::HasSubstr;
 
 auto Case(const std::string& name, CaseResult::Status status,
           const std::string& text = "", const std::string& faults = "") {
-  return FieldsAre(name, status, HasSubstr(text), _, _, faults, _, _);
+  return FieldsAre(name, status, HasSubstr(text), _, faults, _, _);
 }
 
 CaseResult Failed(const std::string& text) {

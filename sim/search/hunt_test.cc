@@ -227,7 +227,7 @@ TEST(Results, HoldAnyOutputAsText) {
                               "printed ?\xef\xbf\xbd\n")));
   EXPECT_THAT(ToJson(reports),
               HasSubstr(absl::StrCat("\"pin\": \"", kBugPin, "\"")));
-  EXPECT_THAT(ToTable(reports), HasSubstr("\ngni      passed            20\n"));
+  EXPECT_THAT(ToTable(reports), HasSubstr("\ngni      passed  20\n"));
 }
 
 // As the first release wrote it. Every later one must read it.

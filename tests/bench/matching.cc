@@ -80,6 +80,7 @@ void AddMatching() {
   Add("match_wildcard_700", AmongPosted(700, Match::kWildcard));
   Add("match_directed_700", AmongPosted(700, Match::kDirected));
   Add("unexpected_60", AmongUnexpected(60));
+  Add("unexpected_500", AmongUnexpected(500));
   for (const size_t count : {1000, 10000, 100000}) {
     const std::string suffix = std::to_string(count);
     AddFor("scale_posted_" + suffix, "sim", AmongPosted(count, Match::kExact));

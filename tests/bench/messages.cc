@@ -7,7 +7,8 @@
 namespace fisim::bench {
 namespace {
 
-Work Tagged(size_t bytes, size_t depth, const Needs& needs = {}) {
+Work Tagged(size_t bytes, size_t depth, Needs needs = {}) {
+  needs.mode = FI_CONTEXT2;
   return [=](benchmark::State& state, const std::string& provider) {
     Payloads payloads(bytes, depth);
     const Offer offer(provider, needs);

@@ -11,16 +11,17 @@
 namespace fisim::bench {
 
 inline void Send(const Port& from, const Port& to, const void* data,
-                 size_t bytes, uint64_t tag) {
+                 size_t bytes, uint64_t tag, void* context = nullptr) {
   Post(from, to, [&] {
-    return fi_tsend(from.ep, data, bytes, nullptr, to.address, tag, nullptr);
+    return fi_tsend(from.ep, data, bytes, nullptr, to.address, tag, context);
   });
 }
 
 inline void Receive(const Port& at, void* data, size_t bytes, uint64_t tag,
-                    uint64_t ignore = 0, fi_addr_t source = FI_ADDR_UNSPEC) {
+                    uint64_t ignore = 0, fi_addr_t source = FI_ADDR_UNSPEC,
+                    void* context = nullptr) {
   Post(at, at, [&] {
-    return fi_trecv(at.ep, data, bytes, nullptr, source, tag, ignore, nullptr);
+    return fi_trecv(at.ep, data, bytes, nullptr, source, tag, ignore, context);
   });
 }
 
@@ -28,10 +29,11 @@ inline void Receive(const Port& at, void* data, size_t bytes, uint64_t tag,
 inline void Transfer(const Port& from, const Port& to, Payloads& payloads,
                      size_t bytes, size_t depth) {
   for (size_t i = 0; i < depth; ++i) {
-    Receive(to, payloads.destination(i), bytes, i);
+    Receive(to, payloads.destination(i), bytes, i, 0, FI_ADDR_UNSPEC,
+            payloads.context(2 * i));
   }
   for (size_t i = 0; i < depth; ++i)
-    Send(from, to, payloads.Fresh(i), bytes, i);
+    Send(from, to, payloads.Fresh(i), bytes, i, payloads.context(2 * i + 1));
   Await(from, depth, to, depth);
   payloads.CheckEnds();
 }

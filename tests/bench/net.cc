@@ -24,6 +24,7 @@ void Patience::CheckTheClock() {
 Offer::Offer(const std::string& provider, const Needs& needs) : needs_(needs) {
   const decltype(info_) hints(fi_allocinfo(), fi_freeinfo);
   hints->caps = needs.caps;
+  hints->mode = needs.mode;
   hints->ep_attr->type = needs.type;
   hints->tx_attr->size = needs.queue_size;
   hints->rx_attr->size = needs.queue_size;

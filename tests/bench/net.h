@@ -44,6 +44,7 @@ class Patience {
 
 struct Needs {
   uint64_t caps = FI_TAGGED;
+  uint64_t mode = 0;
   fi_ep_type type = FI_EP_RDM;
   fi_threading threading = FI_THREAD_DOMAIN;
   size_t queue_size = 0;  // Of the transmit and receive queues; 0 for any.

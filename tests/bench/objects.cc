@@ -24,15 +24,11 @@ Work WholeCase(size_t ports) {
   };
 }
 
-// The same, timed for each endpoint, and with the memory that it takes.
+// The same, timed for each endpoint.
 Work Ring(size_t ports) {
   return [=](benchmark::State& state, const std::string& provider) {
     const Offer offer(provider, {});
-    while (Running(state, ports)) {
-      const Net net(offer, ports);
-      PassRound(net, ports);
-      state.counters["heap_bytes"] = HeapBytes();
-    }
+    while (Running(state, ports)) PassRound(Net(offer, ports), ports);
   };
 }
 
@@ -50,7 +46,6 @@ Work Addresses(size_t count) {
       Expect(fi_av_insert(net.av(), names.data(), count, addresses.data(), 0,
                           nullptr) == static_cast<int>(count),
              "fi_av_insert left some out");
-      state.counters["heap_bytes"] = HeapBytes();
     }
   };
 }

@@ -18,12 +18,14 @@ class Payloads {
   Payloads(size_t bytes, size_t count)
       : words_(bytes / sizeof(uint64_t)),
         sources_(words_ * count),
-        destinations_(words_ * count) {
+        destinations_(words_ * count),
+        contexts_(2 * count) {
     std::iota(sources_.begin(), sources_.end(), 1);
   }
 
   uint64_t* source(size_t i) { return &sources_[i * words_]; }
   uint64_t* destination(size_t i) { return &destinations_[i * words_]; }
+  fi_context2* context(size_t i) { return &contexts_[i]; }
 
   // Makes the source differ from all that went before.
   uint64_t* Fresh(size_t i) {
@@ -47,6 +49,7 @@ class Payloads {
   size_t words_;
   std::vector<uint64_t> sources_;
   std::vector<uint64_t> destinations_;
+  std::vector<fi_context2> contexts_;  // Two for each pair of buffers.
   uint64_t stamp_ = 0;
 };
 

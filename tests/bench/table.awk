@@ -1,4 +1,4 @@
-# Makes a Markdown table of lines "WORK COLUMN NANOSECONDS [HEAP_BYTES]". The
+# Makes a Markdown table of lines "WORK COLUMN NANOSECONDS [BYTES]". The
 # ratios are the fastest peer's time over sim's, so more is better.
 
 function duration(ns) {
@@ -36,8 +36,9 @@ END {
     also = ""
     if (best[work, "memcpy"] != "") also = "memcpy " duration(best[work, "memcpy"])
     if (best[work, "sim-seeded"] != "") also = "seeded " duration(best[work, "sim-seeded"])
+    if (best[work, "sim-context"] != "") also = "under FI_CONTEXT2 " duration(best[work, "sim-context"])
     if (best[work, "shm-hooked"] != "") also = "checker over shm " duration(best[work, "shm-hooked"])
-    if (work in heap) also = sprintf("heap %.1f MiB", heap[work] / 1048576)
+    if (work in heap) also = sprintf("%.1f MiB", heap[work] / 1048576)
     printf "| %s | %s | %s | %s | %s |\n", work, fastest, beside_peer(work, "sim"),
       beside_peer(work, "sim-unchecked"), also | "sort -V"
   }
