@@ -126,7 +126,7 @@ absl::StatusOr<Choices> ParsePin(absl::string_view pin) {
 absl::StatusOr<Choices> LoadPin(const std::string& pin_or_path) {
   constexpr size_t kMaxBytes = size_t{1} << 30;
   if (!absl::StartsWith(pin_or_path, "/")) return ParsePin(pin_or_path);
-  const absl::StatusOr<std::string> pin = ReadFile(pin_or_path, kMaxBytes);
+  const absl::StatusOr<std::string> pin = ReadTextFile(pin_or_path, kMaxBytes);
   if (!pin.ok()) return pin.status();
   return ParsePin(*pin);
 }

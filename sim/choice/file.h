@@ -13,6 +13,10 @@ namespace fisim::choice {
 
 absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes);
 
+// The same, but it stops at a NUL byte, and refuses the file.
+absl::StatusOr<std::string> ReadTextFile(const std::string& path,
+                                         size_t max_bytes);
+
 // A file that is already there is replaced only once the new one is whole.
 absl::Status WriteFile(const std::string& path, absl::string_view contents);
 

@@ -86,12 +86,7 @@ absl::StatusOr<Profile> LoadImpersonation(absl::string_view name) {
 
 absl::StatusOr<std::string> ReadTextFile(const std::string& path) {
   constexpr size_t kLargest = size_t{16} << 20;
-  absl::StatusOr<std::string> text = choice::ReadFile(path, kLargest);
-  if (text.ok() && absl::StrContains(*text, '\0')) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(path, " is binary or UTF-16; save it as UTF-8"));
-  }
-  return text;
+  return choice::ReadTextFile(path, kLargest);
 }
 
 }  // namespace fisim::profile

@@ -123,7 +123,7 @@ TEST(LoadProfile, RefusesWhatIsNoProfile) {
               HasSubstr("cannot read ./absent.toml: No such file"));
   EXPECT_THAT(LoadProfile("/").status().message(), HasSubstr("directory"));
   EXPECT_THAT(LoadProfile("/dev/zero").status().message(),
-              HasSubstr("limit of"));
+              HasSubstr("is binary"));
 }
 
 TEST(LoadImpersonation, NeedsACoreProvidersName) {
