@@ -85,7 +85,7 @@ class Parser {
     statement_.line = first.key_place.line;
     statement_.column = first.key_place.column;
     statement_.text = absl::StrJoin(words_, " ", [](auto* out, const Word& w) {
-      absl::StrAppend(out, w.key, w.key.empty() ? "" : "=", w.value);
+      absl::StrAppend(out, w.key, w.key.empty() ? "" : "=", AsWord(w.value));
     });
     if (!first.key.empty() || !ReadAction()) {
       return Mistake(
@@ -367,7 +367,7 @@ absl::StatusOr<ScriptSource> FindScript(absl::string_view script_or_path) {
   if (!like_a_path && access(given.c_str(), F_OK) != 0) {
     return ScriptSource{.text = std::move(given)};
   }
-  absl::StatusOr<std::string> text = ReadFile(given, kMaxScriptBytes);
+  absl::StatusOr<std::string> text = ReadTextFile(given, kMaxScriptBytes);
   if (!text.ok()) return text.status();
   if (text->empty()) return absl::InvalidArgumentError(given + " is empty");
   return ScriptSource{.text = *std::move(text), .path = std::move(given)};

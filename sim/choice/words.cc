@@ -6,6 +6,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 
 namespace fisim::choice {
@@ -18,6 +19,8 @@ constexpr size_t kMaxWordBytes = 65536;
 
 size_t BlankBytes(absl::string_view text) {
   if (absl::StartsWith(text, kNoBreakSpace)) return kNoBreakSpace.size();
+  // Scripts are joined, so one's byte order mark may stand anywhere.
+  if (absl::StartsWith(text, kByteOrderMark)) return kByteOrderMark.size();
   return !text.empty() && absl::StrContains(" \t\f", text[0]) ? 1 : 0;
 }
 
@@ -32,6 +35,17 @@ std::string Quoted(absl::string_view text) {
   constexpr size_t kShown = 60;
   return absl::StrCat("'", absl::CHexEscape(text.substr(0, kShown)),
                       text.size() > kShown ? "...'" : "'");
+}
+
+std::string AsWord(absl::string_view text) {
+  bool plain =
+      text.find_first_of(";=#\"'") == text.npos && !absl::EndsWith(text, ",");
+  for (size_t i = 0; plain && i < text.size(); ++i) {
+    plain = BlankBytes(text.substr(i)) == 0;
+  }
+  if (plain) return std::string(text);
+  return absl::StrCat("\"", absl::StrReplaceAll(text, {{"\"", R"("'"'")"}}),
+                      "\"");
 }
 
 WordReader::WordReader(absl::string_view script)

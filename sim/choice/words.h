@@ -31,6 +31,9 @@ absl::Status Mistake(Place place, absl::string_view message);
 // `text` in quotes, shortened and with odd bytes escaped.
 std::string Quoted(absl::string_view text);
 
+// `text` as a script spells it in one word: in quotes, if it needs them.
+std::string AsWord(absl::string_view text);
+
 class WordReader {
  public:
   // `script` must outlive the reader.
