@@ -1,6 +1,8 @@
 #include "sim/profile/field.h"
 
 #include <algorithm>
+#include <locale>
+#include <utility>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
@@ -24,6 +26,16 @@ absl::Status IsNot(const Value& value, absl::string_view expected) {
   return absl::InvalidArgumentError(
       absl::StrCat(std::holds_alternative<Words>(value) ? "the list " : "",
                    Quoted(value), " is not ", expected));
+}
+
+bool IsUtf8(absl::string_view text) {
+  using Decoder = std::codecvt<char32_t, char8_t, std::mbstate_t>;
+  const auto* bytes = reinterpret_cast<const char8_t*>(text.data());
+  std::mbstate_t state{};
+  return std::cmp_equal(
+      std::use_facet<Decoder>(std::locale::classic())
+          .length(state, bytes, bytes + text.size(), text.size()),
+      text.size());
 }
 
 bool IsEdit(absl::string_view word) {
@@ -55,8 +67,11 @@ absl::StatusOr<bool> ReadBool(const Value& value) {
 }
 
 absl::StatusOr<std::string> ReadText(const Value& value) {
-  if (const auto* text = std::get_if<std::string>(&value)) return *text;
-  return IsNot(value, "a string");
+  const auto* text = std::get_if<std::string>(&value);
+  if (text == nullptr) return IsNot(value, "a string");
+  // A profile file can hold nothing else.
+  if (!IsUtf8(*text)) return IsNot(value, "UTF-8 text");
+  return *text;
 }
 
 Value WriteNumber(uint64_t number) {

@@ -53,7 +53,7 @@ Field Interfaces() {
       [](const std::string& name) { return name; },
       [](const std::string& name) -> absl::StatusOr<std::string> {
         if (name.empty()) return absl::InvalidArgumentError("a name is empty");
-        return name;
+        return ReadText(name);
       });
 }
 

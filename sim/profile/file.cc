@@ -16,6 +16,8 @@ namespace {
 
 constexpr std::string_view kExtends = "extends";
 constexpr std::string_view kObserved = "observed";
+// toml++ bounds the depth of values, but overflows the stack on a.a.a.a...
+constexpr int kMostDots = 2000;
 
 struct Entry {
   std::string key;
@@ -120,6 +122,11 @@ std::string WriteFields(const Profile& profile, const Profile* base) {
 absl::StatusOr<Profile> ParseProfile(
     absl::string_view text, absl::string_view origin, absl::string_view name,
     absl::FunctionRef<absl::StatusOr<Profile>(absl::string_view)> load) {
+  if (std::ranges::count(text, '.') > kMostDots) {
+    return ErrorAt(origin, 1,
+                   absl::StrCat("a profile may have at most ", kMostDots,
+                                " dots, since those nest its keys"));
+  }
   toml::table root;
   try {
     root = toml::parse(std::string_view(text.data(), text.size()));
