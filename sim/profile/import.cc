@@ -25,6 +25,8 @@ namespace {
 constexpr char kProvider[] = "fi_fabric_attr.prov_name";
 constexpr char kFabric[] = "fi_fabric_attr.name";
 constexpr char kType[] = "fi_ep_attr.type";
+// Of notes or providers. Only text that fi_info never wrote comes near it.
+constexpr size_t kLongestList = 100;
 
 std::string TextOf(const InfoEntry& entry, const std::string& key) {
   const auto found = entry.find(key);
@@ -39,7 +41,9 @@ size_t FirstLine(const InfoEntry& entry) {
 
 template <typename T>
 void AddOnce(std::vector<T>& items, const T& item) {
-  if (!absl::c_linear_search(items, item)) items.push_back(item);
+  if (items.size() < kLongestList && !absl::c_linear_search(items, item)) {
+    items.push_back(item);
+  }
 }
 
 std::string BaseFor(const InfoEntry& entry) {

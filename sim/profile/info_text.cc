@@ -31,9 +31,8 @@ bool IsSection(absl::string_view key) {
          key == "nic" || key == "nic_fid" || key == "fid_nic";
 }
 
-bool IsOpenList(const InfoValue* value) {
-  return value != nullptr && absl::StartsWith(value->text, "[") &&
-         !absl::StrContains(value->text, ']');
+bool IsOpenList(absl::string_view text) {
+  return absl::StartsWith(text, "[") && !absl::StrContains(text, ']');
 }
 
 }  // namespace
@@ -46,7 +45,7 @@ std::vector<InfoEntry> ParseInfoText(absl::string_view text) {
                                  {"\r", "\n"}});
   std::vector<InfoEntry> entries;
   std::string section;
-  InfoValue* last = nullptr;
+  std::string* open_list = nullptr;
   size_t number = 0;
   // Indentation does not survive pasting, so only the order of lines counts.
   for (const absl::string_view raw : absl::StrSplit(plain, '\n')) {
@@ -55,13 +54,15 @@ std::vector<InfoEntry> ParseInfoText(absl::string_view text) {
     const size_t colon = line.find(':');
     const absl::string_view key = line.substr(0, colon);
     if (colon == absl::string_view::npos || !IsKey(key)) {
-      if (IsOpenList(last)) {
-        const bool closes = line.empty() && absl::StrContains(raw, ']');
-        absl::StrAppend(&last->text, " ", closes ? "]" : line);
+      if (open_list != nullptr) {
+        const absl::string_view more =
+            line.empty() && absl::StrContains(raw, ']') ? "]" : line;
+        absl::StrAppend(open_list, " ", more);
+        if (absl::StrContains(more, ']')) open_list = nullptr;
       }
       continue;
     }
-    last = nullptr;
+    open_list = nullptr;
     const bool past_domain = section != "fi_tx_attr" &&
                              section != "fi_rx_attr" &&
                              section != "fi_domain_attr" && !section.empty();
@@ -72,10 +73,12 @@ std::vector<InfoEntry> ParseInfoText(absl::string_view text) {
     if (IsSection(key)) {
       section = std::string(key);
     } else if (key != "fi_info") {
-      last = &entries.back()[section.empty() ? std::string(key)
-                                             : absl::StrCat(section, ".", key)];
-      *last = {std::string(absl::StripAsciiWhitespace(line.substr(colon + 1))),
+      InfoValue& value =
+          entries.back()[section.empty() ? std::string(key)
+                                         : absl::StrCat(section, ".", key)];
+      value = {std::string(absl::StripAsciiWhitespace(line.substr(colon + 1))),
                number};
+      if (IsOpenList(value.text)) open_list = &value.text;
     }
   }
   // Prose may have colons too.
