@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
@@ -33,6 +35,11 @@ bool IsPlace(const std::string& pattern, const CallSite& frame) {
          Matches(pattern + ".*", frame.library);
 }
 
+std::string Shown(absl::string_view text) {
+  constexpr size_t kLongest = 60;
+  return absl::CHexEscape(text.substr(0, kLongest));
+}
+
 std::string Trimmed(absl::string_view text) {
   return std::string(absl::StripAsciiWhitespace(text));
 }
@@ -46,7 +53,7 @@ absl::Status CheckRuleExists(absl::string_view pattern) {
     ids.emplace_back(rule.id);
   }
   return absl::InvalidArgumentError(
-      absl::StrCat("there is no rule \"", pattern, "\"; did you mean \"",
+      absl::StrCat("there is no rule \"", Shown(pattern), "\"; did you mean \"",
                    profile::Nearest(pattern, ids), "\"?"));
 }
 
@@ -60,13 +67,17 @@ absl::Status Suppressions::Parse(absl::string_view entries, bool may_name_files,
       const std::pair<absl::string_view, absl::string_view> parts =
           absl::StrSplit(entry, absl::MaxSplits('@', 1));
       Entry added{Trimmed(parts.first), Trimmed(parts.second)};
+      if (added.place.empty() && absl::StrContains(entry, '@')) {
+        return absl::InvalidArgumentError(absl::StrCat(
+            "\"", Shown(Trimmed(entry)), "\" names no place after its @"));
+      }
       if (!added.rule.empty() || !may_name_files) {
         absl::Status status = CheckRuleExists(added.rule);
         if (!status.ok()) return status;
         parsed.push_back(std::move(added));
         continue;
       }
-      const auto text = choice::ReadFile(added.place, kMaxFileBytes);
+      const auto text = choice::ReadTextFile(added.place, kMaxFileBytes);
       if (!text.ok()) return text.status();
       if (absl::Status status = Parse(*text, false, parsed); !status.ok()) {
         return absl::InvalidArgumentError(

@@ -70,7 +70,7 @@ std::pair<absl::string_view, absl::string_view> SplitWord(
 bool ParseLine(absl::string_view line, Recording& recording,
                std::vector<std::string>*& steps) {
   const auto [key, rest] = SplitWord(line);
-  if (key == "-" && steps != nullptr) {
+  if (key == "-" && steps != nullptr && !rest.empty()) {
     steps->emplace_back(rest);
     return true;
   }
@@ -213,7 +213,8 @@ absl::StatusOr<Recording> ParseRecording(absl::string_view text) {
 }
 
 absl::StatusOr<Recording> LoadRecording(const std::string& path) {
-  const absl::StatusOr<std::string> text = choice::ReadFile(path, kMaxBytes);
+  const absl::StatusOr<std::string> text =
+      choice::ReadTextFile(path, kMaxBytes);
   if (!text.ok()) return text.status();
   absl::StatusOr<Recording> recording = ParseRecording(*text);
   if (recording.ok()) return recording;

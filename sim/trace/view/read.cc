@@ -29,9 +29,9 @@ absl::Status NotATrace() {
 }
 
 absl::Status CheckHeader(const json& line) {
-  if (!line.is_object() || line.value("type", json()) != "fisim-trace") {
-    return NotATrace();
-  }
+  // A copy of a deeply nested value would overflow the stack.
+  const auto type = line.find("type");
+  if (type == line.end() || *type != "fisim-trace") return NotATrace();
   const int version = line.at("version");
   if (version <= kFormatVersion) return absl::OkStatus();
   return absl::InvalidArgumentError(absl::StrCat(
@@ -120,6 +120,9 @@ absl::StatusOr<Trace> ReadTrace(std::istream& in) {
 absl::StatusOr<Trace> ReadTrace(const std::string& path) {
   std::error_code error;
   const uintmax_t bytes = std::filesystem::file_size(path, error);
+  if (error == std::errc::not_supported) {
+    return absl::InvalidArgumentError("a trace must be a regular file");
+  }
   if (error) return absl::NotFoundError(error.message());
   if (bytes > kMaxBytesRead) {
     return absl::InvalidArgumentError(absl::StrCat(
