@@ -1,4 +1,7 @@
 package_group(
     name = "simulator",
-    packages = ["//sim/..."],
+    packages = [
+        "//sim/...",
+        "//tests/fuzz",
+    ],
 )

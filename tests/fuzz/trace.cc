@@ -1,0 +1,34 @@
+// Traces: any that is read can be drawn, and its pictures hold valid JSON.
+
+#include <nlohmann/json.hpp>
+#include <sstream>
+#include <string>
+
+#include "sim/trace/view/page.h"
+#include "sim/trace/view/perfetto.h"
+#include "sim/trace/view/read.h"
+#include "tests/fuzz/fuzz.h"
+
+namespace fisim::fuzz {
+
+bool Try(absl::string_view text) {
+  std::istringstream in{std::string(text)};
+  absl::StatusOr<trace::Trace> read = trace::ReadTrace(in);
+  if (!read.ok()) return false;
+  const trace::Timeline timeline = trace::MakeTimeline(*std::move(read));
+
+  std::ostringstream events;
+  trace::WritePerfetto(timeline, events);
+  Require(nlohmann::json::accept(events.str()), "Perfetto gets JSON",
+          events.str());
+
+  std::ostringstream page;
+  trace::WritePage(timeline, "input", page);
+  const std::string html = page.str();
+  const size_t begin = html.find('{', html.find(R"(<script id="data")"));
+  const std::string data = html.substr(begin, html.find('<', begin) - begin);
+  Require(nlohmann::json::accept(data), "the page gets JSON", data);
+  return true;
+}
+
+}  // namespace fisim::fuzz
