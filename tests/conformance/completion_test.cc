@@ -5,11 +5,15 @@
 #include <cstring>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "tests/conformance/harness.h"
 
 namespace fisim::conformance {
 namespace {
+
+// FI_ORDER_STRICT, which later headers deprecate.
+constexpr uint64_t kOrderStrict = 0x1ff;
 
 // Reads two entries of one format into an array, and checks that the provider
 // writes nothing behind them.
@@ -219,6 +223,90 @@ CONFORMANCE_TEST(Source, SourceErrGivesAStrangersAddress) {
                   EXPECT_EQ(got.len, got.err_data.size());
                   endpoint.Send(endpoint.Insert(got.err_data), "welcome");
                 });
+}
+
+// Each backlog is longer than the last, and starts where that one ended.
+CONFORMANCE_TEST(Cq, LosesNothingAsItsBacklogGrows) {
+  OwnProfile(fabric);
+  Solo(fabric, [](Rank& self) {
+    Endpoint& endpoint = self.Open(Needs{.depth = 512}.Options());
+    const fi_addr_t itself = endpoint.Insert(endpoint.Address());
+    char byte = 0;
+    for (const int backlog : {3, 10, 30, 100, 300}) {
+      std::set<void*> pending;
+      for (int i = 0; i < backlog; ++i) {
+        void* context = *pending.insert(endpoint.NewContext()).first;
+        while (fi_recv(endpoint.ep(), nullptr, 0, nullptr, FI_ADDR_UNSPEC,
+                       context) == -FI_EAGAIN) {
+        }
+        while (fi_inject(endpoint.ep(), &byte, 0, itself) == -FI_EAGAIN) {
+          fi_cq_read(endpoint.tx_cq(), nullptr, 0);
+        }
+      }
+      while (!pending.empty()) {
+        ASSERT_EQ(pending.erase(endpoint.AwaitRx().context), 1);
+      }
+    }
+  });
+}
+
+// The first is too long to be sent at once, so the second ends before it.
+std::vector<void*> SendLongThenShort(Side& me) {
+  return {me->PostSend(me.peer, Pattern(101)), me->PostSend(me.peer, "short")};
+}
+
+CONFORMANCE_TEST(Cq, StrictOrderHoldsAShortSendBehindALongOne) {
+  OwnProfile(fabric).eager_limit = 100;
+  pair(
+      {.order = FI_ORDER_SAS,
+       .hints =
+           [](fi_info& hints) { hints.tx_attr->comp_order = kOrderStrict; }},
+      [](Side& me) {
+        const std::vector<void*> sends = SendLongThenShort(me);
+        me.ExpectQuiet();
+        me.Barrier();
+        for (void* send : sends) EXPECT_EQ(me->AwaitTx().context, send);
+      },
+      [](Side& me) {
+        me.Barrier();
+        EXPECT_EQ(me->Recv().len, 101);
+        EXPECT_EQ(me->Recv().bytes, "short");
+      });
+}
+
+CONFORMANCE_TEST(Cq, StrictOrderHoldsAShortReceiveBehindALongOne) {
+  OwnProfile(fabric).eager_limit = 100;
+  pair(
+      {.order = FI_ORDER_SAS,
+       .hints =
+           [](fi_info& hints) { hints.rx_attr->comp_order = kOrderStrict; }},
+      [](Side& me) {
+        me.Barrier();
+        for (void* send : SendLongThenShort(me)) me.Finish(send);
+      },
+      [](Side& me) {
+        void* receives[] = {me->PostRecv(), me->PostRecv()};
+        me.Barrier();
+        for (void* each : receives) EXPECT_EQ(me->AwaitRx().context, each);
+      });
+}
+
+// fi_endpoint(3): it waits until all earlier operations have completed.
+CONFORMANCE_TEST(Level, AFenceWaitsForASendThatIsNotYetMatched) {
+  OwnProfile(fabric).eager_limit = 100;
+  pair(
+      {.caps = FI_TAGGED | FI_FENCE},
+      [](Side& me) {
+        void* first = me->PostSend(me.peer, Pattern(101), {.tag = 1});
+        me->Send(me.peer, "fenced", {.tag = 2, .flags = FI_FENCE});
+        me.Finish(first);
+      },
+      [](Side& me) {
+        void* fenced = me->PostRecv({.tag = 2});
+        me.ExpectQuiet();
+        EXPECT_EQ(me->Recv({.tag = 1}).len, 101);
+        EXPECT_EQ(me.Finish(fenced).bytes, "fenced");
+      });
 }
 
 }  // namespace

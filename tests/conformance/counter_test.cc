@@ -141,6 +141,21 @@ CONFORMANCE_TEST(Counter, AFailureCountsAsAnError) {
       });
 }
 
+CONFORMANCE_TEST(Counter, AFailureCountsEvenIfItGivesNoEntry) {
+  OwnProfile(fabric).silent_operations_report_errors = false;
+  fabric.Inject("fail inject");
+  pair(
+      {.inject_size = 1, .counted = {FI_SEND}},
+      [](Side& me) {
+        EXPECT_EQ(me->Post([&] { return fi_inject(me.ep, "x", 1, me.peer); }),
+                  0);
+        me.ExpectQuiet();
+        EXPECT_EQ(fi_cntr_readerr(me.counters[FI_SEND]), 1);
+        EXPECT_EQ(fi_cntr_read(me.counters[FI_SEND]), 0);
+      },
+      [](Side&) {});
+}
+
 // A send whose buffer and descriptions outlive it.
 struct Note {
   Note(Side& me, absl::string_view text, void* context)

@@ -325,5 +325,38 @@ CONFORMANCE_TEST(Mode, AProvidersKeyComesOnlyWithEnabling) {
   });
 }
 
+CONFORMANCE_TEST(Mode, ARegionServesOnlyTheEndpointThatItIsBoundTo) {
+  OwnProfile(fabric).mr_mode = FI_MR_ENDPOINT;
+  fabric.ExpectFinding("mr-not-enabled");
+  Solo(fabric, [](Rank& self) {
+    const Needs needs = {.caps = FI_RMA};
+    const Domain domain(self, needs);
+    const Owned<fid_av> av = domain.OpenAv();
+    const Owned<fid_cq> cq = domain.OpenCq();
+    const Owned<fid_ep> bound = domain.OpenEndpoint(*av, *cq);
+    const Owned<fid_ep> other = domain.OpenEndpoint(*av, *cq);
+    ASSERT_EQ(fi_enable(bound.get()), 0);
+    ASSERT_EQ(fi_enable(other.get()), 0);
+    char memory = '-';
+    const auto region = Own<fid_mr>(self, "fi_mr_reg", [&](fid_mr** out) {
+      return fi_mr_reg(domain.domain.get(), &memory, 1, FI_REMOTE_WRITE, 0, 77,
+                       0, out, nullptr);
+    });
+    ASSERT_EQ(fi_mr_bind(region.get(), &bound->fid, 0), 0);
+    ASSERT_EQ(fi_mr_enable(region.get()), 0);
+
+    Endpoint& writer = self.Open(needs.Options());
+    const auto hook =
+        self.WhileWaiting([&] { fi_cq_read(cq.get(), nullptr, 0); });
+    const auto write_through = [&](fid_ep& target, const char* text) {
+      const RemoteBuffer to = {writer.Insert(NameOf(target.fid)), 0, 77, 1};
+      return writer.Await(writer.PostWrite(to, text)).error;
+    };
+    EXPECT_EQ(write_through(*bound, "a"), 0);
+    EXPECT_EQ(write_through(*other, "b"), FI_EACCES);
+    EXPECT_EQ(memory, 'a');
+  });
+}
+
 }  // namespace
 }  // namespace fisim::conformance

@@ -302,6 +302,27 @@ CONFORMANCE_TEST(MultiRecv, TakesMessagesThatCameFirst) {
   MultiReceive(pair, true);
 }
 
+// A seed may pad messages, which would blur the boundary.
+CONFORMANCE_TEST(MultiRecv, ABufferStaysWhileItHasJustTheLeastRoom) {
+  OwnProfile(fabric);
+  fabric.UseSeed(std::nullopt);
+  pair(
+      {.caps = FI_MSG | FI_MULTI_RECV, .before_enable = SetLeastRoom},
+      [](Side& me) {
+        me->Send(me.peer, Pattern(kMessageSize));
+        me->Send(me.peer, "x");
+      },
+      [](Side& me) {
+        iovec iov = {me->NewBuffer(2 * kMessageSize).data(), 2 * kMessageSize};
+        me.Start([&](void* context) {
+          const fi_msg msg = {&iov, nullptr, 1, FI_ADDR_UNSPEC, context};
+          return fi_recvmsg(me.ep, &msg, FI_MULTI_RECV | FI_COMPLETION);
+        });
+        ASSERT_EQ(me->AwaitRx().flags & FI_MULTI_RECV, 0);
+        EXPECT_TRUE(HasFlags(me->AwaitRx().flags, FI_MULTI_RECV));
+      });
+}
+
 CONFORMANCE_TEST(MultiRecv, TheLeastRoomReadsBack) {
   Solo(fabric, [](Rank& self) {
     Endpoint& endpoint = self.Open(

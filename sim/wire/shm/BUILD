@@ -47,9 +47,11 @@ fisim_test(
         "job_fixture.h",
         "membership_test.cc",
         "shared_job_test.cc",
+        "wire_test.cc",
     ],
     deps = [
         ":job",
         ":roster",
+        "//sim/wire",
     ],
 )
