@@ -69,10 +69,7 @@ fisim_library(
     # It needs Clang, so //... leaves it out. tests/fuzz/run builds it.
     fisim_binary(
         name = name + "_fuzzer",
-        linkopts = [
-            "-fsanitize=fuzzer",
-            "-fuse-ld=bfd",  # gold warns of each of the sanitizer's symbols.
-        ],
+        linkopts = ["-fsanitize=fuzzer"],
         tags = ["manual"],
         deps = [
             name,
