@@ -114,6 +114,7 @@ fisim_library(
         ":names",
         "//include:headers",
         "//sim/choice:file",
+        "@fisim_system//:json",
         "@fisim_system//:toml",
     ],
     # The plugin exports the functions of fisim/profile.h without calling each.

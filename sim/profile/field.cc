@@ -1,8 +1,7 @@
 #include "sim/profile/field.h"
 
 #include <algorithm>
-#include <locale>
-#include <utility>
+#include <nlohmann/json.hpp>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
@@ -28,14 +27,13 @@ absl::Status IsNot(const Value& value, absl::string_view expected) {
                    Quoted(value), " is not ", expected));
 }
 
-bool IsUtf8(absl::string_view text) {
-  using Decoder = std::codecvt<char32_t, char8_t, std::mbstate_t>;
-  const auto* bytes = reinterpret_cast<const char8_t*>(text.data());
-  std::mbstate_t state{};
-  return std::cmp_equal(
-      std::use_facet<Decoder>(std::locale::classic())
-          .length(state, bytes, bytes + text.size(), text.size()),
-      text.size());
+bool IsUtf8(const std::string& text) {
+  try {
+    nlohmann::json(text).dump();
+    return true;
+  } catch (const nlohmann::json::type_error&) {
+    return false;
+  }
 }
 
 bool IsEdit(absl::string_view word) {
