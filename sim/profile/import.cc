@@ -142,7 +142,8 @@ void ReadOffer(Reader& entry, Profile& profile) {
   // fi_info does not ask for the capabilities that come only on request.
   const uint64_t caps = ReadCaps(entry);
   profile.caps_on_request &= ~caps;
-  profile.caps = caps | (profile.caps & profile.caps_on_request);
+  profile.caps =
+      WithImpliedDirections(caps | (profile.caps & profile.caps_on_request));
 
   const uint64_t mode =
       entry.Bits("mode", kModeNames, kSimulatedModes | kModeLocalMr);
