@@ -115,6 +115,7 @@ fisim_library(
         "//include:headers",
         "//sim/choice:file",
         "//sim/util:text",
+        "@fisim_system//:json",
         "@fisim_system//:toml",
     ],
     # The plugin exports the functions of fisim/profile.h without calling each.

@@ -1,6 +1,7 @@
 #include "sim/profile/field.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
@@ -25,6 +26,15 @@ absl::Status IsNot(const Value& value, absl::string_view expected) {
   return absl::InvalidArgumentError(
       absl::StrCat(std::holds_alternative<Words>(value) ? "the list " : "",
                    Quoted(value), " is not ", expected));
+}
+
+bool IsUtf8(const std::string& text) {
+  try {
+    nlohmann::json(text).dump();
+    return true;
+  } catch (const nlohmann::json::type_error&) {
+    return false;
+  }
 }
 
 bool IsEdit(absl::string_view word) {
@@ -56,8 +66,11 @@ absl::StatusOr<bool> ReadBool(const Value& value) {
 }
 
 absl::StatusOr<std::string> ReadText(const Value& value) {
-  if (const auto* text = std::get_if<std::string>(&value)) return *text;
-  return IsNot(value, "a string");
+  const auto* text = std::get_if<std::string>(&value);
+  if (text == nullptr) return IsNot(value, "a string");
+  // A profile file can hold nothing else.
+  if (!IsUtf8(*text)) return IsNot(value, "UTF-8 text");
+  return *text;
 }
 
 Value WriteNumber(uint64_t number) {
