@@ -96,6 +96,7 @@ class Worker {
         slot.in_flight = false;
       }
     }
+    bool idle = true;
     for (fid_cq* cq : {endpoint_.tx_cq(), endpoint_.rx_cq()}) {
       std::array<fi_cq_tagged_entry, kWindow> entries;
       const ssize_t count = fi_cq_read(cq, entries.data(), entries.size());
@@ -105,7 +106,10 @@ class Worker {
       if (count == -FI_EAVAIL && fi_cq_readerr(cq, &error, 0) == 1) {
         End(error.op_context, error.flags, false);
       }
+      idle = idle && count == -FI_EAGAIN;
     }
+    // With fewer cores than threads, the peer may be waiting for this core.
+    if (idle) std::this_thread::yield();
   }
 
   Endpoint& endpoint_;
