@@ -192,6 +192,7 @@ fisim_test(
         ":json",
         ":optimized",
         ":rig",
+        ":site",
         ":stand_in",
     ],
 )

@@ -1,7 +1,10 @@
+#include <dlfcn.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <csignal>
+#include <cstdlib>
+#include <filesystem>
 #include <fstream>
 #include <string>
 #include <vector>
@@ -10,6 +13,7 @@
 #include "absl/strings/str_format.h"
 #include "sim/check/json.h"
 #include "sim/check/print.h"
+#include "sim/check/site.h"
 #include "sim/check/testing/rig.h"
 
 namespace fisim::check {
@@ -91,6 +95,31 @@ TEST(Finding, NamesTheCallerThroughInlinedWrappers) {
   EXPECT_THAT(ToString(rig.checker().findings()[0].at),
               ContainsRegex(absl::StrCat("^optimized.cc:", line,
                                          " in [a-z:]*InjectTooMuch$")));
+}
+
+int LineOfCaller(fid*) {
+  [[maybe_unused]] volatile char padding[16384] = {};
+  const api::Caller caller{__builtin_return_address(0),
+                           *static_cast<void**>(__builtin_frame_address(0))};
+  return FramesAt(Resolve(caller)).front().line;
+}
+
+TEST(Site, IsTheWrappersCallerFromUnderLargeFrames) {
+  fi_ops ops{.close = LineOfCaller};
+  fid object{.ops = &ops};
+  EXPECT_EQ(fi_close(&object), __LINE__);
+}
+
+TEST(Site, InAStrippedLibraryStartsNoDebuginfodClient) {
+  const std::string cache = ::testing::TempDir() + "/debuginfod";
+  setenv("DEBUGINFOD_CACHE_PATH", cache.c_str(), /*replace=*/1);
+  setenv("DEBUGINFOD_URLS", ("file://" + cache).c_str(), /*replace=*/1);
+  // No other case asks about this library.
+  const auto* code = static_cast<char*>(dlsym(RTLD_DEFAULT, "dwfl_begin"));
+  EXPECT_EQ(FramesAt(code + 1).back().function, "dwfl_begin");
+  EXPECT_FALSE(std::filesystem::exists(cache));
+  unsetenv("DEBUGINFOD_URLS");
+  unsetenv("DEBUGINFOD_CACHE_PATH");
 }
 
 TEST(Finding, NamesEachHolderOfAnObject) {

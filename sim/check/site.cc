@@ -149,6 +149,24 @@ int FindElf(Dwfl_Module* module, void** data, const char* name, Dwarf_Addr base,
       path, elf);
 }
 
+// Only in local files. When libdw's standard search finds none, it starts a
+// debuginfod client, and with it curl and OpenSSL, inside the program's call.
+int FindDebugInfo(Dwfl_Module* module, void** data, const char* name,
+                  Dwarf_Addr base, const char* path, const char* link,
+                  GElf_Word checksum, char** found) {
+  const std::filesystem::path directory =
+      std::filesystem::path(OrEmpty(path)).parent_path();
+  const auto holds_link = [link](const std::filesystem::path& place) {
+    std::error_code unreadable;
+    return link != nullptr && std::filesystem::exists(place / link, unreadable);
+  };
+  const bool linked = holds_link(directory) ||
+                      holds_link(directory / ".debug") ||
+                      holds_link("/usr/lib/debug" / directory.relative_path());
+  return (linked ? dwfl_standard_find_debuginfo : dwfl_build_id_find_debuginfo)(
+      module, data, name, base, path, link, checksum, found);
+}
+
 // One for the process, since a search meets the same places on every seed.
 class Symbolizer {
  public:
@@ -181,7 +199,7 @@ class Symbolizer {
  private:
   Dwfl_Module* ModuleAt(Dwarf_Addr address) {
     static constexpr Dwfl_Callbacks kCallbacks = {
-        .find_elf = FindElf, .find_debuginfo = dwfl_standard_find_debuginfo};
+        .find_elf = FindElf, .find_debuginfo = FindDebugInfo};
     if (session_ == nullptr) session_ = dwfl_begin(&kCallbacks);
     if (session_ == nullptr) return nullptr;
     // Libraries come and go. Those that are still there keep what was read.
@@ -230,14 +248,20 @@ std::vector<void*> Stack() {
   return stack;
 }
 
-// A call that one of the test kit's helpers is still making is its caller's.
-const void* PastHelpers(const void* return_address) {
-  if (return_address == nullptr || !InHelper(return_address))
+// The first frame from `return_address` outwards that is not `skipped`, if that
+// call is still being made.
+const void* Past(bool (*skipped)(const void*), const void* return_address) {
+  if (return_address == nullptr || !skipped(return_address))
     return return_address;
   const std::vector<void*> stack = Stack();
   const auto caller = std::find_if_not(std::ranges::find(stack, return_address),
-                                       stack.end(), InHelper);
+                                       stack.end(), skipped);
   return caller != stack.end() ? *caller : return_address;
+}
+
+// A call that one of the test kit's helpers is still making is its caller's.
+const void* PastHelpers(const void* return_address) {
+  return Past(InHelper, return_address);
 }
 
 }  // namespace
@@ -265,7 +289,9 @@ const void* Resolve(Site site) {
 [[gnu::no_sanitize_address]] const void* Resolve(api::Caller caller) {
   while (InWrapper(caller.return_address)) {
     const api::Caller outer = Outer(caller);
-    if (outer.return_address == nullptr) break;
+    // Out of Outer's reach, as when a sanitizer pads the frames between.
+    if (outer.return_address == nullptr)
+      return PastHelpers(Past(InWrapper, caller.return_address));
     caller = outer;
   }
   return PastHelpers(caller.return_address);
