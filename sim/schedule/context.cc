@@ -18,20 +18,17 @@ class Baton final : public Context {
         thread_(StartNativeThread(Run, this)) {}
 
   ~Baton() override {
-    if (main_ == nullptr) return;
-    if (!ended_) {
-      // The thread stays, and so LeakSanitizer still sees what it points to.
-      abandoned_ = true;
+    if (main_ == nullptr || abandoned_) return;
+    if (ended_) {
       baton_.Open();
-      parked_.Pass();
-      MarkUnjoinable(thread_);
-    } else if (!disowned_) {
       FISIM_NATIVE(pthread_join)(thread_, nullptr);
+    } else {
+      Abandon();
     }
   }
 
   pthread_t thread() const override { return thread_; }
-  void Disown() override { disowned_ = true; }
+  void Disown() override { Abandon(); }
   pid_t carrier() const override { return carrier_; }
 
   void SwitchTo(Context& next) override {
@@ -46,8 +43,17 @@ class Baton final : public Context {
     self.carrier_ = ThisThreadId();
     auto& next = static_cast<Baton&>(self.main_(self.argument_));
     self.ended_ = true;
-    next.baton_.Open();
+    self.SwitchTo(next);
     return nullptr;
+  }
+
+  // The thread stays. LeakSanitizer then still sees what it points to, and
+  // ThreadSanitizer does not mind that nobody joins it.
+  void Abandon() {
+    abandoned_ = true;
+    baton_.Open();
+    parked_.Pass();
+    MarkUnjoinable(thread_);
   }
 
   void AwaitBaton() {
@@ -63,7 +69,6 @@ class Baton final : public Context {
   pid_t carrier_ = 0;
   bool ended_ = false;
   bool abandoned_ = false;
-  bool disowned_ = false;
 };
 
 }  // namespace

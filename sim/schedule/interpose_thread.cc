@@ -99,7 +99,12 @@ FISIM_INTERPOSER int pthread_detach(pthread_t thread) noexcept {
 // The routine may reach a scheduling point, and libc would make a second task
 // wait for it out of the scheduler's sight.
 FISIM_INTERPOSER int pthread_once(pthread_once_t* once, void (*routine)()) {
-  if (this_task == nullptr) return FISIM_NATIVE(pthread_once)(once, routine);
+  // A sanitizer's malloc may call this through the unwinder, so the run-time
+  // libraries' calls must allocate nothing.
+  if (this_task == nullptr ||
+      OwnerOf(__builtin_return_address(0)) == Owner::kRuntime) {
+    return FISIM_NATIVE(pthread_once)(once, routine);
+  }
   Scheduler& scheduler = *CurrentScheduler();
   auto& under_way = scheduler.onces_under_way();
   while (under_way.contains(once)) {

@@ -15,6 +15,7 @@
 #include <mutex>
 #include <span>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
 #include "absl/strings/string_view.h"
@@ -66,18 +67,17 @@ int RecordLibrary(dl_phdr_info* library, size_t, void*) {
   return 0;
 }
 
-struct Unjoinable {
-  NativeMutex mutex;
-  absl::flat_hash_set<pthread_t> threads;
-};
+constinit NativeMutex unjoinable_mutex;
 
-Unjoinable& TheUnjoinable() {
-  static Unjoinable* const instance = [] {
+// With the mutex held: ThreadSanitizer cannot see a static's guard in this
+// code.
+absl::flat_hash_set<pthread_t>& Unjoinable() {
+  static auto* const threads = [] {
     // A forked child hands out the same handles to new threads.
-    pthread_atfork(nullptr, nullptr, [] { TheUnjoinable().threads.clear(); });
-    return new Unjoinable;
+    pthread_atfork(nullptr, nullptr, [] { Unjoinable().clear(); });
+    return new absl::flat_hash_set<pthread_t>;
   }();
-  return *instance;
+  return *threads;
 }
 
 }  // namespace
@@ -86,6 +86,13 @@ Unjoinable& TheUnjoinable() {
 // yet: hence no string function, nor a loop that a compiler would turn into
 // one.
 void* FindNative(const char* name) {
+  // A lookup that fails allocates its message. A sanitizer may then unwind the
+  // stack, and the unwinder calls interposers.
+  static constinit thread_local volatile bool finding = false;
+  if (finding) return dlsym(RTLD_NEXT, name);
+  finding = true;
+  const absl::Cleanup end = [] { finding = false; };
+
   static constexpr char kPrefix[] = "__interceptor_";
   volatile char intercepted[64];
   size_t length = 0;
@@ -195,15 +202,13 @@ std::atomic<int>& ForeignThreads() {
 }
 
 void MarkUnjoinable(pthread_t thread) {
-  Unjoinable& unjoinable = TheUnjoinable();
-  const std::lock_guard lock(unjoinable.mutex);
-  unjoinable.threads.insert(thread);
+  const std::lock_guard lock(unjoinable_mutex);
+  Unjoinable().insert(thread);
 }
 
 bool IsUnjoinable(pthread_t thread) {
-  Unjoinable& unjoinable = TheUnjoinable();
-  const std::lock_guard lock(unjoinable.mutex);
-  return unjoinable.threads.contains(thread);
+  const std::lock_guard lock(unjoinable_mutex);
+  return Unjoinable().contains(thread);
 }
 
 }  // namespace fisim::schedule

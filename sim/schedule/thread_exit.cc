@@ -6,6 +6,10 @@
 
 #include "sim/schedule/native.h"
 
+// Null unless LeakSanitizer is linked in.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+extern "C" __attribute__((weak)) void __lsan_ignore_object(const void* object);
+
 namespace fisim::schedule {
 namespace {
 
@@ -54,7 +58,11 @@ void ThreadExit::Run() {
 
 void ThreadExit::Forget() {
   objects_.clear();
-  for (const pthread_key_t key : keys_) TakeValue(key);
+  for (const pthread_key_t key : keys_) {
+    // What a crash leaves undestroyed is not the program's leak.
+    const void* value = TakeValue(key);
+    if (__lsan_ignore_object != nullptr) __lsan_ignore_object(value);
+  }
   keys_.clear();
 }
 
