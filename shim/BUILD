@@ -71,7 +71,22 @@ fisim_library(
 fisim_test(
     name = "shim_test",
     size = "medium",
-    srcs = glob(["*_test.cc"]),
+    srcs = glob(
+        ["*_test.cc"],
+        exclude = ["leak_test.cc"],
+    ),
+    deps = [":shim"],
+)
+
+# As a user's sanitized test on an unsanitized kit. It brings its own sanitizer,
+# which cannot be linked beside ThreadSanitizer.
+fisim_test(
+    name = "leak_test",
+    srcs = ["leak_test.cc"],
+    # What people set to see a leak's stack through libfabric.
+    env = {"ASAN_OPTIONS": "fast_unwind_on_malloc=0"},
+    linkopts = ["-fsanitize=address"],
+    tags = ["no-sanitizers"],
     deps = [":shim"],
 )
 

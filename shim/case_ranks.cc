@@ -209,21 +209,24 @@ void Case::Conclude(const schedule::Ending& ending) {
 }
 
 void Case::ReleaseRanks() {
-  if (simulation_ != nullptr) {
+  const bool simulated = simulation_ != nullptr;
+  if (simulated) {
     if (!trial_.quiet || !judge_.outcome().passed()) {
       result_.choices = simulation_->Choices();
     }
     // It frees the objects that are still open, before their buffers go.
     simulation_.reset();
-    return;
   }
-  // A real provider may go on writing to the buffers of an open endpoint.
   static auto* const never_freed = new std::vector<std::unique_ptr<RankState>>;
   for (Seat& seat : seats_) {
     for (auto& rank : seat.incarnations) {
-      if (runner_->WasInterrupted(seat.id)) {
+      // A utility provider's objects cannot be closed once those under them
+      // have gone, and LeakSanitizer must still find them. A real provider may
+      // go on writing to the buffers of an open endpoint.
+      if (simulated ? rank->HoldsUtilityObjects()
+                    : runner_->WasInterrupted(seat.id)) {
         never_freed->push_back(std::move(rank));
-      } else {
+      } else if (!simulated) {
         rank->DiscardEndpoints();
       }
     }

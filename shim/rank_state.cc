@@ -1,10 +1,12 @@
 #include "shim/rank_state.h"
 
+#include <algorithm>
 #include <mutex>
 #include <optional>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "shim/endpoint_state.h"
 
@@ -96,6 +98,15 @@ void RankState::CloseEndpoints() {
 
 void RankState::DiscardEndpoints() {
   for (const auto& endpoint : endpoints_) endpoint->CloseObjects();
+}
+
+bool RankState::HoldsUtilityObjects() const {
+  return std::ranges::any_of(endpoints_, [](const auto& endpoint) {
+    return endpoint->fabric != nullptr &&
+           absl::StrContains(
+               absl::NullSafeStringView(endpoint->info->fabric_attr->prov_name),
+               ';');
+  });
 }
 
 }  // namespace fisim::shim

@@ -55,6 +55,8 @@ class RankState {
   void CloseEndpoints();
   // The same once the rank has stopped, with errors ignored.
   void DiscardEndpoints();
+  // Whether objects of a utility provider, such as ofi_rxm, are still open.
+  bool HoldsUtilityObjects() const;
 
  private:
   struct Hook {

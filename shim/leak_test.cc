@@ -1,0 +1,61 @@
+// A rank that is stopped where it is leaves nothing for LeakSanitizer to
+// report.
+#include <sanitizer/lsan_interface.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "fisim/testing.h"
+
+namespace fisim {
+namespace {
+
+// Waits for ever, with memory that only its stack and its thread point to.
+void HoldMemory(Rank& self) {
+  SCOPED_TRACE("GoogleTest keeps this under a pthread key");
+  thread_local std::string of_the_thread(100, 't');
+  const auto of_the_stack = std::make_unique<std::string>(of_the_thread);
+  Endpoint& endpoint = self.Open();
+  self.Publish("holding");
+  endpoint.Recv();
+}
+
+TEST(LeakSanitizer, FindsNothingAfterACrash) {
+  const Outcome outcome = RunCase([](Fabric& fabric) {
+    fabric.Rank("victim", HoldMemory);
+    fabric.Rank("killer", [](Rank& self) {
+      self.Fetch("victim", "holding");
+      self.fabric().Inject("crash victim");
+    });
+  });
+  EXPECT_TRUE(outcome.passed()) << outcome;
+  EXPECT_EQ(__lsan_do_recoverable_leak_check(), 0);
+}
+
+TEST(LeakSanitizer, FindsNothingAfterAHang) {
+  const Outcome outcome =
+      RunCase([](Fabric& fabric) { fabric.Rank("waiter", HoldMemory); });
+  EXPECT_TRUE(outcome.hung()) << outcome;
+  EXPECT_EQ(__lsan_do_recoverable_leak_check(), 0);
+}
+
+TEST(LeakSanitizer, FindsNothingOfAUtilityProviderAfterAHang) {
+  const Outcome outcome = RunCase([](Fabric& fabric) {
+    fabric.Rank("waiter", [](Rank& self) {
+      Endpoint& endpoint = self.Open({.hints = [](fi_info& hints) {
+        std::free(
+            std::exchange(hints.fabric_attr->prov_name, strdup("sim;ofi_rxm")));
+      }});
+      endpoint.Expose("region", 8);
+      endpoint.Recv();
+    });
+  });
+  EXPECT_TRUE(outcome.hung()) << outcome;
+  EXPECT_EQ(__lsan_do_recoverable_leak_check(), 0);
+}
+
+}  // namespace
+}  // namespace fisim
