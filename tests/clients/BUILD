@@ -6,10 +6,14 @@ sh_library(
     deps = ["//tests:harness"],
 )
 
+# The system's programs have no sanitizer, so they cannot load a plugin with one.
 sh_test(
     name = "utilities_test",
     srcs = ["utilities_test.sh"],
-    tags = ["block-network"],
+    tags = [
+        "block-network",
+        "no-sanitizers",
+    ],
     deps = [":utilities"],
 )
 

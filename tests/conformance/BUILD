@@ -3,6 +3,8 @@ load(":variant.bzl", "REAL_PROVIDERS", "variant_test")
 
 package(default_testonly = True)
 
+exports_files(["provider.supp"])
+
 fisim_library(
     name = "harness",
     srcs = ["harness.cc"],
@@ -40,6 +42,9 @@ fisim_binary(
 # The variants that demand one mode each bring their own profile.
 _ANY_PROFILE = "-*/Mode*"
 
+# libfabric's sockets never frees an endpoint's alias, or deferred work.
+_LEAKY = {"sockets": {"LSAN_OPTIONS": "detect_leaks=0"}}
+
 variant_test(
     name = "sim_test",
     program = ":conformance",
@@ -49,7 +54,10 @@ variant_test(
     variant_test(
         name = name + "_test",
         cases = _ANY_PROFILE,
-        env = {"FI_SIM_REAL_PROVIDER": provider},
+        env = dict(
+            _LEAKY.get(name, {}),
+            FI_SIM_REAL_PROVIDER = provider,
+        ),
         program = ":conformance",
     )
     for name, provider in REAL_PROVIDERS.items()

@@ -14,9 +14,13 @@ printed_the_table
 
 # As on a host whose C library is older than the bundle's.
 echo 'glibc 99' >'some where/lib/system/version'
+# LeakSanitizer takes the loader's own memory for leaks when the loader is run as
+# the program, as it is here.
+export LSAN_OPTIONS=detect_leaks=0
 run 0 "$bin/fi_sim" rerun --provider 'tcp;ofi_rxm' sim.json
 printed '^1 not reproduced$'
 run 0 "$bin/cases" --gtest_filter=Rerun.Passes --gtest_output=xml:passed.xml
+unset LSAN_OPTIONS
 
 run 0 "$fi_sim" rerun --provider tcp passed.xml
 printed 'No case failed'

@@ -187,6 +187,9 @@ std::filesystem::path JobDirectory() {
 }
 
 TEST(SoakDeathTest, NoOperationOutlivesAKilledPeerAndNothingIsLeftBehind) {
+#ifdef __SANITIZE_THREAD__
+  GTEST_SKIP() << "ThreadSanitizer cannot start a thread in a forked child";
+#endif
   // A process of its own, which runs this test from the start again.
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   setenv("FI_SIM_JOB", absl::StrCat("soak", getpid()).c_str(), /*replace=*/0);
