@@ -188,6 +188,7 @@ fisim_test(
         ":json",
         ":optimized",
         ":rig",
+        ":site",
     ],
 )
 

@@ -43,14 +43,20 @@ std::vector<void*> Stack() {
   return stack;
 }
 
-// A call that one of the test kit's helpers is still making is its caller's.
-const void* PastHelpers(const void* return_address) {
-  if (return_address == nullptr || !InHelper(return_address))
+// The first frame from `return_address` outwards that is not `skipped`, if that
+// call is still being made.
+const void* Past(bool (*skipped)(const void*), const void* return_address) {
+  if (return_address == nullptr || !skipped(return_address))
     return return_address;
   const std::vector<void*> stack = Stack();
   const auto caller = std::find_if_not(std::ranges::find(stack, return_address),
-                                       stack.end(), InHelper);
+                                       stack.end(), skipped);
   return caller != stack.end() ? *caller : return_address;
+}
+
+// A call that one of the test kit's helpers is still making is its caller's.
+const void* PastHelpers(const void* return_address) {
+  return Past(InHelper, return_address);
 }
 
 }  // namespace
@@ -68,7 +74,9 @@ const void* Resolve(Site site) {
 [[gnu::no_sanitize_address]] const void* Resolve(api::Caller caller) {
   while (InWrapper(caller.return_address)) {
     const api::Caller outer = Outer(caller);
-    if (outer.return_address == nullptr) break;
+    // Out of Outer's reach, as when a sanitizer pads the frames between.
+    if (outer.return_address == nullptr)
+      return PastHelpers(Past(InWrapper, caller.return_address));
     caller = outer;
   }
   return PastHelpers(caller.return_address);

@@ -124,6 +124,24 @@ int FindElf(Dwfl_Module* module, void** data, const char* name, Dwarf_Addr base,
       path, elf);
 }
 
+// Only in local files. When libdw's standard search finds none, it starts a
+// debuginfod client, and with it curl and OpenSSL, inside the program's call.
+int FindDebugInfo(Dwfl_Module* module, void** data, const char* name,
+                  Dwarf_Addr base, const char* path, const char* link,
+                  GElf_Word checksum, char** found) {
+  const std::filesystem::path directory =
+      std::filesystem::path(OrEmpty(path)).parent_path();
+  const auto holds_link = [link](const std::filesystem::path& place) {
+    std::error_code unreadable;
+    return link != nullptr && std::filesystem::exists(place / link, unreadable);
+  };
+  const bool linked = holds_link(directory) ||
+                      holds_link(directory / ".debug") ||
+                      holds_link("/usr/lib/debug" / directory.relative_path());
+  return (linked ? dwfl_standard_find_debuginfo : dwfl_build_id_find_debuginfo)(
+      module, data, name, base, path, link, checksum, found);
+}
+
 // One for the process, since a search meets the same places on every seed.
 class Symbolizer {
  public:
@@ -156,7 +174,7 @@ class Symbolizer {
  private:
   Dwfl_Module* ModuleAt(Dwarf_Addr address) {
     static constexpr Dwfl_Callbacks kCallbacks = {
-        .find_elf = FindElf, .find_debuginfo = dwfl_standard_find_debuginfo};
+        .find_elf = FindElf, .find_debuginfo = FindDebugInfo};
     if (session_ == nullptr) session_ = dwfl_begin(&kCallbacks);
     if (session_ == nullptr) return nullptr;
     // Libraries come and go. Those that are still there keep what was read.
