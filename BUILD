@@ -43,7 +43,7 @@ filegroup(
     visibility = ["//release:__pkg__"],
 )
 
-exports_files(glob(["docs/*.md"]))
+exports_files(glob(["docs/*.md"]) + ["examples/c/hello.c"])
 
 filegroup(
     name = "manual",

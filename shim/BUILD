@@ -75,7 +75,10 @@ fisim_test(
     size = "medium",
     srcs = glob(
         ["*_test.cc"],
-        exclude = ["allocator_test.cc", "leak_test.cc"],
+        exclude = [
+            "allocator_test.cc",
+            "leak_test.cc",
+        ],
     ),
     deps = [":shim"],
 )

@@ -82,8 +82,8 @@ fisim_library(
     deps = [
         ":finding",
         ":rule",
-        "//sim/choice:file",
         "//sim/profile:names",
+        "//sim/util:file",
     ],
 )
 

@@ -13,8 +13,8 @@
 #include "absl/strings/strip.h"
 #include "sim/check/rule.h"
 #include "sim/check/words.h"
-#include "sim/choice/file.h"
 #include "sim/profile/names.h"
+#include "sim/util/file.h"
 
 namespace fisim::check {
 namespace {
@@ -77,7 +77,7 @@ absl::Status Suppressions::Parse(absl::string_view entries, bool may_name_files,
         parsed.push_back(std::move(added));
         continue;
       }
-      const auto text = choice::ReadTextFile(added.place, kMaxFileBytes);
+      const auto text = util::ReadTextFile(added.place, kMaxFileBytes);
       if (!text.ok()) return text.status();
       if (absl::Status status = Parse(*text, false, parsed); !status.ok()) {
         return absl::InvalidArgumentError(

@@ -29,8 +29,8 @@ fisim_library(
     ],
     hot = False,
     deps = [
-        ":file",
         "//sim/api:call",
+        "//sim/util:file",
         "@fisim_system//:absl",
     ],
 )
@@ -39,14 +39,6 @@ fisim_library(
     name = "order",
     srcs = ["order.cc"],
     hdrs = ["order.h"],
-    deps = ["@fisim_system//:absl"],
-)
-
-fisim_library(
-    name = "file",
-    srcs = ["file.cc"],
-    hdrs = ["file.h"],
-    hot = False,
     deps = ["@fisim_system//:absl"],
 )
 
@@ -65,9 +57,9 @@ fisim_library(
     ],
     hot = False,
     deps = [
-        ":file",
         "//include:headers",
         "//sim/api:call",
+        "//sim/util:file",
         "//sim/util:text",
     ],
 )

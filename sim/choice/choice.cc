@@ -14,7 +14,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "absl/strings/substitute.h"
-#include "sim/choice/file.h"
+#include "sim/util/file.h"
 
 namespace fisim::choice {
 namespace {
@@ -126,7 +126,8 @@ absl::StatusOr<Choices> ParsePin(absl::string_view pin) {
 absl::StatusOr<Choices> LoadPin(const std::string& pin_or_path) {
   constexpr size_t kMaxBytes = size_t{1} << 30;
   if (!absl::StartsWith(pin_or_path, "/")) return ParsePin(pin_or_path);
-  const absl::StatusOr<std::string> pin = ReadTextFile(pin_or_path, kMaxBytes);
+  const absl::StatusOr<std::string> pin =
+      util::ReadTextFile(pin_or_path, kMaxBytes);
   if (!pin.ok()) return pin.status();
   return ParsePin(*pin);
 }

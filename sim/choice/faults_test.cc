@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "sim/choice/file.h"
+#include "sim/util/file.h"
 
 namespace fisim::choice {
 namespace {
@@ -233,10 +233,10 @@ TEST_F(FaultsTest, NamesThePlaceOfAMistakeAndAddsNothing) {
 
 TEST_F(FaultsTest, ReadsAFileAsPeopleSaveIt) {
   const std::string path = testing::TempDir() + "/my faults";
-  ASSERT_TRUE(WriteFile(path,
-                        "\xef\xbb\xbf# lossy\r\n\r\n\tDROP  Nth = 2 \r\n"
-                        "fail\xc2\xa0"
-                        "from=\"client\" nth=3")
+  ASSERT_TRUE(util::WriteFile(path,
+                              "\xef\xbb\xbf# lossy\r\n\r\n\tDROP  Nth = 2 \r\n"
+                              "fail\xc2\xa0"
+                              "from=\"client\" nth=3")
                   .ok());
   ASSERT_EQ(faults_.Load(path, next_.now), absl::OkStatus());
   EXPECT_EQ(Fired(4), ".12.");

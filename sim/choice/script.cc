@@ -13,9 +13,9 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "sim/choice/file.h"
 #include "sim/choice/values.h"
 #include "sim/choice/words.h"
+#include "sim/util/file.h"
 
 namespace fisim::choice {
 namespace {
@@ -367,7 +367,7 @@ absl::StatusOr<ScriptSource> FindScript(absl::string_view script_or_path) {
   if (!like_a_path && access(given.c_str(), F_OK) != 0) {
     return ScriptSource{.text = std::move(given)};
   }
-  absl::StatusOr<std::string> text = ReadTextFile(given, kMaxScriptBytes);
+  absl::StatusOr<std::string> text = util::ReadTextFile(given, kMaxScriptBytes);
   if (!text.ok()) return text.status();
   if (text->empty()) return absl::InvalidArgumentError(given + " is empty");
   return ScriptSource{.text = *std::move(text), .path = std::move(given)};

@@ -55,10 +55,10 @@ fisim_library(
     deps = [
         ":command",
         "//sim/check:json",
-        "//sim/choice:file",
         "//sim/launch:program",
         "//sim/run:inquiry",
         "//sim/run:settings",
+        "//sim/util:file",
     ],
 )
 
@@ -68,8 +68,8 @@ fisim_library(
     hot = False,
     deps = [
         ":command",
-        "//sim/choice:file",
         "//sim/trace/view",
+        "//sim/util:file",
     ],
 )
 
@@ -126,6 +126,14 @@ cc_binary(
     deps = ["//include:headers"],
 )
 
+fisim_binary(
+    name = "hello",
+    testonly = True,
+    srcs = ["//:examples/c/hello.c"],
+    hot = False,
+    deps = ["@fisim_system//:libfabric"],
+)
+
 sh_test(
     name = "run_test",
     size = "medium",
@@ -134,6 +142,7 @@ sh_test(
     data = [
         ":fi_sim",
         ":gather",
+        ":hello",
     ],
     deps = ["//tests:harness"],
 )

@@ -3,6 +3,7 @@
 source tests/harness.sh
 fi_sim=$(realpath sim/cli/fi_sim)
 gather=$(realpath sim/cli/gather)
+hello=$(realpath sim/cli/hello)
 cd "$scratch" || exit
 mkdir tmp
 export TMPDIR=$PWD/tmp TEST_UNDECLARED_OUTPUTS_DIR=$PWD
@@ -150,6 +151,11 @@ search_passes() {
 }
 
 # Timing alone would hardly give the same order twice.
+replay_of_a_send_to_oneself() {
+  run 0 --record self.rec -- "$hello"
+  run 0 --replay self.rec -- "$hello"
+}
+
 replay() {
   run 0 --seed 3 --record order.rec -- "$gather"
   mv out recorded
@@ -174,7 +180,7 @@ profiles() {
 for case in exit_codes bad_usage arguments_and_input_are_the_commands hangs \
   a_slow_start_is_no_hang a_bad_log_filter_starts_nothing status_finds_a_run \
   nothing_outlives_a_run faults faults_from_c search_finds_and_shrinks \
-  search_passes replay profiles; do
+  search_passes replay replay_of_a_send_to_oneself profiles; do
   check $case $case
 done
 finish

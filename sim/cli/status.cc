@@ -11,10 +11,10 @@
 #include "fisim/settings.h"
 #include "sim/check/hang_report.h"
 #include "sim/check/json.h"
-#include "sim/choice/file.h"
 #include "sim/cli/subcommands.h"
 #include "sim/launch/program.h"
 #include "sim/run/inquiry.h"
+#include "sim/util/file.h"
 
 namespace fisim::cli {
 namespace {
@@ -49,7 +49,7 @@ int ShowDirectory(const std::string& directory) {
   States states;
   bool whole = true;
   for (const std::string& path : paths) {
-    whole &= Add(path, choice::ReadFile(path, kMaxStateBytes), states);
+    whole &= Add(path, util::ReadFile(path, kMaxStateBytes), states);
   }
   if (states.empty()) {
     return Usage(absl::StrCat(directory,

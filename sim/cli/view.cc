@@ -6,12 +6,12 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "sim/choice/file.h"
 #include "sim/cli/subcommands.h"
 #include "sim/trace/view/page.h"
 #include "sim/trace/view/perfetto.h"
 #include "sim/trace/view/read.h"
 #include "sim/trace/view/timeline.h"
+#include "sim/util/file.h"
 
 namespace fisim::cli {
 namespace {
@@ -51,7 +51,7 @@ int View(const fs::path& input, const std::optional<std::string>& output,
     trace::WritePage(timeline, input.stem().string(), out);
   }
   if (path == "-") return std::cout.flush() ? kSuccess : kFailure;
-  const absl::Status written = choice::WriteFile(path, std::move(text).str());
+  const absl::Status written = util::WriteFile(path, std::move(text).str());
   if (!written.ok()) return Usage(written.message());
   std::cout << path << "\n";
   return kSuccess;

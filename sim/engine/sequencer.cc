@@ -1,6 +1,7 @@
 #include "sim/engine/sequencer.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -159,20 +160,20 @@ ssize_t Sequencer::Post(Context& context, const api::Operation& operation) {
     multi_buffers_[{operation.id.endpoint, operation.id.number}] =
         operation.local.iov[0];
   }
-  ssize_t result = engine::Post(context, operation, nullptr);
-  if (result == -FI_EAGAIN && following()) {
-    Await(endpoint, -1, [&] {
-      result = engine::Post(context, operation, nullptr);
-      return result != -FI_EAGAIN;
-    });
-  }
-  if (result == -FI_EAGAIN) {
-    Note(endpoint.name(), Step::kRefuse, kAnOperation);
-  } else {
+  ssize_t result = 0;
+  const auto post = [&] {
+    // What it sends to itself must be taken in after the post has been noted.
+    std::optional<Port::Turn> turn;
+    if (context.port != nullptr) turn.emplace(*context.port);
+    result = engine::Post(context, operation, nullptr);
+    if (result == -FI_EAGAIN) return false;
     refusing_.erase(endpoint.id());
     if (result == 0) listener_.OnOperation();
     Note(endpoint.name(), Step::kPost, what);
-  }
+    return true;
+  };
+  if (!post() && following()) Await(endpoint, -1, post);
+  if (result == -FI_EAGAIN) Note(endpoint.name(), Step::kRefuse, kAnOperation);
   return result;
 }
 

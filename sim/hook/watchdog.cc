@@ -18,7 +18,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "sim/check/json.h"
-#include "sim/choice/file.h"
+#include "sim/util/file.h"
 #include "sim/util/thread.h"
 
 namespace fisim::hook {
@@ -149,8 +149,7 @@ void Watchdog::Write(absl::string_view occasion) {
   }
   std::error_code shows_in_the_write;
   std::filesystem::create_directories(directory_, shows_in_the_write);
-  const absl::Status status =
-      choice::WriteFile(path_, check::StateToJson(state));
+  const absl::Status status = util::WriteFile(path_, check::StateToJson(state));
   absl::FPrintF(stderr, "fi_sim: %s: %s; %s\n", process_, occasion,
                 status.ok()
                     ? "see what is pending with: fi_sim status " + directory_

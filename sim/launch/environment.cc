@@ -5,10 +5,10 @@
 #include <utility>
 
 #include "absl/strings/match.h"
-#include "sim/choice/file.h"
 #include "sim/profile/load.h"
 #include "sim/run/settings.h"
 #include "sim/run/setup.h"
+#include "sim/util/file.h"
 
 namespace fisim::launch {
 namespace {
@@ -24,7 +24,7 @@ absl::Status MoveToFileIfLong(std::string& text, const std::string& path) {
   if (text.size() <= kLongestVariable && !absl::StrContains(text, '\n')) {
     return absl::OkStatus();
   }
-  return choice::WriteFile(path, std::exchange(text, path));
+  return util::WriteFile(path, std::exchange(text, path));
 }
 
 // The program's processes may start in other directories.

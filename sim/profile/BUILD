@@ -113,7 +113,7 @@ fisim_library(
         ":address",
         ":names",
         "//include:headers",
-        "//sim/choice:file",
+        "//sim/util:file",
         "//sim/util:text",
         "@fisim_system//:json",
         "@fisim_system//:toml",

@@ -8,9 +8,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "sim/choice/file.h"
 #include "sim/profile/file.h"
 #include "sim/profile/names.h"
+#include "sim/util/file.h"
 
 namespace fisim::profile {
 namespace {
@@ -86,7 +86,7 @@ absl::StatusOr<Profile> LoadImpersonation(absl::string_view name) {
 
 absl::StatusOr<std::string> ReadTextFile(const std::string& path) {
   constexpr size_t kLargest = size_t{16} << 20;
-  return choice::ReadTextFile(path, kLargest);
+  return util::ReadTextFile(path, kLargest);
 }
 
 }  // namespace fisim::profile

@@ -16,8 +16,8 @@ fisim_library(
     ],
     hot = False,
     deps = [
-        "//sim/choice:file",
         "//sim/launch:family",
+        "//sim/util:file",
         "//sim/util:text",
         "@fisim_system//:json",
         "@fisim_system//:xml",

@@ -11,7 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "sim/choice/file.h"
+#include "sim/util/file.h"
 
 namespace fisim::rerun {
 namespace {
@@ -151,7 +151,7 @@ std::string ProgramOfBazelResults(const fs::path& file) {
 }
 
 Results ReadFile(const fs::path& file) {
-  const absl::StatusOr<std::string> text = choice::ReadFile(file, kMaxBytes);
+  const absl::StatusOr<std::string> text = util::ReadFile(file, kMaxBytes);
   if (!text.ok()) return text.status();
   Results results = ParseResults(*text);
   if (!results.ok()) {

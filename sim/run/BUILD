@@ -24,9 +24,9 @@ fisim_library(
     srcs = ["journal.cc"],
     hdrs = ["journal.h"],
     deps = [
-        "//sim/choice:file",
         "//sim/choice:order",
         "//sim/choice:pin",
+        "//sim/util:file",
         "@fisim_system//:absl",
         "@fisim_system//:xxhash",
     ],

@@ -20,7 +20,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "sim/choice/file.h"
+#include "sim/util/file.h"
 
 namespace fisim::run {
 namespace {
@@ -195,7 +195,7 @@ void Journal::NoteStep(absl::string_view actor, absl::string_view step) {
 
 absl::StatusOr<std::optional<Orders>> Journal::OrdersToFollow() const {
   const absl::StatusOr<std::string> text =
-      choice::ReadFile(directory_ + kOrdersFile, SIZE_MAX);
+      util::ReadFile(directory_ + kOrdersFile, SIZE_MAX);
   if (absl::IsNotFound(text.status())) return std::nullopt;
   if (!text.ok()) return text.status();
   Journals all;
@@ -225,14 +225,14 @@ bool Journal::AnyDivergence() const {
 Journals ReadJournals(const std::string& directory) {
   Journals journals;
   for (const std::string& path : JournalPaths(directory)) {
-    std::string bytes = choice::ReadFile(path, kMaxBytes).value_or("");
+    std::string bytes = util::ReadFile(path, kMaxBytes).value_or("");
     if (bytes.size() < sizeof(Head)) continue;
     journals.operations += HeadOf(bytes.data()).operations;
     ReadLines(absl::string_view(bytes).substr(sizeof(Head)), journals);
   }
   journals.choices = choice::WithoutRepeats(std::move(journals.choices));
   journals.divergence =
-      choice::ReadFile(directory + kDivergenceFile, kMaxBytes).value_or("");
+      util::ReadFile(directory + kDivergenceFile, kMaxBytes).value_or("");
   return journals;
 }
 
@@ -255,7 +255,7 @@ absl::Status WriteOrdersToFollow(const std::string& directory,
       absl::StrAppend(&text, "step\t", name, "\t", step, "\n");
     }
   }
-  return choice::WriteFile(directory + kOrdersFile, text);
+  return util::WriteFile(directory + kOrdersFile, text);
 }
 
 }  // namespace fisim::run

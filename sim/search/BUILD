@@ -24,9 +24,9 @@ fisim_library(
     hot = False,
     deps = [
         ":trial",
-        "//sim/choice:file",
         "//sim/choice:script",
         "//sim/run:settings",
+        "//sim/util:file",
         "@fisim_system//:xxhash",
     ],
 )
@@ -59,7 +59,7 @@ fisim_library(
     deps = [
         ":recording",
         ":trial",
-        "//sim/choice:file",
+        "//sim/util:file",
         "//sim/util:text",
         "@fisim_system//:json",
     ],

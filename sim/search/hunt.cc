@@ -9,7 +9,6 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
-#include "sim/choice/file.h"
 #include "sim/search/child.h"
 #include "sim/search/fit.h"
 #include "sim/search/progress.h"
@@ -17,6 +16,7 @@
 #include "sim/search/self_check.h"
 #include "sim/search/shrink.h"
 #include "sim/search/sweep.h"
+#include "sim/util/file.h"
 
 namespace fisim::search {
 namespace {
@@ -263,8 +263,8 @@ class Hunter {
     }
     const absl::Status saved =
         path.ok()
-            ? choice::WriteFile(*path, FormatRecording(Record(
-                                           subject_.name, settings, result)))
+            ? util::WriteFile(*path, FormatRecording(Record(subject_.name,
+                                                            settings, result)))
             : path.status();
     if (saved.ok()) report_.recording = *path;
     if (saved.ok() || !result.failed()) return saved;

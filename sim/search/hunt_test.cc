@@ -11,12 +11,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "sim/choice/chooser.h"
-#include "sim/choice/file.h"
 #include "sim/run/settings.h"
 #include "sim/search/child.h"
 #include "sim/search/recording.h"
 #include "sim/search/results.h"
 #include "sim/search/shrink.h"
+#include "sim/util/file.h"
 
 namespace fisim::search {
 namespace {

@@ -15,8 +15,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "sim/choice/file.h"
 #include "sim/choice/script.h"
+#include "sim/util/file.h"
 
 namespace fisim::search {
 namespace {
@@ -216,8 +216,7 @@ absl::StatusOr<Recording> ParseRecording(absl::string_view text) {
 }
 
 absl::StatusOr<Recording> LoadRecording(const std::string& path) {
-  const absl::StatusOr<std::string> text =
-      choice::ReadTextFile(path, kMaxBytes);
+  const absl::StatusOr<std::string> text = util::ReadTextFile(path, kMaxBytes);
   if (!text.ok()) return text.status();
   absl::StatusOr<Recording> recording = ParseRecording(*text);
   if (recording.ok()) return recording;

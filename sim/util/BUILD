@@ -7,6 +7,14 @@ package(default_visibility = [
 ])
 
 fisim_library(
+    name = "file",
+    srcs = ["file.cc"],
+    hdrs = ["file.h"],
+    hot = False,
+    deps = ["@fisim_system//:absl"],
+)
+
+fisim_library(
     name = "text",
     srcs = ["text.cc"],
     hdrs = ["text.h"],

@@ -35,7 +35,7 @@ fisim_library(
     hot = False,
     deps = [
         ":fuzz",
-        "//sim/choice:file",
+        "//sim/util:file",
         "@fisim_system//:gmock",
     ],
     alwayslink = True,

@@ -8,7 +8,7 @@
 #include <iostream>
 #include <string>
 
-#include "sim/choice/file.h"
+#include "sim/util/file.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace fisim::fuzz {
@@ -23,7 +23,7 @@ TEST(Fuzz, KeptInputs) {
   for (const auto& entry : fs::directory_iterator(directory)) {
     const fs::path& path = entry.path();
     std::cerr << path << "\n";  // In case of a crash.
-    const absl::StatusOr<std::string> text = choice::ReadFile(path, SIZE_MAX);
+    const absl::StatusOr<std::string> text = util::ReadFile(path, SIZE_MAX);
     ASSERT_TRUE(text.ok()) << text.status();
     EXPECT_EQ(Try(*text), !path.filename().string().starts_with("bad")) << path;
   }

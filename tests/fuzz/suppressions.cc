@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 
 #include "absl/strings/str_cat.h"
-#include "sim/choice/file.h"
+#include "sim/util/file.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace fisim::fuzz {
@@ -14,7 +14,7 @@ namespace fisim::fuzz {
 bool Try(absl::string_view text) {
   static const std::string path =
       absl::StrCat("/proc/self/fd/", memfd_create("suppressions", 0));
-  Require(choice::WriteFile(path, text), "the input is written");
+  Require(util::WriteFile(path, text), "the input is written");
   check::Suppressions suppressions;
   const bool accepted = suppressions.Add("@" + path).ok();
   const CallSite frame{

@@ -1,6 +1,6 @@
 // Whole files, with errors that name the file and the cause.
-#ifndef SIM_CHOICE_FILE_H_
-#define SIM_CHOICE_FILE_H_
+#ifndef SIM_UTIL_FILE_H_
+#define SIM_UTIL_FILE_H_
 
 #include <cstddef>
 #include <string>
@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 
-namespace fisim::choice {
+namespace fisim::util {
 
 absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes);
 
@@ -20,6 +20,6 @@ absl::StatusOr<std::string> ReadTextFile(const std::string& path,
 // A file that is already there is replaced only once the new one is whole.
 absl::Status WriteFile(const std::string& path, absl::string_view contents);
 
-}  // namespace fisim::choice
+}  // namespace fisim::util
 
-#endif  // SIM_CHOICE_FILE_H_
+#endif  // SIM_UTIL_FILE_H_

@@ -1,4 +1,4 @@
-#include "sim/choice/file.h"
+#include "sim/util/file.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -12,7 +12,7 @@
 
 #include "absl/strings/str_cat.h"
 
-namespace fisim::choice {
+namespace fisim::util {
 namespace {
 
 using File = std::unique_ptr<FILE, int (*)(FILE*)>;
@@ -82,4 +82,4 @@ absl::Status WriteFile(const std::string& path, absl::string_view contents) {
   return status;
 }
 
-}  // namespace fisim::choice
+}  // namespace fisim::util
