@@ -50,3 +50,12 @@ filegroup(
     srcs = glob(["docs/*.md"]),
     visibility = ["//release:__pkg__"],
 )
+
+[filegroup(
+    name = example + "_example",
+    srcs = glob(["examples/%s/*" % example]),
+    visibility = ["//release:__pkg__"],
+) for example in [
+    "c",
+    "cmake",
+]]

@@ -1,7 +1,6 @@
+load("//bazel:version.bzl", "VERSION")
 load(":archive.bzl", "merged_archive")
 load(":tarball.bzl", "tarball")
-
-VERSION = "0.1.0"
 
 exports_files(["install.sh"])
 
@@ -16,6 +15,10 @@ tarball(
     name = "release",
     out = "fisim-%s.tar.gz" % VERSION,
     contents = {
+        "//:c_example": "share/doc/fisim/examples/c",
+        "//:cmake_example": "share/doc/fisim/examples/cmake",
+        "//examples/rpc:sources": "share/doc/fisim/examples/rpc",
+        "//examples/two_endpoints:sources": "share/doc/fisim/examples/two_endpoints",
         "//:manual": "share/doc/fisim/docs",
         "//:notices": "share/doc/fisim",
         "//:plugin": "lib/libfabric",

@@ -91,11 +91,20 @@ CaseResult Case::Execute(const CaseBody& body) {
         .skip_reason =
             "it checks memory that ranks in separate processes do not share"};
   }
+  // It may well count on that fault.
+  if (lacks_own_fault_ && !outcome.passed() && !outcome.skipped()) {
+    outcome = {
+        .verdict = Verdict::kSkipped,
+        .skip_reason = absl::StrCat(
+            "it injects a fault that ", provider_,
+            " cannot be given, and does not pass without: ", judge_.Cause())};
+  }
   if (!trial_.quiet || !outcome.passed()) {
     plan_.settings.seeds.reset();
     outcome.replay = run::AsVariables(plan_.settings);
     result_.report = ReportWithoutReplay(outcome);
   }
+  if (simulated() && outcome.passed()) result_.report += RemarksOnFixedRun();
   result_.ending = ToEnding(outcome.verdict);
   result_.cause = judge_.Cause();
   result_.exact = outcome.exact();
@@ -103,6 +112,25 @@ CaseResult Case::Execute(const CaseBody& body) {
   return {std::move(outcome), std::move(result_),
           edge_ != nullptr ? edge_->hook().NotApplied()
                            : std::vector<std::string>()};
+}
+
+std::string Case::RemarksOnFixedRun() const {
+  std::string remarks;
+  if (trial_.settings.seeds.has_value() &&
+      (PinsItself() || plan_.settings.seed != trial_.settings.seed)) {
+    remarks =
+        "fi_sim: note: the case fixes its own seed or pin, so each seed of the "
+        "search repeats one run\n";
+  }
+  if (!PinsItself()) return remarks;
+  for (const choice::Choice& choice : choice::Unreached(
+           choice::LoadPin(plan_.settings.pin).value_or(choice::Choices()),
+           result_.choices)) {
+    absl::StrAppend(&remarks,
+                    "fi_sim: warning[pin]: the run never came to where ",
+                    choice::Describe(choice), "\n");
+  }
+  return remarks;
 }
 
 Case::Plan& Case::ChangePlan(absl::string_view call) {

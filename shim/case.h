@@ -2,6 +2,7 @@
 #ifndef SHIM_CASE_H_
 #define SHIM_CASE_H_
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -122,6 +123,10 @@ class Case final : private schedule::World {
   void CreateRunner();
   void CreateSimulation();
   void CreateEdge();
+  absl::Status InjectAtEdge(absl::string_view script);
+  bool PinsItself() const { return plan_.settings.pin != trial_.settings.pin; }
+  // What the user should know if the body has fixed its own run.
+  std::string RemarksOnFixedRun() const;
   void StartRank(int index);
   void RunRank(RankState& rank);
   void Conclude(const schedule::Ending& ending);
@@ -155,6 +160,8 @@ class Case final : private schedule::World {
   std::optional<std::vector<Finding>> findings_;
   std::string escape_;
   bool ranks_passed_ = false;
+  // The body has asked for a fault that a real provider cannot be given.
+  std::atomic<bool> lacks_own_fault_ = false;
   search::Result result_;
 };
 

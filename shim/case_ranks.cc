@@ -94,11 +94,17 @@ void Case::Inject(absl::string_view script, Where where) {
     return;
   }
   const absl::Status status =
-      edge_ != nullptr
-          ? edge_->Inject(script, /*everywhere=*/phase_ == Phase::kRunning)
-          : simulation_->Inject(script);
+      edge_ != nullptr ? InjectAtEdge(script) : simulation_->Inject(script);
   if (!status.ok()) Fail(where, status.message());
   if (phase_ == Phase::kRunning) runner_->Sync();
+}
+
+absl::Status Case::InjectAtEdge(absl::string_view script) {
+  const size_t left_out = edge_->hook().NotApplied().size();
+  absl::Status status =
+      edge_->Inject(script, /*everywhere=*/phase_ == Phase::kRunning);
+  if (edge_->hook().NotApplied().size() != left_out) lacks_own_fault_ = true;
+  return status;
 }
 
 void Case::StartRank(int index) {
@@ -212,7 +218,7 @@ void Case::Conclude(const schedule::Ending& ending) {
 void Case::ReleaseRanks() {
   const bool simulated = simulation_ != nullptr;
   if (simulated) {
-    if (!trial_.quiet || !judge_.outcome().passed()) {
+    if (!trial_.quiet || !judge_.outcome().passed() || PinsItself()) {
       result_.choices = simulation_->Choices();
     }
     // It frees the objects that are still open, before their buffers go.

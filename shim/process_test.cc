@@ -70,6 +70,11 @@ FABRIC_TEST(DISABLED_Child, InjectsAFault) {
   Gather(fabric);
 }
 
+FABRIC_TEST(DISABLED_Child, HasAStalePin) {
+  fabric.Pin("refuse:clinet/ep0:sendmsg:1,refuse:rank0/ep0:sendmsg:1");
+  Gather(fabric);
+}
+
 FABRIC_TEST(DISABLED_Child, ShowsItsOffer) {
   fabric.Rank("solo", [](Rank& self) {
     const fi_info& info = self.Open({.caps = FI_MSG}).info();
@@ -196,6 +201,14 @@ TEST(Process, TheSameProgramRunsOnARealProvider) {
                     HasSubstr("exit 0")));
 }
 
+TEST(Process, ACaseThatPinsItselfSaysWhatThatComesTo) {
+  EXPECT_THAT(Child("HasAStalePin", "").Finish(),
+              AllOf(HasSubstr("warning[pin]"), HasSubstr("clinet/ep0"),
+                    Not(HasSubstr("rank0/ep0"))));
+  EXPECT_THAT(Child("HasAStalePin", "FI_SIM_SEEDS=3").Finish(),
+              HasSubstr("repeats one run"));
+}
+
 TEST(Process, SettingsChangeTheProfile) {
   EXPECT_THAT(Child("ShowsItsOffer", "FI_SIM_SET=inject_size=13").Finish(),
               HasSubstr("<<<sim 13>>>"));
@@ -215,7 +228,11 @@ TEST(Process, AnAbsentProviderOrABadSettingFails) {
       Child("InjectsAFault", "FI_SIM_REAL_PROVIDER=nonesuch").Finish(),
       AllOf(HasSubstr("no provider \"nonesuch\""), HasSubstr("exit 1")));
   EXPECT_THAT(Child("Passes", "FI_SIM_SEED=many").Finish(),
-              AllOf(HasSubstr("FI_SIM_SEED"), HasSubstr("exit 1")));
+              AllOf(HasSubstr("FI_SIM_SEED"), HasSubstr("1 FAILED TEST")));
+  EXPECT_THAT(Child("Passes", "FI_SIM_REPLAY=absent.rec").Finish(),
+              AllOf(HasSubstr("absent.rec"), HasSubstr("1 FAILED TEST")));
+  EXPECT_THAT(Child("Passes", "FI_SIM_SEDS=9").Finish(),
+              HasSubstr("FI_SIM_SEDS is no setting"));
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "fisim/fabric.h"
@@ -43,9 +44,13 @@ std::string CommandLine(const Settings& settings) {
           ? run::ShellWord(program_invocation_name)
           : absl::StrCat("bazel run ", run::ShellWord(target), " --");
   const std::string variables = run::AsVariables(settings);
-  return absl::StrCat(
-      variables, variables.empty() ? "" : " ", program,
-      " --gtest_filter=", run::ShellWord(cluster::CurrentTest()));
+  const std::string test = cluster::CurrentTest();
+  return absl::StrCat(cluster::Edge::Wanted(settings) ? "FI_HOOK=fisim " : "",
+                      variables, variables.empty() ? "" : " ", program,
+                      " --gtest_filter=", run::ShellWord(test),
+                      absl::StrContains(test, "DISABLED_")
+                          ? " --gtest_also_run_disabled_tests"
+                          : "");
 }
 
 absl::StatusOr<search::Report> HuntCase(const CaseBody& body,
@@ -97,7 +102,7 @@ void Test(const CaseBody& body, Where where) {
   static auto* const all_reports = new std::vector<search::Report>;
   const absl::StatusOr<Settings>& process = shim::ProcessSettings();
   if (!process.ok()) {
-    GTEST_FAIL_AT(where.file, where.line) << process.status().message();
+    return GTEST_FAIL_AT(where.file, where.line) << process.status().message();
   }
   Settings settings = *process;
   settings.shard = bazel_shard.value_or(settings.shard);
@@ -108,7 +113,7 @@ void Test(const CaseBody& body, Where where) {
     settings.profile = std::string(profile);
     absl::StatusOr<search::Report> report = HuntCase(body, settings);
     if (!report.ok()) {
-      GTEST_FAIL_AT(where.file, where.line) << report.status().message();
+      return GTEST_FAIL_AT(where.file, where.line) << report.status().message();
     }
     Announce(*report, settings, where);
     reports.push_back(*std::move(report));

@@ -25,3 +25,12 @@ fisim_test(
         "//shim",
     ],
 )
+
+filegroup(
+    name = "sources",
+    srcs = glob(
+        ["*"],
+        exclude = ["BUILD"],
+    ),
+    visibility = ["//release:__pkg__"],
+)

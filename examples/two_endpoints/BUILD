@@ -19,3 +19,12 @@ sh_test(
     ],
     data = [":two_endpoints"],
 )
+
+filegroup(
+    name = "sources",
+    srcs = glob(
+        ["*"],
+        exclude = ["BUILD"],
+    ),
+    visibility = ["//release:__pkg__"],
+)

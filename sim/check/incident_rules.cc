@@ -277,7 +277,8 @@ void ReportIncident(Watch& watch, const Incident& incident) {
             .Detail("hint", std::string(incident.detail))
             .Fix(
                 "insert the address that the peer's fi_getname gives after "
-                "enabling, on an interface that this host can reach");
+                "enabling, on an interface that this host can reach; ranks of "
+                "a case share loopback only if they have the same .host");
       }
       return;
     case Incident::kUnorderedOverlap:

@@ -1,5 +1,6 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary")
 load("//bazel:cc.bzl", "fisim_binary", "fisim_library")
+load("//bazel:version.bzl", "VERSION")
 
 fisim_library(
     name = "command",
@@ -89,7 +90,10 @@ fisim_library(
 
 fisim_library(
     name = "main",
-    srcs = ["main.cc"],
+    srcs = [
+        "main.cc",
+        "version.h",
+    ],
     hot = False,
     deps = [
         ":command",
@@ -156,4 +160,10 @@ sh_test(
         "//sim/profile:testdata/rxd-1.17.txt",
         "//tests:harness",
     ],
+)
+
+genrule(
+    name = "version",
+    outs = ["version.h"],
+    cmd = "echo 'namespace fisim { constexpr char kVersion[] = \"%s\"; }' > $@" % VERSION,
 )

@@ -10,6 +10,7 @@
 
 #include "sim/cli/command.h"
 #include "sim/cli/subcommands.h"
+#include "sim/cli/version.h"
 
 namespace fisim::cli {
 namespace {
@@ -146,6 +147,7 @@ class ParsedCommand final : public Command {
 
 int main(int argc, char** argv) {
   CLI::App app("Finds and explains the bugs of libfabric programs.", "fi_sim");
+  app.set_version_flag("--version", fisim::kVersion);
   fisim::cli::ParsedCommand program(app);
   fisim::cli::AddSubcommands(program);
   return program.Main({argv + 1, argv + argc});

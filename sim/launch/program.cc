@@ -38,6 +38,7 @@ constexpr char kTransportHint[] =
     "  fix    make the program use libfabric; on one machine an MPI picks "
     "another transport unless told:\n"
     "         MPICH     MPIR_CVAR_CH4_NETMOD=ofi MPIR_CVAR_NOLOCAL=1\n"
+    "                   and for a search MPIR_CVAR_CH4_OFI_ENABLE_INJECT=0\n"
     "         Open MPI  --mca pml cm --mca mtl ofi --mca "
     "mtl_ofi_provider_include sim\n";
 

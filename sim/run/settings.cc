@@ -1,5 +1,7 @@
 #include "sim/run/settings.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <limits>
@@ -10,6 +12,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "sim/util/text.h"
@@ -131,6 +134,20 @@ absl::Status CheckTogether(const Settings& settings) {
   return absl::OkStatus();
 }
 
+// A mistyped name would otherwise leave a run calm, and passing.
+void WarnOfUnknownVariables() {
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const absl::string_view text = *entry;
+    const absl::string_view name = text.substr(0, text.find('='));
+    if (absl::StartsWith(name, "FI_SIM_") &&
+        std::ranges::count(kSettings, name, &Setting::Variable) == 0) {
+      absl::FPrintF(stderr,
+                    "fi_sim: warning: %s is no setting; fi_sim(7) lists them\n",
+                    name);
+    }
+  }
+}
+
 // Calls `word(setting, text)` for each that shapes a run and is not as usual.
 template <typename Word>
 std::string JoinUnusual(const Settings& settings, Word word) {
@@ -176,6 +193,7 @@ std::string Setting::Format(const Settings& settings) const {
 std::span<const Setting> AllSettings() { return kSettings; }
 
 absl::StatusOr<Settings> SettingsFromFlags(const SettingTexts& flags) {
+  [[maybe_unused]] static const bool warned = (WarnOfUnknownVariables(), true);
   Settings settings{.profile = ""};
   for (const Setting& setting : kSettings) {
     const auto flag = flags.find(setting.name);

@@ -86,6 +86,14 @@ FABRIC_TEST(Hooked, OneRankReleasesWhatAnotherHolds) {
   });
 }
 
+FABRIC_TEST(Hooked, CountsOnAFaultThatCannotBeMade) {
+  fabric.Inject("corrupt tsend from=client");
+  fabric.Rank("server", [](Rank& self) {
+    EXPECT_NE(self.Open().Recv({.tag = 1}).bytes, "hello");
+  });
+  fabric.Rank("client", Greet);
+}
+
 // All but the first of the rest fail on `sim`.
 
 FABRIC_TEST(Rerun, Passes) {

@@ -22,6 +22,9 @@ printed '^1 not reproduced$'
 run 0 "$bin/cases" --gtest_filter=Rerun.Passes --gtest_output=xml:passed.xml
 unset LSAN_OPTIONS
 
+run 0 env FI_HOOK=fisim FI_SIM_REAL_PROVIDER='tcp;ofi_rxm' "$cases" --gtest_filter='Hooked.Counts*'
+printed 'cannot be given, and does not pass without'
+
 run 0 "$fi_sim" rerun --provider tcp passed.xml
 printed 'No case failed'
 run 2 "$fi_sim" rerun --provider absent sim.json

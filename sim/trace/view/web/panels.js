@@ -94,7 +94,7 @@ function summaryOf(run, choose) {
   const parts = [
     ...section('Errors', run.reports.filter((event) => markOf(event) === 'report'), draw),
     ...section('Faults', of('Faults'), draw),
-    ...section('Pending at the end, latest first',
+    ...section('Pending at the end, or refused and never retried; latest first',
                of('Pending').filter((event) => !event.span.pool).reverse(), draw),
     ...section('Failed', of('Failed'), draw),
     ...section('Warnings', run.reports.filter((event) => markOf(event) === 'warning'), draw),
