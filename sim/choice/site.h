@@ -45,8 +45,7 @@ enum class Site : uint8_t {
   // The actor is the run; the ordinal names the field of the profile.
   kProfileField,
   // The actor is a task; the ordinal counts the scheduling points at which it
-  // had got
-  // somewhere, and the attempt those since.
+  // had got somewhere, and the attempt those since.
   kSwitchTask,    // Another task runs, instead of this one going on.
   kDemoteTask,    // It drops to the lowest priority.
   kTaskPriority,  // It starts with this priority. The ordinal is 1.

@@ -150,12 +150,12 @@ search_passes() {
   says '2 seeds passed under strict'
 }
 
-# Timing alone would hardly give the same order twice.
 replay_of_a_send_to_oneself() {
   run 0 --record self.rec -- "$hello"
   run 0 --replay self.rec -- "$hello"
 }
 
+# Timing alone would hardly give the same order twice.
 replay() {
   run 0 --seed 3 --record order.rec -- "$gather"
   mv out recorded
