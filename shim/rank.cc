@@ -3,6 +3,8 @@
 #include <netinet/in.h>
 #include <rdma/fi_errno.h>
 
+#include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -10,12 +12,45 @@
 #include "shim/endpoint_state.h"
 #include "shim/rank_state.h"
 #include "sim/api/abi.h"
+#include "sim/profile/bits.h"
 
 namespace fisim {
 namespace {
 
 // Keeps a test's keys apart from those of the helpers.
 std::string UserKey(absl::string_view key) { return absl::StrCat("key/", key); }
+
+// The helpers neither split a transfer nor do without CQ data or the order that
+// they were asked for. So where the hints leave those open, they ask for what
+// the profile gives with no seed.
+void HoldLimits(const Profile& profile, fi_info& hints) {
+  const Unhinted& unhinted = profile.unhinted;
+  const auto hold = [](size_t& hint, std::initializer_list<size_t> limits) {
+    if (hint == 0) hint = std::min(limits);
+  };
+  fi_ep_attr& ep = *hints.ep_attr;
+  hold(hints.domain_attr->cq_data_size,
+       {profile.cq_data_size, unhinted.cq_data_size});
+  const size_t datagram =
+      ep.type == FI_EP_DGRAM
+          ? std::min(profile.max_datagram_size, unhinted.max_datagram_size)
+          : SIZE_MAX;
+  const size_t longest =
+      std::min({profile.max_msg_size, unhinted.max_msg_size, datagram});
+  hold(ep.max_msg_size, {longest});
+  if (profile.order_lost_to_atomics != 0) return;
+  const uint64_t order = hints.tx_attr->msg_order & profile.msg_order;
+  for (const auto& [bits, hint, most] :
+       {std::tuple(profile::kRawOrders, &ep.max_order_raw_size,
+                   profile.max_order_raw_size),
+        std::tuple(profile::kWarOrders, &ep.max_order_war_size,
+                   profile.max_order_war_size),
+        std::tuple(profile::kWawOrders, &ep.max_order_waw_size,
+                   profile.max_order_waw_size)}) {
+    if ((order & bits) != 0)
+      hold(*hint, {longest, unhinted.max_order_size, most});
+  }
+}
 
 template <typename T>
 std::string Spell(const T& value, fi_type type) {
@@ -136,6 +171,10 @@ InfoPtr Rank::Hints(const EndpointOptions& options) const {
     hints->domain_attr->name = strdup(domain.c_str());
   }
   if (options.hints) options.hints(*hints);
+  if (const Profile& profile = run.plan().profile;
+      profile.seed_varies_offer && run.plan().settings.real_provider.empty()) {
+    HoldLimits(profile, *hints);
+  }
   return hints;
 }
 

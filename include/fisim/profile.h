@@ -12,6 +12,7 @@
 #define FISIM_PROFILE_H_
 
 #include <rdma/fabric.h>
+#include <rdma/fi_domain.h>
 #include <rdma/fi_errno.h>
 
 #include <cstddef>
@@ -94,6 +95,34 @@ struct Unhinted {
   size_t mr_iov_limit = SIZE_MAX;
   size_t cq_data_size = SIZE_MAX;
   size_t tag_bits = SIZE_MAX;
+  size_t mr_key_size = SIZE_MAX;
+  size_t max_msg_size = SIZE_MAX;
+  size_t max_datagram_size = SIZE_MAX;
+  size_t max_order_size = SIZE_MAX;  // Each of the three.
+  size_t max_ep_contexts = SIZE_MAX;
+  size_t max_sharers = SIZE_MAX;  // Endpoints of one shared context.
+};
+
+struct AtomicPair {
+  fi_op op;
+  fi_datatype datatype;
+
+  bool operator==(const AtomicPair&) const = default;
+};
+
+// The atomics on offer, among those that fi_atomic(3) defines: each of the
+// operations on each of the datatypes. A set has bit `1 << member`.
+struct Atomics {
+  uint32_t datatypes = (2U << FI_UINT128) - 1;
+  // Of fi_atomic, and of the calls that fetch or compare.
+  uint32_t ops = ((2U << FI_ATOMIC_WRITE) - 1) & ~(1U << FI_ATOMIC_READ);
+  uint32_t fetch_ops = (2U << FI_MSWAP) - 1;
+  // Pairs that those sets give and it lacks, and the other way round.
+  std::vector<AtomicPair> except;
+  std::vector<AtomicPair> also;
+  size_t max_count = SIZE_MAX;         // Elements in one operation.
+  size_t max_compare_size = SIZE_MAX;  // Bytes in one that compares.
+  int unsupported_errno = FI_EOPNOTSUPP;
 };
 
 // The vendor whose table of domain settings fi_open_ops gives.
@@ -113,8 +142,8 @@ struct Profile {
   std::string release;  // Of the libfabric that it models.
   Evidence evidence = Evidence::kDesigned;
 
-  // Each seed varies the optional modes, the unhinted limits, the size of a CQ
-  // and the room for unexpected messages.
+  // Each seed varies the optional modes, the unhinted limits, the atomics, the
+  // size of a CQ and the room for unexpected messages.
   bool seed_varies_offer = false;
   // Each seed picks the interface that is listed first, loopback included.
   bool seed_orders_interfaces = false;
@@ -154,8 +183,18 @@ struct Profile {
   // The bits that it demands only of hints that offer them.
   uint64_t optional_mode = 0;
   int optional_mr_mode = 0;
+  // If it is not 0, hints that lack part of `mr_mode` get scalable
+  // registration, under these bits.
+  int scalable_mr_mode = 0;
+  // Those that hints may name in tx_attr->op_flags.
+  uint64_t tx_op_flags = FI_COMPLETION | FI_INJECT | FI_INJECT_COMPLETE |
+                         FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE |
+                         FI_MATCH_COMPLETE;
   // Every FI_ORDER_ bit for messages, RMA and atomics.
   uint64_t msg_order = 0x1ff | (uint64_t{0xff} << 32);
+  // If it is not 0, hints that name FI_ATOMIC cannot have these bits, nor any
+  // ordered size.
+  uint64_t order_lost_to_atomics = 0;
   // Whether results have all of `msg_order`, or only what the hints ask for.
   bool volunteers_order = false;
   // Whether hints may ask for ordered completions and data placement.
@@ -166,6 +205,10 @@ struct Profile {
   // Whether hints may ask for FI_PROGRESS_AUTO where the above is manual.
   bool offers_auto_progress = true;
   bool offers_shared_contexts = true;
+  uint64_t shared_contexts = FI_SEND | FI_RECV;  // Those that it then offers.
+  // Whether hints may ask for more than `tx_size` and `rx_size`.
+  bool offers_any_queue_size = false;
+  Atomics atomics;
 
   // -- Limits, each advertised and enforced --
 
@@ -176,6 +219,10 @@ struct Profile {
   size_t max_msg_size = size_t{1} << 40;
   size_t max_datagram_size = 8192;
   size_t max_atomic_size = size_t{1} << 20;  // Bytes in one atomic operation.
+  // The longest accesses whose data keeps the order of `msg_order`.
+  size_t max_order_raw_size = SIZE_MAX;
+  size_t max_order_war_size = SIZE_MAX;
+  size_t max_order_waw_size = SIZE_MAX;
   size_t iov_limit = kMaxIovLimit;
   size_t rma_iov_limit = kMaxIovLimit;
   size_t mr_iov_limit = kMaxIovLimit;
@@ -240,6 +287,13 @@ struct Profile {
   bool disconnect_flushes = true;
   // What fi_cancel returns when it finds nothing to cancel: 0 or FI_ENOENT.
   int cancel_miss_errno = 0;
+
+  // A shared transmit context can still be bound to an enabled endpoint.
+  bool shares_after_enable = true;
+  // fi_close of an endpoint gives -FI_EBUSY while a region is bound to it.
+  bool regions_hold_endpoint = false;
+  // A key that is in use gives -FI_ENOKEY even for a region of local access.
+  bool local_keys_conflict = false;
 
   // FI_AV_MAP values are scrambled; otherwise they are indexes from 0.
   bool opaque_av_map = true;

@@ -26,6 +26,7 @@ inline constexpr uint64_t kTaggedDirectedRecv = uint64_t{1} << 45;
 inline constexpr uint64_t kTaggedMultiRecv = uint64_t{1} << 46;
 inline constexpr uint64_t kExactDirectedRecv = uint64_t{1} << 48;
 inline constexpr uint64_t kAuthKey = uint64_t{1} << 57;
+inline constexpr uint64_t kMrDmaBuf = uint64_t{1} << 40;
 
 // Endpoint options that came after 1.17.
 enum LaterOption : int {

@@ -14,6 +14,15 @@ constexpr absl::string_view kClassNames[] = {
     "/cntr",   "/eq",     "/wait", "/poll", "/connreq"};
 static_assert(std::size(kClassNames) == kClassCount);
 
+// Pins, recordings and fault scripts know all that can be posted to as "ep". A
+// shared transmit context has a name of its own, but still takes a number.
+absl::string_view ClassName(Object& object) {
+  const auto* endpoint = object.As<Endpoint>();
+  return endpoint != nullptr && endpoint->role() == Role::kSharedTx
+             ? "/stx"
+             : kClassNames[static_cast<size_t>(object.object_class())];
+}
+
 // Objects are torn down newest first, except that endpoints use shared contexts
 // and other objects that were opened after them.
 int Urgency(Object& object) {
@@ -31,7 +40,7 @@ int Layer::Adopt(std::unique_ptr<Object> object, void* context) {
   Object& adopted = *object;
   const auto index = static_cast<size_t>(adopted.class_);
   adopted.id_ = ObjectId{++last_id_};
-  adopted.name_ = absl::StrCat(adopted.rank_.name, kClassNames[index],
+  adopted.name_ = absl::StrCat(adopted.rank_.name, ClassName(adopted),
                                adopted.rank_.opened[index]++);
   adopted.fid()->context = context;
   if (int error = adopted.Start()) return error;

@@ -12,7 +12,6 @@ namespace {
 using api::Call;
 
 // With FI_MR_DMABUF, of API 1.20, the vector holds something else.
-constexpr uint64_t kDmaBuf = uint64_t{1} << 40;
 constexpr size_t kClosedRegionsKept = 256;
 
 bool Demands(const api::Domain& domain, int mr_mode) {
@@ -21,7 +20,7 @@ bool Demands(const api::Domain& domain, int mr_mode) {
 
 bool IsHostMemory(const api::Domain& domain,
                   const api::Registration& registration) {
-  return (registration.flags & kDmaBuf) == 0 &&
+  return (registration.flags & api::kMrDmaBuf) == 0 &&
          (domain.attributes().caps & FI_HMEM) == 0;
 }
 
@@ -163,7 +162,7 @@ void BeforeRegistration(Watch& watch, api::Domain& domain,
           .ManPage("fi_mr(3), iov_count");
     }
   }
-  if ((registration.flags & kDmaBuf) != 0) return;
+  if ((registration.flags & api::kMrDmaBuf) != 0) return;
   if (std::ranges::all_of(iov, [](iovec each) { return each.iov_len == 0; })) {
     if (Draft finding = watch.reporter.Error("mr-bad-arguments", kCall)) {
       finding.Say("fi_mr_reg on %s registers 0 bytes", domain.name())

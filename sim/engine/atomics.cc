@@ -5,23 +5,11 @@
 #include <cstring>
 #include <type_traits>
 
-#include "sim/api/operation.h"
-
 namespace fisim::engine {
 namespace {
 
 using Int128 = __int128_t;
 using Uint128 = __uint128_t;
-
-bool IsComplex(fi_datatype datatype) {
-  return datatype == FI_FLOAT_COMPLEX || datatype == FI_DOUBLE_COMPLEX ||
-         datatype == FI_LONG_DOUBLE_COMPLEX;
-}
-
-bool IsInteger(fi_datatype datatype) {
-  return datatype <= FI_UINT64 || datatype == FI_INT128 ||
-         datatype == FI_UINT128;
-}
 
 template <typename T>
 constexpr bool kIsInteger =
@@ -112,30 +100,6 @@ void ApplyTo(fi_op op, const std::byte* old, std::byte* operand,
 }
 
 }  // namespace
-
-bool IsSupported(api::Kind kind, fi_datatype datatype, fi_op op) {
-  if (api::SizeOf(datatype) == 0 || static_cast<unsigned>(op) > FI_MSWAP)
-    return false;
-  if ((op >= FI_CSWAP) != (kind == api::Kind::kCompareAtomic)) return false;
-  switch (op) {
-    case FI_ATOMIC_READ:
-      return kind == api::Kind::kFetchAtomic;
-    case FI_BOR:
-    case FI_BAND:
-    case FI_BXOR:
-    case FI_MSWAP:
-      return IsInteger(datatype);
-    case FI_MIN:
-    case FI_MAX:
-    case FI_CSWAP_LE:
-    case FI_CSWAP_LT:
-    case FI_CSWAP_GE:
-    case FI_CSWAP_GT:
-      return !IsComplex(datatype);
-    default:
-      return true;
-  }
-}
 
 void ApplyAtomic(fi_datatype datatype, fi_op op, const std::byte* old,
                  std::byte* operand, const std::byte* compare, size_t bytes) {

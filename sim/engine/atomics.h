@@ -6,12 +6,7 @@
 
 #include <cstddef>
 
-#include "sim/api/call.h"
-
 namespace fisim::engine {
-
-// Whether calls of this atomic kind offer `op` on `datatype`.
-bool IsSupported(api::Kind kind, fi_datatype datatype, fi_op op);
 
 // Replaces `bytes` of operands with what a supported operation, other than
 // FI_ATOMIC_READ, makes of the `old` values. No pointer needs to be aligned,

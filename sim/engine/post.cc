@@ -1,12 +1,12 @@
 #include "sim/engine/post.h"
 
 #include "sim/engine/address_table.h"
-#include "sim/engine/atomics.h"
 #include "sim/engine/connection.h"
 #include "sim/engine/port.h"
 #include "sim/engine/promise.h"
 #include "sim/engine/receive.h"
 #include "sim/engine/transmit.h"
+#include "sim/profile/atomics.h"
 
 namespace fisim::engine {
 namespace {
@@ -364,9 +364,11 @@ ssize_t PostTransmit(Context& context, const api::Operation& operation,
 int ValidateAtomic(const Context& context, const api::Operation& operation,
                    size_t bytes) {
   const api::Atomic& atomic = *operation.atomic;
-  if (!IsSupported(operation.kind, atomic.datatype, atomic.op))
-    return -FI_EOPNOTSUPP;
-  if (bytes > context.world.profile.max_atomic_size) return -FI_EMSGSIZE;
+  const Profile& profile = context.world.profile;
+  const size_t most = profile::MaxAtomicBytes(profile, operation.kind,
+                                              atomic.datatype, atomic.op);
+  if (most == 0) return -profile.atomics.unsupported_errno;
+  if (bytes > most) return -FI_EMSGSIZE;
   const auto unfit = [&](const api::Buffers& buffers) {
     return buffers.bytes < bytes || HasNullSegment(buffers) ||
            buffers.iov.size() > context.attributes().tx.iov_limit;

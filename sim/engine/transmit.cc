@@ -106,12 +106,29 @@ void PlanRemoteAccess(Transmit& transmit, const api::Operation& operation) {
   }
 }
 
+// fi_endpoint(3), Max RMA Ordered Size: the lanes whose data a longer access
+// may overtake, whatever msg_order says.
+uint8_t UnorderedLanes(const fi_ep_attr& ep, const Header& header) {
+  const bool writes = (header.lanes & wire::kWriteLanes) != 0;
+  const bool reads = (header.lanes & wire::kReadLanes) != 0;
+  uint8_t lanes = 0;
+  if ((writes && header.bytes > ep.max_order_waw_size) ||
+      (reads && header.bytes > ep.max_order_raw_size)) {
+    lanes |= wire::kWriteLanes;
+  }
+  if (writes && header.bytes > ep.max_order_war_size) lanes |= wire::kReadLanes;
+  return lanes;
+}
+
 void TakeChoices(Transmit& transmit, const api::Operation& operation) {
   Context& context = *transmit.promise.context;
   const auto choose = [&](Site site, uint32_t n) {
     return static_cast<uint8_t>(context.Choose(site, transmit.promise, n));
   };
   Header& header = transmit.header;
+  // An entry at the target is no data, so it keeps its place.
+  if ((operation.flags & (FI_FENCE | FI_REMOTE_CQ_DATA)) == 0)
+    header.follows &= ~UnorderedLanes(context.attributes().ep, header);
   header.delay = choose(Site::kDelayArrival, kLongestDelay + 1);
   if (!transmit.completes_early)
     header.reply_delay = choose(Site::kDelayReply, kLongestDelay + 1);

@@ -16,6 +16,7 @@ fisim_library(
     name = "names",
     srcs = ["names.cc"],
     hdrs = [
+        "atomics.h",
         "bits.h",
         "names.h",
     ],
@@ -140,7 +141,7 @@ fisim_library(
 
 fisim_test(
     name = "profile_test",
-    srcs = glob(["*_test.cc"]),
+    srcs = glob(["*_test.cc"]) + ["negotiation_fixture.h"],
     data = glob(["testdata/*"]),
     deps = [
         ":compare",

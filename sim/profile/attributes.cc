@@ -22,14 +22,12 @@ constexpr uint64_t kDomainCaps =
 constexpr uint64_t kNeedMemoryCaps =
     kMemoryCaps | kRmaDirections | FI_RMA_EVENT;
 
-constexpr uint64_t kTxOpFlags = FI_COMPLETION | FI_INJECT | FI_INJECT_COMPLETE |
-                                FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE |
-                                FI_MATCH_COMPLETE;
-
 // fi_domain(3) makes these counts advice, not limits.
 constexpr size_t kAdvisedObjects = 256;
 constexpr size_t kAdvisedRegions = 65536;
 constexpr size_t kRxmIovLimit = 4;
+// fi_domain(3): of a provider that has any.
+constexpr size_t kLeastCqData = 4;
 // The longest address, which is the err_data of FI_SOURCE_ERR.
 constexpr size_t kAddressErrorData = 64;
 
@@ -45,6 +43,31 @@ T Or(T hint, T otherwise) {
   return hint != T{} ? hint : otherwise;
 }
 
+// A utility provider passes few of its own caller's hints on, so it could not
+// ask for what was held back.
+Unhinted UnhintedFor(const Profile& profile, bool layered) {
+  const Unhinted& given = profile.unhinted;
+  if (!layered) return given;
+  return {.tx_size = given.tx_size,
+          .rx_size = given.rx_size,
+          .inject_size = given.inject_size,
+          .iov_limit = given.iov_limit,
+          .rma_iov_limit = given.rma_iov_limit,
+          .mr_iov_limit = given.mr_iov_limit,
+          .cq_data_size = std::max(given.cq_data_size, kLeastCqData),
+          .tag_bits = given.tag_bits};
+}
+
+// A format `bits` wide that ends in the fields of `hinted`, and has a field for
+// each other bit. Its top bit must be 1, and only where the bits change counts.
+uint64_t WithFields(uint64_t hinted, size_t bits) {
+  constexpr uint64_t kSingleBits = 0xaaaaaaaaaaaaaaaa;
+  const uint64_t fields = api::TagBits(hinted);
+  const bool odd = (bits - std::bit_width(hinted)) % 2 != 0;
+  return (kSingleBits >> (64 - bits) & ~fields) |
+         (odd ? ~hinted & fields : hinted);
+}
+
 class Grantor {
  public:
   Grantor(const Profile& profile, fi_ep_type type, uint32_t version,
@@ -53,6 +76,7 @@ class Grantor {
         type_(type),
         version_(version),
         layered_(flags & kCoreProviderOnly),
+        unhinted_(UnhintedFor(profile, layered_)),
         has_hints_(hints != nullptr),
         hints_(OrEmpty(hints)),
         tx_(OrEmpty(hints_.tx_attr)),
@@ -94,6 +118,20 @@ class Grantor {
            (domain_.mr_mode & (kMrBasic | kMrScalable));
   }
 
+  // Those of the profile's usual registration, or else of its scalable one.
+  int DemandedMrModes() const {
+    const int supported = SupportedMrModes();
+    const int scalable = profile_.scalable_mr_mode;
+    if (scalable == 0 || UsesOldMrModes() || !(profile_.mr_mode & ~supported)) {
+      return profile_.mr_mode;
+    }
+    // Pages that are allocated beforehand never change, and libfabric takes
+    // hints with no bit at all to fit.
+    return supported == 0 || (supported & FI_MR_ALLOCATED)
+               ? scalable & supported
+               : scalable;
+  }
+
   void GrantCaps() {
     const uint64_t offered = OfferedCaps();
     refusals_.Subset("caps", kCapNames, hints_.caps, offered);
@@ -110,7 +148,7 @@ class Grantor {
     if (caps == 0) {
       caps = offered & ~profile_.caps_on_request;
       // Such hints get what works under the modes that they support.
-      if (profile_.mr_mode & ~SupportedMrModes()) caps &= ~kNeedMemoryCaps;
+      if (DemandedMrModes() & ~SupportedMrModes()) caps &= ~kNeedMemoryCaps;
     }
     // rxm sends and reads for its own protocols, whatever it asks for.
     if (UnderRxm()) caps |= WithImpliedDirections(FI_MSG | FI_RMA);
@@ -150,7 +188,7 @@ class Grantor {
 
   void GrantMrMode() {
     const int supported = SupportedMrModes();
-    int demanded = profile_.mr_mode;
+    int demanded = DemandedMrModes();
     // With no local registration and no remote access there are no regions.
     if (!(demanded & FI_MR_LOCAL) && !(out_.caps & kTargetDirections)) {
       demanded &= supported;
@@ -191,6 +229,12 @@ class Grantor {
     return Or(hint, std::min(unhinted, most));
   }
 
+  size_t QueueSize(const char* field, size_t hint, size_t unhinted,
+                   size_t most) {
+    return Limit(field, hint, unhinted,
+                 profile_.offers_any_queue_size ? std::max(hint, most) : most);
+  }
+
   // For limits that a small hint does not lower.
   size_t Floor(const char* field, size_t hint, size_t unhinted, size_t most) {
     refusals_.AtMost(field, hint, most);
@@ -209,6 +253,23 @@ class Grantor {
     return type_ == FI_EP_MSG ? 1 : profile_.max_ep_contexts;
   }
 
+  // For these two, the `count` of contexts that the hints ask of an endpoint is
+  // a hint as well.
+  size_t ContextLimit(const char* field, size_t hint, size_t count) {
+    const size_t needed = count == FI_SHARED_CONTEXT ? 0 : count;
+    return Floor(field, hint, std::max(needed, unhinted_.max_ep_contexts),
+                 MaxContexts());
+  }
+
+  size_t Sharers(const char* field, size_t hint, size_t count,
+                 uint64_t direction) {
+    return Floor(field, hint,
+                 count == FI_SHARED_CONTEXT
+                     ? kAdvisedObjects
+                     : std::min(kAdvisedObjects, unhinted_.max_sharers),
+                 SharesContexts(profile_, direction) ? SIZE_MAX : 0);
+  }
+
   void GrantDomain() {
     fi_domain_attr& out = out_.domain;
     out.domain = domain_.domain;
@@ -222,35 +283,37 @@ class Grantor {
     out.av_type = domain_.av_type;
     out.tclass = domain_.tclass;
 
-    // libfabric's own providers ignore a hinted key size too.
-    out.mr_key_size = profile_.mr_key_size;
+    // Like libfabric's own providers, it refuses no hinted key size.
+    out.mr_key_size =
+        std::min(std::max(domain_.mr_key_size, unhinted_.mr_key_size),
+                 profile_.mr_key_size);
     out.cq_data_size =
         Floor("domain_attr->cq_data_size", domain_.cq_data_size,
-              profile_.unhinted.cq_data_size, profile_.cq_data_size);
+              std::max(unhinted_.cq_data_size,
+                       domain_.cq_data_size != 0 ? kLeastCqData : 0),
+              profile_.cq_data_size);
     out.cq_cnt = std::max(domain_.cq_cnt, kAdvisedObjects);
     out.ep_cnt = std::max(domain_.ep_cnt, kAdvisedObjects);
     out.tx_ctx_cnt = std::max(domain_.tx_ctx_cnt, kAdvisedObjects);
     out.rx_ctx_cnt = std::max(domain_.rx_ctx_cnt, kAdvisedObjects);
-    out.max_ep_tx_ctx = Floor("domain_attr->max_ep_tx_ctx",
-                              domain_.max_ep_tx_ctx, SIZE_MAX, MaxContexts());
-    out.max_ep_rx_ctx = Floor("domain_attr->max_ep_rx_ctx",
-                              domain_.max_ep_rx_ctx, SIZE_MAX, MaxContexts());
-    const size_t sharers = profile_.offers_shared_contexts ? SIZE_MAX : 0;
+    out.max_ep_tx_ctx = ContextLimit("domain_attr->max_ep_tx_ctx",
+                                     domain_.max_ep_tx_ctx, ep_.tx_ctx_cnt);
+    out.max_ep_rx_ctx = ContextLimit("domain_attr->max_ep_rx_ctx",
+                                     domain_.max_ep_rx_ctx, ep_.rx_ctx_cnt);
     out.max_ep_stx_ctx =
-        Floor("domain_attr->max_ep_stx_ctx", domain_.max_ep_stx_ctx,
-              kAdvisedObjects, sharers);
+        Sharers("domain_attr->max_ep_stx_ctx", domain_.max_ep_stx_ctx,
+                ep_.tx_ctx_cnt, FI_SEND);
     out.max_ep_srx_ctx =
-        Floor("domain_attr->max_ep_srx_ctx", domain_.max_ep_srx_ctx,
-              kAdvisedObjects, sharers);
+        Sharers("domain_attr->max_ep_srx_ctx", domain_.max_ep_srx_ctx,
+                ep_.rx_ctx_cnt, FI_RECV);
 
     // The fields from here on came with 1.5.
     const fi_domain_attr& hint =
         OrEmpty(version_ >= FI_VERSION(1, 5) ? hints_.domain_attr : nullptr);
     out.cntr_cnt = std::max(hint.cntr_cnt, kAdvisedObjects);
     out.mr_cnt = std::max(hint.mr_cnt, kAdvisedRegions);
-    out.mr_iov_limit =
-        Floor("domain_attr->mr_iov_limit", hint.mr_iov_limit,
-              profile_.unhinted.mr_iov_limit, profile_.mr_iov_limit);
+    out.mr_iov_limit = Floor("domain_attr->mr_iov_limit", hint.mr_iov_limit,
+                             unhinted_.mr_iov_limit, profile_.mr_iov_limit);
     out.max_err_data =
         Floor("domain_attr->max_err_data", hint.max_err_data, SIZE_MAX,
               std::max(kAddressErrorData, profile_.cm_data_size));
@@ -263,7 +326,7 @@ class Grantor {
   }
 
   void GrantContexts() {
-    Unhinted unhinted = profile_.unhinted;
+    Unhinted unhinted = unhinted_;
     // rxm overruns arrays of its own if its core takes more segments than it.
     if (UnderRxm()) {
       unhinted.iov_limit = std::min(unhinted.iov_limit, kRxmIovLimit);
@@ -271,11 +334,11 @@ class Grantor {
     }
     fi_tx_attr& tx = out_.tx;
     refusals_.Subset("tx_attr->op_flags", kOpFlagNames, tx_.op_flags,
-                     kTxOpFlags);
+                     profile_.tx_op_flags);
     tx.op_flags = tx_.op_flags;
     tx.tclass = tx_.tclass;
-    tx.size =
-        Limit("tx_attr->size", tx_.size, unhinted.tx_size, profile_.tx_size);
+    tx.size = QueueSize("tx_attr->size", tx_.size, unhinted.tx_size,
+                        profile_.tx_size);
     tx.inject_size =
         Limit("tx_attr->inject_size", tx_.inject_size, unhinted.inject_size,
               std::min(profile_.inject_size, MaxMessageSize()));
@@ -289,8 +352,8 @@ class Grantor {
                      FI_COMPLETION | (OfferedCaps() & FI_MULTI_RECV));
     rx.op_flags = rx_.op_flags;
     rx.total_buffered_recv = rx_.total_buffered_recv;
-    rx.size =
-        Limit("rx_attr->size", rx_.size, unhinted.rx_size, profile_.rx_size);
+    rx.size = QueueSize("rx_attr->size", rx_.size, unhinted.rx_size,
+                        profile_.rx_size);
     rx.iov_limit = Limit("rx_attr->iov_limit", rx_.iov_limit,
                          unhinted.iov_limit, profile_.iov_limit);
   }
@@ -301,11 +364,11 @@ class Grantor {
                : profile_.max_msg_size;
   }
 
-  size_t ContextCount(const char* field, size_t hint) {
+  size_t ContextCount(const char* field, size_t hint, uint64_t direction) {
     static constexpr Name kCounts[] = {
         {"FI_SHARED_CONTEXT", FI_SHARED_CONTEXT}};
     if (hint != FI_SHARED_CONTEXT) return Limit(field, hint, 1, MaxContexts());
-    if (!profile_.offers_shared_contexts) {
+    if (!SharesContexts(profile_, direction)) {
       refusals_.Differs(field, kCounts, hint, MaxContexts());
     }
     return hint;
@@ -324,39 +387,51 @@ class Grantor {
     out.protocol_version = profile_.protocol_version;
     refusals_.AtMost("ep_attr->protocol_version", ep_.protocol_version,
                      out.protocol_version);
+    // What the hints want injected or kept in order must fit in a message.
+    const size_t unhinted =
+        std::max({std::min(unhinted_.max_msg_size,
+                           type_ == FI_EP_DGRAM ? unhinted_.max_datagram_size
+                                                : SIZE_MAX),
+                  out_.tx.inject_size, ep_.max_order_raw_size,
+                  ep_.max_order_war_size, ep_.max_order_waw_size});
     out.max_msg_size = Floor("ep_attr->max_msg_size", ep_.max_msg_size,
-                             SIZE_MAX, MaxMessageSize());
+                             unhinted, MaxMessageSize());
     if (out_.mode & FI_MSG_PREFIX) {
       out.msg_prefix_size = profile_.msg_prefix_size;
     }
-    out.tx_ctx_cnt = ContextCount("ep_attr->tx_ctx_cnt", ep_.tx_ctx_cnt);
-    out.rx_ctx_cnt = ContextCount("ep_attr->rx_ctx_cnt", ep_.rx_ctx_cnt);
+    out.tx_ctx_cnt =
+        ContextCount("ep_attr->tx_ctx_cnt", ep_.tx_ctx_cnt, FI_SEND);
+    out.rx_ctx_cnt =
+        ContextCount("ep_attr->rx_ctx_cnt", ep_.rx_ctx_cnt, FI_RECV);
     if (version_ >= FI_VERSION(1, 5)) {
       refusals_.AtMost("ep_attr->auth_key_size", ep_.auth_key_size, 0);
     }
 
-    // A format of alternating bits has room for any fields that fit in it.
+    const uint64_t hinted = HintedTagFormat();
     const size_t most = std::bit_width(profile_.mem_tag_format);
-    const size_t bits = Floor("ep_attr->mem_tag_format (bits)", HintedTagBits(),
-                              profile_.unhinted.tag_bits, most);
+    const size_t bits = Floor("ep_attr->mem_tag_format (bits)",
+                              std::bit_width(hinted), unhinted_.tag_bits, most);
     if (bits != 0 && bits <= most) {
-      out.mem_tag_format = profile_.mem_tag_format >> (most - bits);
+      out.mem_tag_format = hinted != 0
+                               ? WithFields(hinted, bits)
+                               : profile_.mem_tag_format >> (most - bits);
     }
   }
 
-  size_t HintedTagBits() const {
+  uint64_t HintedTagFormat() const {
     if (!(hints_.caps & FI_TAGGED)) return 0;
-    // From 2.0 on, 1 and 2 are FI_TAG_MPI and FI_TAG_CCL. Both fit in a tag of
-    // 32 bits and a payload id of 8.
-    constexpr size_t kNamedFormatBits = 40;
     const uint64_t format = ep_.mem_tag_format;
-    return version_ >= FI_VERSION(2, 0) && (format == 1 || format == 2)
-               ? kNamedFormatBits
-               : std::bit_width(format);
+    if (version_ < FI_VERSION(2, 0)) return format;
+    // FI_TAG_MPI is a payload id of 8 bits and a tag of 32; FI_TAG_CCL is one
+    // field.
+    if (format == 1) return 0xff'0000'0000;
+    return format == 2 ? 0xff'ffff'ffff : format;
   }
 
   void GrantOrder() {
-    const uint64_t offered = profile_.msg_order;
+    const uint64_t lost =
+        hints_.caps & FI_ATOMIC ? profile_.order_lost_to_atomics : 0;
+    const uint64_t offered = profile_.msg_order & ~lost;
     if (!profile_.quirks.accepts_any_order_hint) {
       refusals_.Subset("tx_attr->msg_order", kOrderNames, tx_.msg_order,
                        offered);
@@ -380,27 +455,31 @@ class Grantor {
     out_.rx.comp_order =
         UnderRxm() ? kOrderStrict | kOrderData : rx_.comp_order;
 
-    const auto ordered_size = [&](const char* field, size_t hint,
-                                  uint64_t bits) -> size_t {
+    const auto ordered_size = [&](const char* field, size_t hint, uint64_t bits,
+                                  size_t limit) -> size_t {
       if (!(out_.caps & kMemoryCaps)) return 0;
-      const size_t most = offered & bits ? MaxMessageSize() : 0;
-      return Floor(field, hint, order & bits ? most : 0, most);
+      const size_t most =
+          (offered & bits) && lost == 0 ? std::min(limit, MaxMessageSize()) : 0;
+      const size_t unhinted =
+          std::min(unhinted_.max_order_size, out_.ep.max_msg_size);
+      return Floor(field, hint, order & bits ? unhinted : 0, most);
     };
     out_.ep.max_order_raw_size =
         ordered_size("ep_attr->max_order_raw_size", ep_.max_order_raw_size,
-                     FI_ORDER_RAW | FI_ORDER_RMA_RAW | FI_ORDER_ATOMIC_RAW);
+                     kRawOrders, profile_.max_order_raw_size);
     out_.ep.max_order_war_size =
         ordered_size("ep_attr->max_order_war_size", ep_.max_order_war_size,
-                     FI_ORDER_WAR | FI_ORDER_RMA_WAR | FI_ORDER_ATOMIC_WAR);
+                     kWarOrders, profile_.max_order_war_size);
     out_.ep.max_order_waw_size =
         ordered_size("ep_attr->max_order_waw_size", ep_.max_order_waw_size,
-                     FI_ORDER_WAW | FI_ORDER_RMA_WAW | FI_ORDER_ATOMIC_WAW);
+                     kWawOrders, profile_.max_order_waw_size);
   }
 
   const Profile& profile_;
   const fi_ep_type type_;
   const uint32_t version_;
   const bool layered_;
+  const Unhinted unhinted_;
   const bool has_hints_;
   const fi_info& hints_;
   const fi_tx_attr& tx_;

@@ -47,6 +47,19 @@ inline constexpr int kSimulatedMrModes =
     kMrBasicBits | FI_MR_LOCAL | FI_MR_RAW | FI_MR_RMA_EVENT | FI_MR_ENDPOINT;
 
 inline constexpr uint64_t kAllOrders = kOrderStrict | uint64_t{0xff} << 32;
+// The bits that each of the three ordered sizes goes with.
+inline constexpr uint64_t kRawOrders =
+    FI_ORDER_RAW | FI_ORDER_RMA_RAW | FI_ORDER_ATOMIC_RAW;
+inline constexpr uint64_t kWarOrders =
+    FI_ORDER_WAR | FI_ORDER_RMA_WAR | FI_ORDER_ATOMIC_WAR;
+inline constexpr uint64_t kWawOrders =
+    FI_ORDER_WAW | FI_ORDER_RMA_WAW | FI_ORDER_ATOMIC_WAW;
+
+// `direction` is FI_SEND or FI_RECV.
+inline bool SharesContexts(const Profile& profile, uint64_t direction) {
+  return profile.offers_shared_contexts &&
+         (profile.shared_contexts & direction) != 0;
+}
 
 }  // namespace fisim::profile
 

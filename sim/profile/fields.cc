@@ -2,6 +2,7 @@
 
 #include <rdma/fabric.h>
 
+#include <bit>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -92,7 +93,29 @@ Field PrefixSize() {
       });
 }
 
+absl::StatusOr<AtomicPair> ReadPair(const std::string& word) {
+  const std::vector<std::string> parts = absl::StrSplit(word, ':');
+  if (parts.size() != 2) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("\"", absl::Utf8SafeCEscape(word.substr(0, 60)),
+                     "\" is not a pair such as FI_SUM:FI_DOUBLE"));
+  }
+  const absl::StatusOr<uint64_t> op = ReadName(parts[0], kAtomicOpBitNames);
+  if (!op.ok()) return op.status();
+  const absl::StatusOr<uint64_t> type = ReadName(parts[1], kDatatypeBitNames);
+  if (!type.ok()) return type.status();
+  return AtomicPair{static_cast<fi_op>(std::countr_zero(*op)),
+                    static_cast<fi_datatype>(std::countr_zero(*type))};
+}
+
+Field Pairs(Member<std::vector<AtomicPair>> member, absl::string_view help) {
+  return List(
+      member, 0, kAtomicOpBitNames.size() * kDatatypeBitNames.size(), help,
+      [](AtomicPair pair) { return NameOf(pair); }, ReadPair);
+}
+
 std::vector<Field> MakeFields() {
+  const Profile everything;
   const Names failures = kReactionNames.subspan(1);
   const Names late_failures = kReactionNames.subspan(3);
   return {
@@ -103,8 +126,8 @@ std::vector<Field> MakeFields() {
             "How its values were come by: designed, source, imported or "
             "measured"),
       Flag(FISIM_AT(seed_varies_offer),
-           "Each seed varies optional modes, unhinted limits, the CQ size and "
-           "the room for messages"),
+           "Each seed varies optional modes, unhinted limits, atomics, the "
+           "CQ size and the room for messages"),
       Flag(FISIM_AT(seed_orders_interfaces),
            "Each seed picks the interface that is listed first"),
       Flag(FISIM_AT(check_every_byte),
@@ -143,8 +166,16 @@ std::vector<Field> MakeFields() {
            "mr_mode bits that it demands"),
       Bits(FISIM_AT(optional_mr_mode), kMrModeNames, kSimulatedMrModes,
            "mr_mode bits that it keeps if the hints offer them"),
+      Bits(FISIM_AT(scalable_mr_mode), kMrModeNames, FI_MR_MMU_NOTIFY,
+           "If any, hints that lack part of mr_mode get scalable registration "
+           "under these"),
+      Bits(FISIM_AT(tx_op_flags), kOpFlagNames, everything.tx_op_flags,
+           "Those that hints may name in tx_attr->op_flags"),
       Bits(FISIM_AT(msg_order), kOrderNames, kAllOrders,
            "The ordering on offer"),
+      Bits(FISIM_AT(order_lost_to_atomics), kOrderNames, kAllOrders,
+           "If any, hints that name FI_ATOMIC cannot have these, nor any "
+           "ordered size"),
       Flag(FISIM_AT(volunteers_order),
            "Results have all of msg_order, not only what was asked for"),
       Flag(FISIM_AT(offers_comp_order),
@@ -157,6 +188,10 @@ std::vector<Field> MakeFields() {
            "Hints may ask for automatic progress where it is manual"),
       Flag(FISIM_AT(offers_shared_contexts),
            "Hints may ask for FI_SHARED_CONTEXT"),
+      Bits(FISIM_AT(shared_contexts), kCapNames, kMessageDirections,
+           "The directions in which they may: FI_SEND, FI_RECV or both"),
+      Flag(FISIM_AT(offers_any_queue_size),
+           "Hints may ask for more than tx_size and rx_size"),
 
       Number(FISIM_AT(tx_size), 1, kMaxQueue,
              "Transmits that may be outstanding"),
@@ -169,6 +204,12 @@ std::vector<Field> MakeFields() {
              "Bytes in an FI_EP_DGRAM message"),
       Number(FISIM_AT(max_atomic_size), 1, kMaxBuffer,
              "Bytes in an atomic operation"),
+      Number(FISIM_AT(max_order_raw_size), 0, SIZE_MAX,
+             "Bytes up to which a read sees an earlier write, under msg_order"),
+      Number(FISIM_AT(max_order_war_size), 0, SIZE_MAX,
+             "The same for a write after a read"),
+      Number(FISIM_AT(max_order_waw_size), 0, SIZE_MAX,
+             "The same for a write after a write"),
       Number(FISIM_AT(iov_limit), 1, kMaxIovLimit,
              "Local segments of a transfer"),
       Number(FISIM_AT(rma_iov_limit), 1, kMaxIovLimit,
@@ -234,10 +275,33 @@ std::vector<Field> MakeFields() {
       OneOf(FISIM_AT(cancel_miss_errno), kCancelMisses,
             "What fi_cancel returns when it finds nothing: FI_SUCCESS or "
             "FI_ENOENT"),
+      Flag(FISIM_AT(shares_after_enable),
+           "A shared transmit context can be bound to an enabled endpoint"),
+      Flag(FISIM_AT(regions_hold_endpoint),
+           "fi_close of an endpoint gives -FI_EBUSY while a region is bound"),
+      Flag(FISIM_AT(local_keys_conflict),
+           "A key in use gives -FI_ENOKEY even for a region of local access"),
       Flag(FISIM_AT(opaque_av_map),
            "FI_AV_MAP values are scrambled; otherwise they count from 0"),
       Flag(FISIM_AT(av_shares_duplicates),
            "Inserting an address twice gives the same fi_addr_t"),
+
+      Bits(FISIM_AT(atomics.datatypes), kDatatypeBitNames,
+           everything.atomics.datatypes, "The datatypes of atomics"),
+      Bits(FISIM_AT(atomics.ops), kAtomicOpBitNames, everything.atomics.ops,
+           "The operations of fi_atomic"),
+      Bits(FISIM_AT(atomics.fetch_ops), kAtomicOpBitNames,
+           everything.atomics.fetch_ops,
+           "Those of the calls that fetch or compare"),
+      Pairs(FISIM_AT(atomics.except),
+            "Pairs of those that it lacks, such as FI_SUM:FI_DOUBLE"),
+      Pairs(FISIM_AT(atomics.also), "Other pairs that it has"),
+      Number(FISIM_AT(atomics.max_count), 1, SIZE_MAX,
+             "Elements in one operation"),
+      Number(FISIM_AT(atomics.max_compare_size), 1, SIZE_MAX,
+             "Bytes in one that compares"),
+      Errno(FISIM_AT(atomics.unsupported_errno),
+            "The error for a pair that it lacks"),
 
       Number(FISIM_AT(unhinted.tx_size), 1, SIZE_MAX,
              "The most that hints which leave tx_size open are given"),
@@ -254,6 +318,18 @@ std::vector<Field> MakeFields() {
              "The same for cq_data_size"),
       Number(FISIM_AT(unhinted.tag_bits), 1, SIZE_MAX,
              "The same for the width of a tag"),
+      Number(FISIM_AT(unhinted.mr_key_size), 1, SIZE_MAX,
+             "The same for mr_key_size"),
+      Number(FISIM_AT(unhinted.max_msg_size), 1, SIZE_MAX,
+             "The same for max_msg_size"),
+      Number(FISIM_AT(unhinted.max_datagram_size), 1, SIZE_MAX,
+             "The same for max_datagram_size"),
+      Number(FISIM_AT(unhinted.max_order_size), 0, SIZE_MAX,
+             "The same for each of the three ordered sizes"),
+      Number(FISIM_AT(unhinted.max_ep_contexts), 1, SIZE_MAX,
+             "The same for max_ep_contexts"),
+      Number(FISIM_AT(unhinted.max_sharers), 0, SIZE_MAX,
+             "The same for max_ep_stx_ctx and max_ep_srx_ctx"),
 
       Flag(FISIM_AT(quirks.cq_data_needs_rma_event),
            "A write's CQ data arrives only if both ends have FI_RMA_EVENT"),

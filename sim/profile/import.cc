@@ -196,6 +196,17 @@ void ReadLimits(Reader& entry, Profile& profile) {
   profile.rma_iov_limit =
       entry.Number("fi_tx_attr.rma_iov_limit", 1, kMaxIovLimit);
   profile.max_msg_size = entry.Number("fi_ep_attr.max_msg_size", 1);
+  const auto read_ordered = [&](const char* key, uint64_t bits, size_t& most) {
+    if (!(profile.msg_order & bits) || !entry.Has(key)) return;
+    const size_t size = entry.Number(key);
+    most = size < profile.max_msg_size ? size : SIZE_MAX;
+  };
+  read_ordered("fi_ep_attr.max_order_raw_size", kRawOrders,
+               profile.max_order_raw_size);
+  read_ordered("fi_ep_attr.max_order_war_size", kWarOrders,
+               profile.max_order_war_size);
+  read_ordered("fi_ep_attr.max_order_waw_size", kWawOrders,
+               profile.max_order_waw_size);
   if (const size_t prefix =
           entry.Number("fi_ep_attr.msg_prefix_size", 0, kMaxPrefix)) {
     profile.msg_prefix_size = (prefix + 7) / 8 * 8;
@@ -219,10 +230,10 @@ void ReadSibling(Reader& entry, fi_ep_type type, Profile& profile) {
   if (profile.interfaces.size() < kMaxInterfaces) {
     AddOnce(profile.interfaces, entry.Text("fi_domain_attr.name"));
   }
-  if (entry.Number("fi_domain_attr.max_ep_stx_ctx") != 0 ||
-      entry.Number("fi_domain_attr.max_ep_srx_ctx") != 0) {
-    profile.offers_shared_contexts = true;
-  }
+  if (entry.Number("fi_domain_attr.max_ep_stx_ctx") != 0)
+    profile.shared_contexts |= FI_SEND;
+  if (entry.Number("fi_domain_attr.max_ep_srx_ctx") != 0)
+    profile.shared_contexts |= FI_RECV;
   if (type == FI_EP_DGRAM) {
     profile.max_datagram_size =
         entry.Number("fi_ep_attr.max_msg_size", 1, kMaxBuffer);
@@ -342,11 +353,15 @@ absl::StatusOr<Imported> Import(absl::string_view text,
   ReadLimits(reader, profile);
   profile.endpoint_types.clear();
   profile.interfaces.clear();
-  profile.offers_shared_contexts = false;
+  profile.shared_contexts = 0;
   profile.caps_connectionless = profile.caps & ~profile.caps_on_request;
   for (const InfoEntry& entry : entries) {
     Reader sibling(entry, imported.notes, status);
     ReadSibling(sibling, type_of(entry), profile);
+  }
+  profile.offers_shared_contexts = profile.shared_contexts != 0;
+  if (!profile.offers_shared_contexts) {
+    profile.shared_contexts = imported.base.shared_contexts;
   }
   if (!absl::c_linear_search(profile.endpoint_types, FI_EP_MSG)) {
     profile.caps_connectionless = imported.base.caps_connectionless;

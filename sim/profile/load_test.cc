@@ -68,6 +68,13 @@ TEST(LoadProfile, ExtendsABuiltInOrAFileBesideIt) {
   EXPECT_TRUE(mine->quirks.cq_data_needs_rma_event);
 }
 
+TEST(LoadProfile, NamesWhatIsWrongWithAPairOfAtomics) {
+  EXPECT_THAT(Refusal("[atomics]\nexcept = ['FI_SUM']"),
+              HasSubstr("atomics.except: \"FI_SUM\" is not a pair such as"));
+  EXPECT_THAT(Refusal("[atomics]\nalso = ['FI_SUM:FI_DUBLE']"),
+              HasSubstr("did you mean \"FI_DOUBLE\"?"));
+}
+
 TEST(LoadProfile, ReadsWhatWindowsSaves) {
   const absl::StatusOr<Profile> profile = LoadProfile(
       Save("w.toml", "\xef\xbb\xbf# Ours\r\n\ttx_size = 7 \r\nrx_size = 9"));

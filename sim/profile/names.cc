@@ -190,6 +190,35 @@ constexpr Name kErrnos[] = {
 
 #undef FISIM_NAME
 
+#define FISIM_BIT(constant) \
+  Name { #constant, Bit(constant) }
+
+constexpr Name kDatatypes[] = {
+    FISIM_BIT(FI_INT8),          FISIM_BIT(FI_UINT8),
+    FISIM_BIT(FI_INT16),         FISIM_BIT(FI_UINT16),
+    FISIM_BIT(FI_INT32),         FISIM_BIT(FI_UINT32),
+    FISIM_BIT(FI_INT64),         FISIM_BIT(FI_UINT64),
+    FISIM_BIT(FI_FLOAT),         FISIM_BIT(FI_DOUBLE),
+    FISIM_BIT(FI_FLOAT_COMPLEX), FISIM_BIT(FI_DOUBLE_COMPLEX),
+    FISIM_BIT(FI_LONG_DOUBLE),   FISIM_BIT(FI_LONG_DOUBLE_COMPLEX),
+    FISIM_BIT(FI_INT128),        FISIM_BIT(FI_UINT128),
+};
+
+constexpr Name kAtomicOps[] = {
+    FISIM_BIT(FI_MIN),         FISIM_BIT(FI_MAX),
+    FISIM_BIT(FI_SUM),         FISIM_BIT(FI_PROD),
+    FISIM_BIT(FI_LOR),         FISIM_BIT(FI_LAND),
+    FISIM_BIT(FI_BOR),         FISIM_BIT(FI_BAND),
+    FISIM_BIT(FI_LXOR),        FISIM_BIT(FI_BXOR),
+    FISIM_BIT(FI_ATOMIC_READ), FISIM_BIT(FI_ATOMIC_WRITE),
+    FISIM_BIT(FI_CSWAP),       FISIM_BIT(FI_CSWAP_NE),
+    FISIM_BIT(FI_CSWAP_LE),    FISIM_BIT(FI_CSWAP_LT),
+    FISIM_BIT(FI_CSWAP_GE),    FISIM_BIT(FI_CSWAP_GT),
+    FISIM_BIT(FI_MSWAP),
+};
+
+#undef FISIM_BIT
+
 constexpr Name kReactions[] = {Of("proceed", Reaction::kProceed),
                                Of("refuse", Reaction::kRefuse),
                                Of("error-return", Reaction::kErrorReturn),
@@ -223,6 +252,8 @@ constinit const Names kSimulatedFormatNames = Names(kAddressFormats).first(6);
 constinit const Names kProtocolNames = kProtocols;
 constinit const Names kProgressNames = kProgressModels;
 constinit const Names kErrnoNames = kErrnos;
+constinit const Names kDatatypeBitNames = kDatatypes;
+constinit const Names kAtomicOpBitNames = kAtomicOps;
 constinit const Names kReactionNames = kReactions;
 
 std::optional<uint64_t> ValueOf(Names names, absl::string_view text) {
@@ -271,6 +302,11 @@ absl::string_view Nearest(absl::string_view text,
     }
   }
   return nearest;
+}
+
+std::string NameOf(AtomicPair pair) {
+  return absl::StrCat(NameOf(kAtomicOps, Bit(pair.op)), ":",
+                      NameOf(kDatatypes, Bit(pair.datatype)));
 }
 
 std::string ReturnText(int64_t code) {

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
+#include "fisim/profile.h"
 
 namespace fisim::profile {
 
@@ -38,6 +39,9 @@ extern const Names kSimulatedFormatNames;  // The part of those that we have.
 extern const Names kProtocolNames;
 extern const Names kProgressNames;
 extern const Names kErrnoNames;  // FI_SUCCESS comes first.
+// Of the sets of Atomics: each value is `1 << member`.
+extern const Names kDatatypeBitNames;
+extern const Names kAtomicOpBitNames;
 
 // A profile's own, in the order of the enum.
 extern const Names kReactionNames;
@@ -54,6 +58,9 @@ std::string JoinBits(Names names, uint64_t bits);
 // The candidate that takes the fewest edits to reach, ignoring case.
 absl::string_view Nearest(absl::string_view text,
                           std::span<const absl::string_view> candidates);
+
+// "FI_SUM:FI_DOUBLE".
+std::string NameOf(AtomicPair pair);
 
 // "-FI_EAGAIN", or "0".
 std::string ReturnText(int64_t code);

@@ -4,15 +4,11 @@
 #include <gtest/gtest.h>
 
 #include <cstring>
-#include <memory>
-#include <set>
 #include <string>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
 #include "sim/profile/bits.h"
-#include "sim/profile/fields.h"
-#include "sim/profile/vary.h"
+#include "sim/profile/negotiation_fixture.h"
 
 namespace fisim::profile {
 namespace {
@@ -20,65 +16,6 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::StartsWith;
-
-using Info = std::unique_ptr<fi_info, void (*)(fi_info*)>;
-
-class Negotiation : public testing::Test {
- protected:
-  Negotiation() { hints_->ep_attr->type = FI_EP_RDM; }
-
-  // Null if refused, and then `refusal_` says why.
-  const fi_info* Ask(const char* node = nullptr, const char* service = nullptr,
-                     uint64_t flags = 0) {
-    const Asker asker = {5, [](absl::string_view name) {
-                           return name == "server"
-                                      ? std::optional(InterfaceIp(9, 0))
-                                      : std::nullopt;
-                         }};
-    const Offer offer = Negotiate(
-        profile_, asker, {version_, node, service, flags, hints_.get()});
-    answer_.reset(offer.infos);
-    refusal_.clear();
-    for (const auto& [field, requested, offered] : offer.mismatches) {
-      absl::StrAppend(&refusal_, field, ": ", requested, " / ", offered, "\n");
-    }
-    EXPECT_EQ(refusal_.empty(), offer.infos != nullptr);
-    return offer.infos;
-  }
-
-  const fi_info& Get() {
-    static const Info kNone(fi_allocinfo(), fi_freeinfo);
-    EXPECT_NE(Ask(), nullptr) << refusal_;
-    return answer_ ? *answer_ : *kNone;
-  }
-
-  std::string Refusal() {
-    Ask();
-    return refusal_;
-  }
-
-  // "domain source [destination]" of each result.
-  static std::vector<std::string> Places(const fi_info* info) {
-    std::vector<std::string> places;
-    for (; info != nullptr; info = info->next) {
-      std::string& place = places.emplace_back(info->domain_attr->name);
-      for (const void* bytes : {info->src_addr, info->dest_addr}) {
-        if (const auto address = DecodeAddress(bytes, info->addr_format)) {
-          absl::StrAppend(&place, " ", ToString(*address));
-        }
-      }
-    }
-    return places;
-  }
-
-  void Use(absl::string_view name) { profile_ = LoadProfile(name).value(); }
-
-  Profile profile_;
-  uint32_t version_ = FI_VERSION(1, 17);
-  Info hints_{fi_allocinfo(), fi_freeinfo};
-  Info answer_{nullptr, fi_freeinfo};
-  std::string refusal_;
-};
 
 TEST_F(Negotiation, WithoutHintsListsEveryTypeOnEveryInterface) {
   hints_.reset();
@@ -192,7 +129,7 @@ TEST_F(Negotiation, RxCqDataIsThePriceOfCqData) {
 }
 
 TEST_F(Negotiation, MrModesMatterOnlyToRmaTargets) {
-  Use("gni");
+  Use("efa");
   EXPECT_FALSE(Get().caps & FI_RMA);
   hints_->caps = FI_MSG;
   EXPECT_EQ(Get().domain_attr->mr_mode, 0);
@@ -238,9 +175,123 @@ TEST_F(Negotiation, WidensTagsAsFarAsTheProfileGoes) {
   hints_->caps = FI_TAGGED;
   EXPECT_EQ(Get().ep_attr->mem_tag_format, 0xaaaaaaaaaaaa);
   hints_->ep_attr->mem_tag_format = 0xffff0000ffff0000;
-  EXPECT_EQ(Get().ep_attr->mem_tag_format, 0xaaaaaaaaaaaaaaaa);
+  EXPECT_EQ(Get().ep_attr->mem_tag_format, 0xffff0000ffff0000);
   Use("cxi");
   EXPECT_THAT(Refusal(), HasSubstr("64 / at most 48"));
+}
+
+TEST_F(Negotiation, KeepsTheFieldsOfAHintedTag) {
+  hints_->caps = FI_TAGGED;
+  uint64_t& format = hints_->ep_attr->mem_tag_format;
+  format = 0x30ff;
+  EXPECT_EQ(Get().ep_attr->mem_tag_format, 0xaaaaaaaaaaaab0ff);
+  format = 0x70ff;
+  EXPECT_EQ(Get().ep_attr->mem_tag_format, 0xaaaaaaaaaaaa8f00);
+  version_ = FI_VERSION(2, 0);
+  format = 1;  // FI_TAG_MPI.
+  EXPECT_EQ(Get().ep_attr->mem_tag_format, 0xaaaaaaff00000000);
+}
+
+// The tests of one provider hold its profile to libfabric's source.
+class Provider : public Negotiation {
+ protected:
+  Provider() {
+    hints_->caps = FI_MSG | FI_RMA;
+    hints_->mode = FI_RX_CQ_DATA;
+    hints_->domain_attr->mr_mode = kMrBasicBits | FI_MR_LOCAL | FI_MR_ENDPOINT;
+  }
+
+  std::vector<size_t> OrderedSizes() {
+    const fi_ep_attr& ep = *Get().ep_attr;
+    return {ep.max_order_raw_size, ep.max_order_war_size,
+            ep.max_order_waw_size};
+  }
+};
+
+// rxm_init.c: rxm_alter_info and rxm_validate_atomic_hints.
+TEST_F(Provider, RxmGivesUpOrderForAtomics) {
+  Use("verbs-rxm");
+  EXPECT_TRUE(Get().tx_attr->msg_order & FI_ORDER_RAW);
+  EXPECT_THAT(OrderedSizes(), ElementsAre(1 << 30, 0, 1 << 30));
+  hints_->caps |= FI_ATOMIC;
+  EXPECT_EQ(Get().tx_attr->msg_order & kOrderStrict,
+            FI_ORDER_RAS | FI_ORDER_WAS | FI_ORDER_SAS);
+  EXPECT_TRUE(Get().tx_attr->msg_order & FI_ORDER_ATOMIC_RAW);
+  EXPECT_THAT(OrderedSizes(), ElementsAre(0, 0, 0));
+  hints_->tx_attr->msg_order = FI_ORDER_SAS | FI_ORDER_WAW;
+  EXPECT_THAT(Refusal(), HasSubstr("lacks FI_ORDER_WAW"));
+}
+
+// rxm_attr.c: RXM_DOMAIN_CAPS.
+TEST_F(Provider, RxmHasUserIdsOnRequest) {
+  Use("verbs-rxm");
+  EXPECT_FALSE(Get().domain_attr->caps & kAvUserId);
+  hints_->domain_attr->caps = kAvUserId;
+  EXPECT_TRUE(Get().domain_attr->caps & kAvUserId);
+  Use("rxm-1.5");
+  EXPECT_THAT(Refusal(), HasSubstr("lacks FI_AV_USER_ID"));
+}
+
+// cxip_info.c: cxip_ep_attr.
+TEST_F(Provider, CxiOrdersOnlyTheDataOfWrites) {
+  Use("cxi");
+  hints_->tx_attr->msg_order = profile_.msg_order;
+  EXPECT_THAT(OrderedSizes(), ElementsAre(0, 0, profile_.max_msg_size));
+  hints_->ep_attr->max_order_raw_size = 8;
+  EXPECT_THAT(Refusal(), HasSubstr("max_order_raw_size: 8 / at most 0"));
+}
+
+// efa_user_info.c: efa_user_info_alter_rdm.
+TEST_F(Provider, EfaOrdersOnePacketOfWhatIsAskedFor) {
+  Use("efa");
+  EXPECT_EQ(Get().tx_attr->msg_order, 0);
+  EXPECT_THAT(OrderedSizes(), ElementsAre(0, 0, 0));
+  hints_->tx_attr->msg_order = FI_ORDER_ATOMIC_RAW;
+  EXPECT_THAT(OrderedSizes(), ElementsAre(8192, 0, 0));
+}
+
+// verbs_info.c: VERBS_TX_OP_FLAGS. rxm.h: RXM_TX_OP_FLAGS.
+TEST_F(Provider, VerbsPromisesNothingOfTheTarget) {
+  Use("verbs");
+  hints_->ep_attr->type = FI_EP_UNSPEC;
+  hints_->tx_attr->op_flags = FI_TRANSMIT_COMPLETE;
+  EXPECT_EQ(Refusal(), "");
+  hints_->tx_attr->op_flags = FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE;
+  hints_->rx_attr->comp_order = kOrderData;
+  EXPECT_THAT(Refusal(),
+              HasSubstr("lacks FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE"));
+  EXPECT_THAT(Refusal(), HasSubstr("rx_attr->comp_order"));
+  Use("verbs-rxm");
+  EXPECT_THAT(Refusal(), HasSubstr("(lacks FI_MATCH_COMPLETE)"));
+}
+
+// gnix_fabric.c: _gnix_ep_getinfo, for this test and the next.
+TEST_F(Provider, GniTakesAnyQueueSizeAndSharesOnlyTransmits) {
+  Use("gni");
+  EXPECT_EQ(Get().tx_attr->size, 500);
+  hints_->tx_attr->size = 100000;
+  hints_->ep_attr->tx_ctx_cnt = FI_SHARED_CONTEXT;
+  EXPECT_EQ(Get().tx_attr->size, 100000);
+  EXPECT_EQ(Get().domain_attr->max_ep_srx_ctx, 0);
+  hints_->ep_attr->rx_ctx_cnt = FI_SHARED_CONTEXT;
+  EXPECT_THAT(Refusal(), StartsWith("hints->ep_attr->rx_ctx_cnt"));
+}
+
+TEST_F(Provider, GniRegistersInTwoWays) {
+  Use("gni");
+  int& mr_mode = hints_->domain_attr->mr_mode;
+  EXPECT_EQ(Get().domain_attr->mr_mode, kMrBasicBits | FI_MR_LOCAL);
+  for (const int scalable :
+       {0, FI_MR_MMU_NOTIFY, FI_MR_MMU_NOTIFY | FI_MR_LOCAL}) {
+    mr_mode = scalable;
+    EXPECT_EQ(Get().domain_attr->mr_mode, scalable);
+  }
+  mr_mode = FI_MR_ALLOCATED;
+  EXPECT_EQ(Get().domain_attr->mr_mode, 0);
+  mr_mode = FI_MR_VIRT_ADDR;
+  EXPECT_THAT(Refusal(), HasSubstr("only with FI_MR_MMU_NOTIFY"));
+  mr_mode = kMrScalable;
+  EXPECT_THAT(Refusal(), HasSubstr("FI_MR_SCALABLE / only with"));
 }
 
 TEST_F(Negotiation, PlacesEndpoints) {
@@ -283,52 +334,6 @@ TEST_F(Negotiation, EveryProfileAcceptsItsOwnAnswersAsHints) {
       EXPECT_EQ(fi_tostr(&Get(), FI_TYPE_INFO), before) << name;
     }
   }
-}
-
-TEST_F(Negotiation, SeedsVaryStrictButNeverBelowTheHints) {
-  const Profile strict = LoadProfile("strict").value();
-  hints_->mode = FI_CONTEXT | FI_ASYNC_IOV;
-  hints_->tx_attr->inject_size = 100;
-  std::set<uint64_t> modes;
-  std::set<size_t> sizes;
-  std::set<std::string> first_interfaces;
-  for (uint64_t seed = 1; seed <= 200; ++seed) {
-    choice::Chooser chooser(seed);
-    profile_ = strict;
-    profile_.seed_orders_interfaces = true;
-    Vary(chooser, profile_);
-    const fi_info& info = Get();
-    EXPECT_EQ(info.tx_attr->inject_size, 100);
-    modes.insert(info.mode);
-    sizes.insert(info.tx_attr->size);
-    first_interfaces.insert(info.domain_attr->name);
-  }
-  EXPECT_THAT(modes, ElementsAre(0, FI_ASYNC_IOV, FI_CONTEXT, hints_->mode));
-  EXPECT_THAT(sizes, ElementsAre(16, 24, 32, 48, 64));
-  EXPECT_THAT(first_interfaces, ElementsAre("lo", "sim0", "sim1"));
-}
-
-TEST(Vary, ChangesEachOfStrictsValuesButNotOneThatWasSet) {
-  const Profile strict = LoadProfile("strict").value();
-  std::set<absl::string_view> varied;
-  for (uint64_t seed = 1; seed <= 50; ++seed) {
-    choice::Chooser chooser(seed);
-    Profile profile = strict;
-    Vary(chooser, profile);
-    for (const Field& field : Fields()) {
-      if (field.get(profile) != field.get(strict)) varied.insert(field.name);
-    }
-    profile = strict;
-    profile.eager_limit = 100;
-    Vary(chooser, profile);
-    EXPECT_EQ(profile.eager_limit, 100);
-  }
-  EXPECT_THAT(varied, ElementsAre("cq_size", "eager_limit", "optional_mode",
-                                  "optional_mr_mode", "unexpected_messages",
-                                  "unhinted.cq_data_size",
-                                  "unhinted.inject_size", "unhinted.iov_limit",
-                                  "unhinted.rma_iov_limit", "unhinted.rx_size",
-                                  "unhinted.tag_bits", "unhinted.tx_size"));
 }
 
 TEST(Addresses, SurviveEveryFormat) {

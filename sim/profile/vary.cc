@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstdint>
 #include <initializer_list>
+#include <type_traits>
 
 namespace fisim::profile {
 namespace {
@@ -21,6 +22,18 @@ enum Ordinal : uint64_t {
   kCqSize = 9,
   kEagerLimit = 10,
   kUnexpectedMessages = 11,
+  kNoCqData = 12,
+  kKeySize = 13,
+  kMessageSize = 14,
+  kDatagramSize = 15,
+  kOrderSize = 16,
+  kContexts = 17,
+  kSharers = 18,
+  kPrefixSize = 19,
+  kLocalKeys = 20,
+  kAtomicDatatypes = 21,
+  kAtomicOps = 22,
+  kAtomicCount = 23,
   kModeBits = 100,    // Plus the number of the bit.
   kMrModeBits = 200,  // Likewise.
 };
@@ -38,8 +51,9 @@ class Dice {
 
   // The first of `values` is the strict profile's. A field that holds another
   // one has been set on purpose, and stays.
-  void Pick(Ordinal ordinal, std::initializer_list<size_t> values,
-            size_t& value) {
+  template <typename T>
+  void Pick(Ordinal ordinal,
+            std::initializer_list<std::type_identity_t<T>> values, T& value) {
     if (value == *values.begin()) {
       value = values.begin()[Roll(ordinal, values.size())];
     }
@@ -58,6 +72,25 @@ class Dice {
   choice::ActorId actor_;
 };
 
+// No hint can ask for an atomic, and a program may rightly decline to start
+// without the common ones. So those stay: reading, writing, sums, bitwise
+// operations and swaps, on words of 32 and 64 bits.
+void VaryAtomics(Dice& dice, Atomics& atomics) {
+  constexpr uint32_t kWords = 1 << FI_INT32 | 1 << FI_UINT32 | 1 << FI_INT64 |
+                              1 << FI_UINT64 | 1 << FI_FLOAT | 1 << FI_DOUBLE;
+  constexpr uint32_t kCommon = 1 << FI_ATOMIC_READ | 1 << FI_ATOMIC_WRITE |
+                               1 << FI_SUM | 1 << FI_BOR | 1 << FI_BAND |
+                               1 << FI_BXOR | 1 << FI_CSWAP | 1 << FI_MSWAP;
+  const Atomics all;
+  dice.Pick(kAtomicDatatypes, {all.datatypes, kWords}, atomics.datatypes);
+  if (atomics.ops == all.ops && atomics.fetch_ops == all.fetch_ops &&
+      dice.Roll(kAtomicOps, 2) != 0) {
+    atomics.ops &= kCommon;
+    atomics.fetch_ops &= kCommon;
+  }
+  dice.Pick(kAtomicCount, {SIZE_MAX, 4, 1}, atomics.max_count);
+}
+
 void VaryOffer(Dice& dice, Profile& profile) {
   profile.optional_mode = dice.KeepSome(kModeBits, profile.optional_mode);
   profile.optional_mr_mode =
@@ -71,10 +104,23 @@ void VaryOffer(Dice& dice, Profile& profile) {
   dice.Pick(kIovLimit, {1, 2, 4}, unhinted.iov_limit);
   dice.Pick(kRmaIovLimit, {1, 4}, unhinted.rma_iov_limit);
   dice.Pick(kCqDataSize, {4, 8}, unhinted.cq_data_size);
+  dice.Pick(kNoCqData, {4, 0}, unhinted.cq_data_size);
   dice.Pick(kTagBits, {48, 64}, unhinted.tag_bits);
   dice.Pick(kCqSize, {1024, 512, 4096}, profile.cq_size);
   dice.Pick(kEagerLimit, {64, 0, 8, 1024, 16384}, profile.eager_limit);
   dice.Pick(kUnexpectedMessages, {8, 0, 1, 64}, profile.unexpected_messages);
+  // Two bytes of the provider's own keys would run out.
+  const bool own_keys =
+      ((profile.mr_mode | profile.optional_mr_mode) & FI_MR_PROV_KEY) != 0;
+  dice.Pick(kKeySize, {SIZE_MAX, 4, own_keys ? 4U : 2U}, unhinted.mr_key_size);
+  dice.Pick(kMessageSize, {SIZE_MAX, 1 << 30, 1 << 20}, unhinted.max_msg_size);
+  dice.Pick(kDatagramSize, {SIZE_MAX, 1472}, unhinted.max_datagram_size);
+  dice.Pick(kOrderSize, {SIZE_MAX, 4096, 8, 0}, unhinted.max_order_size);
+  dice.Pick(kContexts, {SIZE_MAX, 4, 1}, unhinted.max_ep_contexts);
+  dice.Pick(kSharers, {SIZE_MAX, 0}, unhinted.max_sharers);
+  dice.Pick(kPrefixSize, {16, 8, 40}, profile.msg_prefix_size);
+  dice.Pick(kLocalKeys, {false, true}, profile.local_keys_conflict);
+  VaryAtomics(dice, profile.atomics);
 }
 
 }  // namespace

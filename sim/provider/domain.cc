@@ -4,7 +4,8 @@
 #include <cstring>
 
 #include "sim/api/abi.h"
-#include "sim/engine/atomics.h"
+#include "sim/profile/atomics.h"
+#include "sim/profile/bits.h"
 #include "sim/provider/av.h"
 #include "sim/provider/counter.h"
 #include "sim/provider/cq.h"
@@ -78,13 +79,15 @@ api::Opened<api::Endpoint> Domain::OpenScalableEndpoint(fi_info& info) {
 }
 
 api::Opened<api::Endpoint> Domain::OpenSharedTx(fi_tx_attr* attr) {
-  if (!BackendOf(*this).profile.offers_shared_contexts) return -FI_ENOSYS;
+  if (!profile::SharesContexts(BackendOf(*this).profile, FI_SEND))
+    return -FI_ENOSYS;
   return std::make_unique<Endpoint>(*this, api::Role::kSharedTx,
                                     defaults_.ForTx(attr));
 }
 
 api::Opened<api::Endpoint> Domain::OpenSharedRx(fi_rx_attr* attr) {
-  if (!BackendOf(*this).profile.offers_shared_contexts) return -FI_ENOSYS;
+  if (!profile::SharesContexts(BackendOf(*this).profile, FI_RECV))
+    return -FI_ENOSYS;
   return std::make_unique<Endpoint>(*this, api::Role::kSharedRx,
                                     defaults_.ForRx(attr));
 }
@@ -97,13 +100,14 @@ api::Opened<api::Region> Domain::Register(
 int Domain::AtomicCount(api::Kind kind, fi_datatype datatype, fi_op op,
                         size_t& count) const {
   const Profile& profile = BackendOf(*this).profile;
-  if ((profile.caps & FI_ATOMIC) == 0 ||
-      !engine::IsSupported(kind, datatype, op)) {
-    return -FI_EOPNOTSUPP;
-  }
-  count = std::min(profile.max_atomic_size, profile.max_msg_size) /
-          api::SizeOf(datatype);
-  return count != 0 ? 0 : -FI_EOPNOTSUPP;
+  if ((profile.caps & FI_ATOMIC) == 0) return -FI_EOPNOTSUPP;
+  const size_t bytes =
+      std::min({profile::MaxAtomicBytes(profile, kind, datatype, op),
+                profile.max_msg_size, profile.unhinted.max_msg_size});
+  if (bytes == 0 || bytes < api::SizeOf(datatype))
+    return -profile.atomics.unsupported_errno;
+  count = bytes / api::SizeOf(datatype);
+  return 0;
 }
 
 int Domain::QueryAtomic(fi_datatype datatype, fi_op op, fi_atomic_attr& attr,

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "sim/api/region.h"
 #include "sim/engine/express.h"
 #include "sim/provider/av.h"
 #include "sim/provider/counter.h"
@@ -25,6 +26,25 @@ bool NamesOneDirection(uint64_t flags) {
   return ((flags & FI_TRANSMIT) != 0) != ((flags & FI_RECV) != 0);
 }
 
+// Within the profile's limit, and the one that fi_getinfo gave.
+bool CountsFit(const fi_ep_attr& ep, const fi_domain_attr* domain,
+               const Profile& profile) {
+  const auto fits = [&](size_t count, size_t offered) {
+    return count <= profile.max_ep_contexts &&
+           (offered == 0 || count <= offered);
+  };
+  return fits(ep.tx_ctx_cnt, domain != nullptr ? domain->max_ep_tx_ctx : 0) &&
+         fits(ep.rx_ctx_cnt, domain != nullptr ? domain->max_ep_rx_ctx : 0);
+}
+
+bool HasRegions(const api::Endpoint& endpoint) {
+  return std::ranges::any_of(
+      endpoint.layer().open_objects(), [&](const auto& object) {
+        const auto* region = object->template As<api::Region>();
+        return region != nullptr && region->endpoint() == endpoint.id();
+      });
+}
+
 }  // namespace
 
 api::Opened<api::Endpoint> Endpoint::Open(api::Object& parent, Role role,
@@ -42,8 +62,7 @@ api::Opened<api::Endpoint> Endpoint::Open(api::Object& parent, Role role,
   }
   if (role == Role::kScalable) {
     if (ep.type == FI_EP_MSG || profile.max_ep_contexts == 0) return -FI_ENOSYS;
-    if (std::max(ep.tx_ctx_cnt, ep.rx_ctx_cnt) > profile.max_ep_contexts)
-      return -FI_EINVAL;
+    if (!CountsFit(ep, info.domain_attr, profile)) return -FI_EINVAL;
   }
   if (info.src_addr != nullptr) {
     const auto source =
@@ -123,6 +142,8 @@ void Endpoint::Teardown() {
 }
 
 int Endpoint::Close() {
+  if (backend_.profile.regions_hold_endpoint && HasRegions(*this))
+    return -FI_EBUSY;
   // What was sent and is only waiting for room must not be lost to the close.
   if (holders() == 0 && own_port_ != nullptr && own_port_->congested())
     backend_.Linger();
@@ -169,7 +190,9 @@ int Endpoint::BindCounter(api::Object& other, uint64_t flags) {
 int Endpoint::BindShared(Endpoint& shared) {
   if (role() != Role::kPlain) return -FI_EINVAL;
   if (shared.role() == Role::kSharedTx && bindings().shared_tx == nullptr) {
-    context_->tx = shared.context_->tx;
+    // Transmits that were posted before a late bind need their own queue.
+    if (context_->tx->Used(context_->polls()) == 0)
+      context_->tx = shared.context_->tx;
     return 0;
   }
   if (shared.role() != Role::kSharedRx || bindings().shared_rx != nullptr ||
@@ -212,7 +235,9 @@ int Endpoint::Bind(api::Object& other, uint64_t flags) {
   } else if (other.object_class() == api::Class::kCounter) {
     result = BindCounter(other, flags);
   } else if (auto* shared = other.As<Endpoint>()) {
-    return enabled() ? -FI_EOPBADSTATE : BindShared(*shared);
+    const bool in_time = !enabled() || (shared->role() == Role::kSharedTx &&
+                                        backend_.profile.shares_after_enable);
+    return in_time ? BindShared(*shared) : -FI_EOPBADSTATE;
   }
   if (auto* shared = static_cast<Endpoint*>(bindings().shared_rx))
     shared->BorrowFromSharers();

@@ -36,9 +36,14 @@ api::EndpointAttributes WithinLimits(api::EndpointAttributes attributes,
   if (attributes.ep.type == FI_EP_UNSPEC)
     attributes.ep.type = profile.endpoint_types.front();
   attributes.addr_format = FormatOrDefault(attributes.addr_format, profile);
-  Limit(attributes.tx.size, profile.tx_size);
-  Limit(attributes.rx.size, profile.rx_size);
-  Limit(attributes.tx.inject_size, profile.inject_size);
+  const auto limit_queue = [&](size_t& size, size_t limit) {
+    if (size == 0 || !profile.offers_any_queue_size) Limit(size, limit);
+  };
+  limit_queue(attributes.tx.size, profile.tx_size);
+  limit_queue(attributes.rx.size, profile.rx_size);
+  // Here 0 may be what fi_getinfo gave.
+  if (attributes.tx.inject_size != 0 || profile.unhinted.inject_size != 0)
+    Limit(attributes.tx.inject_size, profile.inject_size);
   Limit(attributes.tx.iov_limit, profile.iov_limit);
   Limit(attributes.rx.iov_limit, profile.iov_limit);
   Limit(attributes.tx.rma_iov_limit, profile.rma_iov_limit);

@@ -18,11 +18,20 @@ bool IsRemote(uint64_t access) {
   return (access & (FI_REMOTE_READ | FI_REMOTE_WRITE)) != 0;
 }
 
+// Whether such a region needs a key that no other has.
+bool TakesItsKey(const api::Domain& domain, uint64_t access) {
+  return IsRemote(access) ||
+         (domain.attributes().mr_mode & FI_MR_PROV_KEY) != 0 ||
+         BackendOf(domain).profile.local_keys_conflict;
+}
+
 }  // namespace
 
 api::Opened<api::Region> Region::Open(Domain& domain,
                                       const api::Registration& registration) {
   const api::DomainAttributes& attributes = domain.attributes();
+  // Its segments would be file descriptors, and not addresses.
+  if ((registration.flags & api::kMrDmaBuf) != 0) return -FI_EBADFLAGS;
   if (registration.iov.size() > attributes.mr_iov_limit ||
       registration.offset != 0) {
     return -FI_EINVAL;
@@ -37,9 +46,12 @@ api::Opened<api::Region> Region::Open(Domain& domain,
   if ((attributes.mr_mode & FI_MR_PROV_KEY) != 0) {
     key = domain.ChooseKey();
     if (key == FI_KEY_NOTAVAIL) return -FI_ENOKEY;
-  } else if (IsRemote(registration.access)) {
-    if (key > api::LowBytes(attributes.mr_key_size)) return -FI_EKEYREJECTED;
-    if (domain.regions().Contains(key)) return -FI_ENOKEY;
+  } else if (IsRemote(registration.access) &&
+             key > api::LowBytes(attributes.mr_key_size)) {
+    return -FI_EKEYREJECTED;
+  } else if (TakesItsKey(domain, registration.access) &&
+             domain.regions().Contains(key)) {
+    return -FI_ENOKEY;
   }
   return std::make_unique<Region>(domain, registration, key);
 }
@@ -50,10 +62,7 @@ Region::Region(Domain& domain, const api::Registration& registration,
 
 int Region::Start() {
   region_.facts = this;
-  // The key of a region that no peer may use need not be unique, unless the
-  // provider chose it.
-  in_table_ = IsRemote(access()) ||
-              (domain().attributes().mr_mode & FI_MR_PROV_KEY) != 0;
+  in_table_ = TakesItsKey(domain(), access());
   if (in_table_) table_.Add(key_, region_);
   Publish(enabled());
   if (Eq* events = static_cast<Domain&>(domain()).registration_events()) {

@@ -330,6 +330,9 @@ TRANSFER_TEST(Atomic, Inject) {
   pair(
       {.caps = FI_ATOMIC, .inject_size = 8},
       [](Side& me) {
+        me.self.fabric().Require(
+            RowsOffered(me, Family::kBase, FI_UINT64, FI_SUM) != 0,
+            "it has no FI_SUM that does not fetch");
         const RemoteBuffer to = me.Remote("sum");
         for (uint64_t term = 1; term <= 4; ++term) {
           me.Start([&](void*) {

@@ -19,3 +19,12 @@ fisim_test(
         "//sim/profile/probe",
     ],
 )
+
+fisim_test(
+    name = "behaviour_test",
+    srcs = ["behaviour_test.cc"],
+    deps = [
+        "//shim",
+        "//tests/conformance:harness",
+    ],
+)

@@ -3,6 +3,7 @@ load("//bazel:cc.bzl", "fisim_library")
 fisim_library(
     name = "probe",
     srcs = [
+        "atomic_probes.cc",
         "isolate.cc",
         "isolate.h",
         "measure.cc",

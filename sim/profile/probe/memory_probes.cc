@@ -184,6 +184,29 @@ Observation KeyInUse(const Target& target) {
   return {"returns " + ReturnText(code)};
 }
 
+Observation LocalKeyInUse(const Target& target) {
+  Side side(target, {.caps = kCaps});
+  const Window window = side.Expose();
+  fid_mr* second = nullptr;
+  const int code = fi_mr_reg(side.domain(), side.in(), 8, FI_RECV, 0,
+                             window.key, 0, &second, nullptr);
+  if (code == 0) fi_close(&second->fid);
+  return {"returns " + ReturnText(code),
+          absl::StrCat("local_keys_conflict=", code != 0)};
+}
+
+Observation LateSharedContext(const Target& target) {
+  const Side side(target, {.caps = kCaps});
+  fid_stx* shared = nullptr;
+  if (fi_stx_context(side.domain(), side.info().tx_attr, &shared, nullptr)) {
+    return {std::string(kNotOffered)};
+  }
+  // The context stays open, since its endpoint must be closed first.
+  const int code = fi_ep_bind(side.ep(), &shared->fid, 0);
+  return {"returns " + ReturnText(code),
+          absl::StrCat("shares_after_enable=", code == 0)};
+}
+
 constexpr Probe kProbes[] = {
     {"read_after_write", WriteThenRead},
     {"plain_write_at_target", WriteIsSilentAtTarget},
@@ -201,6 +224,8 @@ constexpr Probe kProbes[] = {
     {"read_past_the_end", ReadPastEnd},
     {"read_without_access", ReadWithoutAccess},
     {"key_in_use", KeyInUse},
+    {"key_in_use_for_local_access", LocalKeyInUse},
+    {"shared_context_after_enable", LateSharedContext},
 };
 
 }  // namespace

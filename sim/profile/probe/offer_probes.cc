@@ -94,6 +94,29 @@ Observation OrderHint(const Target& target) {
                  "quirks.accepts_any_order_hint");
 }
 
+Observation OrderedSizes(const Target& target) {
+  const InfoPtr info = Offer(target, {.caps = FI_MSG | FI_RMA});
+  const fi_ep_attr& ep = *info->ep_attr;
+  const auto text = [&](size_t size) {
+    return size >= ep.max_msg_size ? "any" : absl::StrCat(size);
+  };
+  return {absl::StrCat("raw ", text(ep.max_order_raw_size), ", war ",
+                       text(ep.max_order_war_size), ", waw ",
+                       text(ep.max_order_waw_size))};
+}
+
+Observation FlagHints(const Target& target) {
+  const uint64_t tried = Profile{}.tx_op_flags;
+  uint64_t taken = 0;
+  for (uint64_t left = tried; left != 0; left &= left - 1) {
+    const uint64_t flag = left & -left;
+    const auto ask = [&](fi_info& hints) { hints.tx_attr->op_flags = flag; };
+    if (GetInfo(target, {.caps = FI_MSG, .hints = ask})) taken |= flag;
+  }
+  return {Brief(profile::kOpFlagNames, tried & ~taken),
+          "tx_op_flags=" + JoinBits(profile::kOpFlagNames, taken)};
+}
+
 Observation AutomaticProgress(const Target& target) {
   return Whether(GetInfo(target, {.hints =
                                       [](fi_info& hints) {
@@ -119,6 +142,8 @@ constexpr Probe kProbes[] = {
     {"caps_given_unasked", UnaskedCapabilities},
     {"order_given_unasked", UnaskedOrder},
     {"hint_of_every_order", OrderHint},
+    {"ordered_sizes", OrderedSizes},
+    {"op_flags_refused", FlagHints},
     {"hint_of_auto_progress", AutomaticProgress},
     {"modes_kept", ModesKept},
 };

@@ -23,6 +23,7 @@ std::span<const Probe> OfferProbes();
 std::span<const Probe> MessageProbes();
 std::span<const Probe> QueueProbes();
 std::span<const Probe> MemoryProbes();
+std::span<const Probe> AtomicProbes();
 std::span<const Probe> PeerProbes();
 
 // kProceed stands for success.

@@ -51,7 +51,7 @@ std::span<const Probe> AllProbes() {
     auto* probes = new std::vector<Probe>;
     for (const std::span<const Probe> group :
          {OfferProbes(), MessageProbes(), QueueProbes(), MemoryProbes(),
-          PeerProbes()}) {
+          AtomicProbes(), PeerProbes()}) {
       probes->insert(probes->end(), group.begin(), group.end());
     }
     return probes;
