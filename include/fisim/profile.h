@@ -287,6 +287,20 @@ struct Profile {
   bool disconnect_flushes = true;
   // What fi_cancel returns when it finds nothing to cancel: 0 or FI_ENOENT.
   int cancel_miss_errno = 0;
+  // fi_cancel ends a transmit that has not left, or that no receive has
+  // matched.
+  bool cancels_transmits = true;
+  // fi_close of an endpoint gives its pending operations FI_ECANCELED entries.
+  bool close_flushes = false;
+  // The release of a multi-receive buffer always has an entry of its own.
+  bool multi_recv_own_entry = false;
+  // Between endpoints of one process, a send past `eager_limit` waits only for
+  // its target to make progress.
+  bool buffers_within_process = false;
+  // CQs and counters can have FI_WAIT_FD, FI_WAIT_POLLFD and FI_WAIT_SET.
+  bool offers_wait_descriptors = true;
+  // fi_cntr_wait works under FI_WAIT_NONE; otherwise it returns -FI_ENOSYS.
+  bool counters_always_wait = true;
 
   // A shared transmit context can still be bound to an enabled endpoint.
   bool shares_after_enable = true;

@@ -45,7 +45,12 @@ struct Incident {
     kQueueOverrun,  // Under FI_RM_DISABLED; `limit` is the queue's size.
     kDropped,       // A transmit was still here when its endpoint closed.
     kNoListener,    // Once for each address; `detail` may name a likely slip.
-    kUnorderedOverlap,  // At the target: it passed an RMA to the same bytes.
+    // At the initiator: it overtook `passed`, which accesses the same bytes.
+    kUnorderedOverlap,
+    // An RMA or atomic ends before its target has seen it, so that later
+    // incidents know it only by its number.
+    kEndsEarly,
+    kClaimOverwritten,  // The fi_context has changed since its peek.
     kQuirk,             // `detail` is the name of the quirk that fired.
   };
 
@@ -54,6 +59,7 @@ struct Incident {
   Call call{};
   // kNone if the operation has already ended.
   Ticket ticket = Ticket::kNone;
+  uint32_t number = 0;     // Of a transmit, at its endpoint.
   absl::string_view peer;  // Its name, or else its address.
   size_t bytes = 0;
   size_t limit = 0;
@@ -61,6 +67,11 @@ struct Incident {
   bool reordered = false;
   Denial denial;
   absl::string_view detail;
+  struct {
+    Call call{};
+    Ticket ticket = Ticket::kNone;
+    uint32_t number = 0;
+  } passed;
 };
 
 }  // namespace fisim::api

@@ -83,6 +83,10 @@ void CheckClaim(Post& post) {
     problem = "FI_DISCARD with neither FI_PEEK nor FI_CLAIM";
   } else if (context == nullptr) {
     problem = "FI_CLAIM and no context";
+  } else if (!(post.Has(FI_PEEK) && post.Has(FI_DISCARD)) &&
+             WhyNoStorage({context, sizeof(fi_context)}) != nullptr) {
+    post.belongings.context_unusable = true;
+    problem = "FI_CLAIM and a context that is no struct fi_context";
   } else if (!post.Has(FI_PEEK) && !post.notes.claims.contains(context)) {
     problem = "FI_CLAIM, but no peek has claimed a message with this context";
   } else {

@@ -13,6 +13,27 @@ namespace {
 using api::Denial;
 using api::Incident;
 
+void NoteEarlyEnd(Watch& watch, const Incident& incident) {
+  constexpr size_t kMostKept = 4096;
+  const Flight* flight = watch.flights.Find(incident.ticket);
+  if (flight == nullptr) return;
+  if (watch.ended_early.size() == kMostKept) watch.ended_early.pop_front();
+  watch.ended_early.push_back(
+      {incident.object, flight->call, flight->number, flight->site});
+}
+
+// Where an operation that has ended was posted, if that is still known.
+Site SiteOfEnded(const Watch& watch, api::ObjectId endpoint, api::Call call,
+                 uint32_t number) {
+  const auto& ended = watch.ended_early;
+  const auto found =
+      std::find_if(ended.rbegin(), ended.rend(), [&](const EndedEarly& each) {
+        return each.number == number && each.endpoint == endpoint &&
+               each.call == call;
+      });
+  return found != ended.rend() ? found->site : Site{};
+}
+
 // An incident, and whatever is still known of its operation.
 class Scene {
  public:
@@ -41,8 +62,10 @@ class Scene {
   // The call under way may be another rank's, so it is never the one to blame.
   Draft Report(RuleId rule, Severity severity) const {
     if (flight_ == nullptr) {
-      return watch_.reporter.Report(rule, severity,
-                                    {incident_.call, FormerSite()});
+      return watch_.reporter.Report(
+          rule, severity,
+          {incident_.call, SiteOfEnded(watch_, incident_.object, incident_.call,
+                                       incident_.number)});
     }
     Draft finding = watch_.reporter.Report(rule, severity, flight_->blame());
     if (finding) Cite(finding, *flight_);
@@ -52,25 +75,6 @@ class Scene {
   Draft Warning(RuleId rule) const { return Report(rule, Severity::kWarning); }
 
  private:
-  // Where an operation that has ended was posted, if the endpoint's last such
-  // calls were all made in one place.
-  Site FormerSite() const {
-    api::Object* subject = object();
-    auto* endpoint =
-        subject != nullptr ? subject->As<api::Endpoint>() : nullptr;
-    if (endpoint == nullptr || incident_.type != Incident::kDenied) return {};
-    const void* only = nullptr;
-    const std::span tickets(NotesOf(*endpoint).tickets);
-    for (const api::Ticket ticket :
-         tickets.first(std::min<size_t>(tickets.size(), 64))) {
-      const Flight& former = watch_.flights[ticket];
-      if (former.call != incident_.call) continue;
-      if (only != nullptr && only != Resolve(former.site)) return {};
-      only = Resolve(former.site);
-    }
-    return {only};
-  }
-
   Watch& watch_;
   const Incident& incident_;
   const Flight* flight_;
@@ -216,6 +220,25 @@ void ReportTruncation(const Scene& scene, const Incident& incident) {
   }
 }
 
+void ReportOverlap(Watch& watch, const Scene& scene, const Incident& incident) {
+  Draft finding = scene.Warning("rma-unordered-overlap");
+  if (!finding) return;
+  const auto& [call, ticket, number] = incident.passed;
+  const Flight* passed = watch.flights.Find(ticket);
+  const Site site = passed != nullptr
+                        ? passed->site
+                        : SiteOfEnded(watch, incident.object, call, number);
+  const std::string name = absl::StrCat(api::Name(call), " #", number);
+  finding
+      .Say("%s overtook the earlier %s to the same bytes at %s",
+           scene.Subject(), name, incident.peer)
+      .Fix(
+          "ask for FI_ORDER_RMA_WAW, _RAW or _WAR, use FI_FENCE, or wait for "
+          "the first one's FI_DELIVERY_COMPLETE");
+  if (site.return_address != nullptr)
+    finding.Detail("earlier", absl::StrCat(name, ", at ", Describe(site)));
+}
+
 void ReportOverrun(Watch& watch, const Scene& scene) {
   api::Object* object = scene.object();
   auto* cq = object != nullptr ? object->As<api::Cq>() : nullptr;
@@ -282,15 +305,19 @@ void ReportIncident(Watch& watch, const Incident& incident) {
       }
       return;
     case Incident::kUnorderedOverlap:
-      if (Draft finding = scene.Warning("rma-unordered-overlap")) {
+      return ReportOverlap(watch, scene, incident);
+    case Incident::kEndsEarly:
+      return NoteEarlyEnd(watch, incident);
+    case Incident::kClaimOverwritten:
+      if (Draft finding = scene.Error("claim-mismatch")) {
         finding
-            .Say("%s from %s overtook its earlier %s to the same bytes at %s",
-                 api::Name(incident.call), incident.peer, incident.detail,
-                 scene.object() != nullptr ? scene.object()->name()
-                                           : "its target")
+            .Say(
+                "%s passes a context that has been overwritten since the peek "
+                "kept its claim there",
+                scene.Subject())
             .Fix(
-                "ask for FI_ORDER_RMA_WAW, _RAW or _WAR, use FI_FENCE, or wait "
-                "for the first one's FI_DELIVERY_COMPLETE");
+                "give the peek a struct fi_context of its own, and leave that "
+                "alone until the message is collected");
       }
       return;
     case Incident::kQuirk:

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <optional>
 #include <span>
@@ -37,6 +38,14 @@ struct Discovery {
   std::optional<Site> failed_at;
 };
 
+// An RMA or atomic that completed before its target had seen it.
+struct EndedEarly {
+  api::ObjectId endpoint;
+  api::Call call;
+  uint32_t number;
+  Site site;
+};
+
 struct Watch {
   // Not `= default`, which would have the ring of writes zeroed for every run.
   Watch(api::Layer& watched, Options given)
@@ -58,6 +67,7 @@ struct Watch {
   std::map<api::ObjectId, std::pair<api::Call, Site>> answers;
   // The open endpoints of type FI_EP_MSG, which events name by their fid.
   absl::flat_hash_map<const fid*, api::Endpoint*> connected_endpoints;
+  std::deque<EndedEarly> ended_early;  // The latest of them.
   Writes writes;
 };
 

@@ -39,6 +39,11 @@ class Chooser {
     sink_ = std::move(sink);
   }
 
+  // A utility provider is the caller. From now on a seed departs only where
+  // CoreProvidersDepart; a pin still does as it says.
+  void ActAsCoreProvider() { core_provider_ = true; }
+  bool core_provider() const { return core_provider_; }
+
   // Whether every answer will be 0, so that there is no need to ask.
   bool calm() const { return calm_; }
 
@@ -92,6 +97,7 @@ class Chooser {
   Choice Spell(const Point& point, uint32_t answer) const;
 
   bool calm_;
+  bool core_provider_ = false;
   uint64_t key_;
   // A site departs when the top half of the hash is below its threshold.
   std::array<uint64_t, kSiteCount> threshold_{};

@@ -55,6 +55,12 @@ constexpr SiteInfo kSites[] = {
     {"task-priority", kEven, "$0 starts with priority $3"},
     {"strategy", kEven, "tasks are scheduled by priority"},
     {"fault", kScripted, "fault rule $3 fires on the $2 $1 of $0"},
+    {"drop-datagram", kSomeSeeds,
+     "the $2 $1 of $0 is dropped if it finds no receive posted"},
+    {"claim-in-context", kSomeSeeds,
+     "the $2 $1 of $0 keeps its claim in its fi_context"},
+    {"close-discards", kSomeSeeds,
+     "closing $0 discards its entries that have not been read"},
 };
 static_assert(std::size(kSites) == kSiteCount);
 
@@ -66,6 +72,26 @@ std::optional<Site> SiteNamed(absl::string_view name) {
   const SiteInfo* found = std::ranges::find(kSites, name, &SiteInfo::name);
   if (found == std::end(kSites)) return std::nullopt;
   return static_cast<Site>(found - std::begin(kSites));
+}
+
+bool CoreProvidersDepart(const Point& point) {
+  switch (point.site) {
+    // A receive is refused only when its queue is full.
+    case Site::kRefusePost:
+      return !api::IsReceive(api::KindOf(point.call));
+    case Site::kRendezvous:
+    case Site::kCompleteEarly:
+    case Site::kBytesBackwards:
+    case Site::kCompleteAhead:
+    case Site::kGarbageFields:
+    case Site::kHoldForMore:
+    case Site::kCancelLoses:
+    case Site::kErrorsFirst:
+    case Site::kCloseDiscards:
+      return false;
+    default:
+      return true;
+  }
 }
 
 }  // namespace fisim::choice

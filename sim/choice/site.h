@@ -53,9 +53,16 @@ enum class Site : uint8_t {
   kStrategy,  // Tasks run by priority.
   // As for kRefusePost, on any object.
   kFaultFires,  // This rule of the fault script, from 1, fires by chance.
+  // A site's number goes into its answers, so new ones come last.
+  // As for kRefusePost.
+  kDropDatagram,    // It is lost if it finds no receive posted.
+  kClaimInContext,  // A claiming peek keeps its claim in its fi_context.
+  // The actor is an endpoint, and the ordinal 1.
+  kCloseDiscards,  // Its unread entries leave the CQs when it is closed.
 };
 
-inline constexpr size_t kSiteCount = static_cast<size_t>(Site::kFaultFires) + 1;
+inline constexpr size_t kSiteCount =
+    static_cast<size_t>(Site::kCloseDiscards) + 1;
 
 // How often seeds give a site an answer other than 0.
 enum class Odds : uint8_t {
@@ -98,6 +105,10 @@ struct Point {
                       p.attempt);
   }
 };
+
+// Whether the providers that libfabric layers its utility providers over can
+// depart here. Utility providers count on the rest never happening.
+bool CoreProvidersDepart(const Point& point);
 
 }  // namespace fisim::choice
 

@@ -50,6 +50,19 @@ void CompletionQueue::MoveAhead(size_t count) {
   }
 }
 
+void CompletionQueue::Discard(api::ObjectId endpoint) {
+  uint64_t kept = head_;
+  auto error = errors_.begin();
+  for (uint64_t i = head_;; ++i) {
+    for (; error != errors_.end() && error->after <= i; ++error)
+      error->after = kept;
+    if (i == tail_) break;
+    if (At(i).id.endpoint != endpoint) At(kept++) = At(i);
+  }
+  depth_ -= tail_ - kept;
+  tail_ = kept;
+}
+
 bool CompletionQueue::BringForward(size_t position, Wanted wanted) {
   for (uint64_t i = head_ + position; i < tail_; ++i) {
     if (!wanted(At(i))) continue;

@@ -38,6 +38,8 @@ class CompletionQueue {
   // With `routine`, the entry is no sign that the run is getting anywhere.
   bool Add(api::Failure failure, bool routine = false);
   void Overrun();
+  // Takes out the successes of one endpoint.
+  void Discard(api::ObjectId endpoint);
 
   // The successes that can be read before the next error.
   size_t readable() const {

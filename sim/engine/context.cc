@@ -52,9 +52,11 @@ Context::Context(World& its_world, const api::Endpoint& its_facts,
       own_tx(attributes().tx.size),
       own_rx(attributes().rx.size) {
   if (!world.chooser.calm()) actor = world.chooser.Actor(facts.name());
-  const uint64_t order =
-      (attributes().tx.msg_order | attributes().rx.msg_order) &
-      world.profile.msg_order;
+  // A utility provider counts on a connection's order without asking for it.
+  const bool keeps_all =
+      world.chooser.core_provider() && attributes().ep.type == FI_EP_MSG;
+  const uint64_t asked = attributes().tx.msg_order | attributes().rx.msg_order;
+  const uint64_t order = world.profile.msg_order & (keeps_all ? ~0ULL : asked);
   for (size_t kind = 0; kind < follows.size(); ++kind) {
     follows[kind] = wire::kBarrierLane;
     for (const Ordering& ordering : kOrderings) {
@@ -64,6 +66,45 @@ Context::Context(World& its_world, const api::Endpoint& its_facts,
       }
     }
   }
+}
+
+uint32_t Context::Accepted(bool receives) const {
+  uint32_t count = 0;
+  for (size_t call = 0; call < ordinals.size(); ++call) {
+    if (api::IsReceive(api::KindOf(static_cast<api::Call>(call))) == receives)
+      count += ordinals[call];
+  }
+  return count;
+}
+
+void Context::PromiseRoom(bool receives, size_t posts) {
+  promised[receives ? 1 : 0] = {Accepted(receives), posts};
+}
+
+bool Context::HasPromisedRoom(api::Kind kind) const {
+  const bool receives = api::IsReceive(kind);
+  const PromisedRoom& room = promised[receives ? 1 : 0];
+  return room.posts != 0 && Accepted(receives) - room.since < room.posts;
+}
+
+void Context::Close() {
+  const auto has_entries = [](const CompletionQueue* queue) {
+    return queue != nullptr && queue->depth() != 0;
+  };
+  // fi_endpoint(3), fi_close, lets a provider discard them.
+  if ((has_entries(tx_cq) || has_entries(rx_cq)) &&
+      Choose(choice::Site::kCloseDiscards, api::Call::kClose, 1, 2) != 0) {
+    for (CompletionQueue* queue : {tx_cq, rx_cq}) {
+      if (queue != nullptr) queue->Discard(facts.id());
+    }
+  }
+  if (!world.profile.close_flushes || port == nullptr) return;
+  DropTransmits(*this, /*flush=*/true);
+  if (facts.role() == api::Role::kPlain) {
+    for (const auto& peer : port->peers())
+      FailDeliveries(*port, *peer, FI_ECANCELED);
+  }
+  FlushReceives(*this);
 }
 
 Context::~Context() {

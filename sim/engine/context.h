@@ -61,6 +61,13 @@ struct RxQueue {
     UnexpectedMessages unexpected;
   };
 
+  // A message that FI_PEEK | FI_CLAIM has set aside.
+  struct Claim {
+    void* op_context;
+    Packet* message;
+    bool in_context;  // The fi_context holds kContextFill, and must go on to.
+  };
+
   static constexpr size_t kDefaultMinMultiRecv = 64;
 
   explicit RxQueue(size_t size) : depth{.size = size} {}
@@ -69,8 +76,7 @@ struct RxQueue {
 
   api::QueueDepth depth;
   std::array<Side, 2> sides;
-  // Messages that FI_PEEK | FI_CLAIM has set aside, by that call's context.
-  std::vector<std::pair<void*, Packet*>> claimed;
+  std::vector<Claim> claimed;
   size_t min_multi_recv = kDefaultMinMultiRecv;
 };
 
@@ -104,6 +110,15 @@ struct Context {
   uint32_t NextOrdinal(api::Call call) const {
     return ordinals[static_cast<size_t>(call)] + 1;
   }
+
+  // What fi_close does to its operations and entries, before the destructor.
+  void Close();
+
+  // The receives, or else the transmits, that it has accepted.
+  uint32_t Accepted(bool receives) const;
+  // fi_rx_size_left or fi_tx_size_left has said that so many more will be.
+  void PromiseRoom(bool receives, size_t posts);
+  bool HasPromisedRoom(api::Kind kind) const;
 
   bool IsExpress(api::Kind kind) const {
     return (express_kinds >> static_cast<int>(kind) & 1) != 0;
@@ -139,6 +154,12 @@ struct Context {
   uint32_t remote_entries = 0;
   std::array<uint32_t, static_cast<size_t>(api::Call::kCompareAtomicmsg) + 1>
       ordinals{};
+
+  struct PromisedRoom {
+    uint32_t since;  // What Accepted gave then.
+    size_t posts;
+  };
+  std::array<PromisedRoom, 2> promised{};
 
   // Since it last accepted a post.
   struct Refusals {

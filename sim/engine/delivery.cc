@@ -103,6 +103,7 @@ void ReportRelease(const Receive& receive, const Context& receiver) {
       const Context& poster = *receive.promise.context;
       released_apart =
           !receive.promise.wants_entry ||
+          receiver.world.profile.multi_recv_own_entry ||
           poster.Choose(Site::kMultiRecvOwnEntry, receive.promise, 2) != 0;
       if (!released_apart) entry.flags |= FI_MULTI_RECV;
     }

@@ -140,8 +140,8 @@ api::EndpointState Describe(Context& context) {
       AddMessage(context, message, false, state);
     }
   }
-  for (const auto& [op_context, message] : context.rx->claimed) {
-    AddMessage(context, *message, true, state);
+  for (const RxQueue::Claim& claim : context.rx->claimed) {
+    AddMessage(context, *claim.message, true, state);
   }
   context.world.triggers.ForEach([&](const Work& work) {
     if (work.context != &context) return;

@@ -23,33 +23,6 @@ wire::Payload Lend(const Transmit& transmit, wire::Payload payload) {
   return payload;
 }
 
-// Calls `send` with the header and payload of each request, one for each remote
-// segment.
-template <typename Send>
-void ForEachRequest(const Transmit& transmit, Send send) {
-  const Header& whole = transmit.header;
-  if (transmit.remote_count == 0) {
-    return send(
-        whole, whole.type == Type::kOffer ? wire::Payload{} : transmit.payload);
-  }
-  size_t done = 0;
-  size_t payload_done = 0;
-  for (size_t i = 0; i < transmit.remote_count; ++i) {
-    Header header = whole;
-    header.key = transmit.remote[i].key;
-    header.address = transmit.remote[i].addr;
-    header.bytes = std::min<size_t>(transmit.remote[i].len, whole.bytes - done);
-    header.part_offset = done;
-    if (i != 0) header.follows = wire::kAllLanes;
-    if (i + 1 != transmit.remote_count) header.flags |= Header::kMoreParts;
-    size_t bytes = header.type == Type::kWrite ? header.bytes : 0;
-    if (header.type == Type::kAtomic) bytes = AtomicPayloadBytes(header);
-    send(header, transmit.payload.Part(payload_done, bytes));
-    done += header.bytes;
-    payload_done += bytes;
-  }
-}
-
 void Unqueue(Transmit& transmit) {
   if (std::exchange(transmit.started, true)) return;
   CountedList<Transmit, Waiting>& waiting =
@@ -67,6 +40,28 @@ void Drop(Transmit& transmit) {
   Unqueue(transmit);
   transmit.promise.context->tx->LeaveAtOnce();
   Release(transmit);
+}
+
+// False if its target is at work on it, and so will end it.
+bool Cancel(Port& port, Transmit& transmit) {
+  Peer& peer = *transmit.peer;
+  const Header& header = transmit.header;
+  if (!transmit.started || port.Recall(peer, transmit)) {
+    if (header.Has(Header::kTakesRoom)) ReturnRoom(peer, {1, header.bytes});
+  } else if (transmit.stage == Stage::kAwaitingMatch ||
+             transmit.stage == Stage::kAwaitingRoom) {
+    port.Emit(peer, {.type = Type::kRevoke,
+                     .call = header.call,
+                     .follows = wire::kAllLanes,
+                     .number = header.number,
+                     .rx_context = header.rx_context,
+                     .transmit = header.transmit});
+    return true;
+  } else if (transmit.stage == Stage::kAwaitingReply) {
+    return false;
+  }
+  Finish(transmit, FI_ECANCELED);
+  return true;
 }
 
 void OnPull(Port& port, Peer& peer, Transmit* transmit, const Header& pull) {
@@ -110,6 +105,7 @@ void ReportDenial(Port& port, Peer& peer, const Transmit* transmit,
   api::Incident incident{.type = api::Incident::kDenied,
                          .object = port.facts.id(),
                          .call = header.call,
+                         .number = header.number,
                          .peer = port.NameOf(peer)};
   wire::Copy(&incident.denial, payload);
   if (transmit != nullptr) {
@@ -141,6 +137,13 @@ void Launch(Port& port, Transmit& transmit) {
     });
   }
   if (transmit.completes_early) {
+    // fi_atomic(3): what follows an atomic's completion finds its result.
+    if (header.type == Type::kAtomic) header.lanes |= wire::kBarrierLane;
+    if (header.type != Type::kSend) {
+      port.world.Report({.type = api::Incident::kEndsEarly,
+                         .object = port.facts.id(),
+                         .ticket = transmit.promise.id.ticket});
+    }
     bool sent = false;
     ForEachRequest(transmit, [&](Header request, const wire::Payload& payload) {
       sent = port.TryEmit(peer, request, payload);
@@ -209,7 +212,22 @@ void FailTransmits(Peer& peer, int error) {
   }
 }
 
-void DropTransmits(Context& context) {
+bool CancelTransmit(Context& context, void* op_context) {
+  Port& port = *context.port;
+  const Port::Turn turn(port);
+  for (const auto& peer : port.peers()) {
+    for (Transmit& transmit : peer->transmits) {
+      if (transmit.promise.context != &context || transmit.finished ||
+          transmit.promise.op_context != op_context) {
+        continue;
+      }
+      if (Cancel(port, transmit)) return true;
+    }
+  }
+  return false;
+}
+
+void DropTransmits(Context& context, bool flush) {
   Port& port = *context.port;
   for (const auto& peer : port.peers()) {
     for (auto next = peer->transmits.begin(); next != peer->transmits.end();) {
@@ -226,7 +244,13 @@ void DropTransmits(Context& context) {
                            .peer = port.NameOf(*peer),
                            .bytes = transmit.header.bytes});
       }
-      Drop(transmit);
+      if (flush && transmit.promise.wants_entry) {
+        Unqueue(transmit);
+        if (!transmit.finished) transmit.error = FI_ECANCELED;
+        Complete(transmit);
+      } else {
+        Drop(transmit);
+      }
     }
   }
 }

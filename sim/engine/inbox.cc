@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "sim/api/abi.h"
 #include "sim/engine/connection.h"
 #include "sim/engine/express.h"
+#include "sim/engine/overtaking.h"
 #include "sim/engine/port.h"
 #include "sim/engine/receive.h"
 #include "sim/engine/target.h"
@@ -19,17 +21,6 @@ using wire::Type;
 // Fragments of the other types are each of use alone.
 bool IsNeededWhole(Type type) {
   return type != Type::kWrite && type != Type::kData && type != Type::kFetched;
-}
-
-bool IsRemoteAccess(Type type) {
-  return type >= Type::kWrite && type <= Type::kAtomic;
-}
-
-bool Conflict(const Header& a, const Header& b) {
-  return IsRemoteAccess(a.type) && IsRemoteAccess(b.type) && a.key == b.key &&
-         a.address < b.address + b.bytes && b.address < a.address + a.bytes &&
-         ((a.lanes | b.lanes) & wire::kWriteLanes) != 0 &&
-         (a.type != Type::kAtomic || b.type != Type::kAtomic);
 }
 
 [[gnu::always_inline]] inline bool TakeInExpress(Port& port, Peer& peer,
@@ -140,7 +131,8 @@ void Port::OnPacket(const Header& header, const wire::Payload& payload) {
   if ((header.Has(Header::kMoreFragments) || header.offset != 0) &&
       IsNeededWhole(header.type)) [[unlikely]] {
     Reassemble(peer, header, payload);
-  } else if (!in_turn_ && inbox_.empty() && TakesInAtOnce(header)) {
+  } else if (!in_turn_ && inbox_.empty() && !header.Has(Header::kEndFirst) &&
+             TakesInAtOnce(header)) {
     if (TakeInExpress(*this, peer, header, payload)) return;
     const Turn turn(*this);
     Dispatch(peer, header, payload);
@@ -154,6 +146,15 @@ void Port::Enqueue(Packet& packet) {
   if (header.offset != 0) {
     header.follows = wire::kAllLanes;
     header.delay = 0;
+  } else if (header.Has(Header::kEndFirst)) [[unlikely]] {
+    // fi_endpoint(3): FI_ORDER_DATA is an attribute of the receive side.
+    const Context* receiver = Receiver(header.rx_context);
+    const api::Endpoint& target = receiver != nullptr ? receiver->facts : facts;
+    if ((target.attributes().rx.comp_order & api::kOrderData) != 0) {
+      header.flags &= ~Header::kEndFirst;
+    } else {
+      header.delay = std::max<uint8_t>(header.delay, 1);
+    }
   }
   // In a replay, the news may have come earlier than it did when recorded.
   if (header.type == Type::kGone && !world.replaying())
@@ -230,6 +231,7 @@ bool Port::DrainInbox() {
     bool waits = (header.follows & blocked) != 0 || !Reachable(header);
     if (header.delay != 0) {
       if (--header.delay == 0 && !waits && header.Has(Header::kEndFirst)) {
+        if (blocked != 0) NoteOvertaking(packet);
         WriteEnd(*this, packet);
       }
       waits = again = true;
@@ -254,13 +256,8 @@ void Port::NoteOvertaking(const Packet& packet) {
     if (passed.peer != packet.peer) continue;
     if ((passed.header.lanes & header.lanes & wire::kSendLane) != 0) {
       packet.peer->reordered = true;
-    } else if (Conflict(passed.header, header)) {
-      world.Report({.type = api::Incident::kUnorderedOverlap,
-                    .object = facts.id(),
-                    .call = header.call,
-                    .peer = NameOf(*packet.peer),
-                    .bytes = header.bytes,
-                    .detail = api::Name(passed.header.call)});
+    } else {
+      NoteEarlyArrival(*this, *packet.peer, header, passed.header);
     }
   }
 }
@@ -291,6 +288,8 @@ void Port::Dispatch(Peer& peer, const Header& header,
     case Type::kSend:
     case Type::kOffer:
       return OnMessage(*Receiver(header.rx_context), peer, header, payload);
+    case Type::kRevoke:
+      return OnRevoke(*Receiver(header.rx_context), peer, header);
     case Type::kWrite:
     case Type::kRead:
     case Type::kAtomic:
@@ -308,6 +307,8 @@ void Port::Dispatch(Peer& peer, const Header& header,
     case Type::kAck:
     case Type::kDenial:
       return OnReply(*this, peer, header, payload);
+    case Type::kOvertook:
+      return OnOvertook(*this, peer, header);
     case Type::kCredit:
       return ReturnRoom(peer, {header.key, header.bytes});
     case Type::kConnect:

@@ -206,6 +206,23 @@ void Port::ClearOutbox(Peer& peer) {
   NoteBacklog();
 }
 
+bool Port::Recall(Peer& peer, const Transmit& transmit) {
+  const auto is_request = [&](const Packet& packet) {
+    const wire::Header& header = packet.header;
+    return header.type == transmit.header.type && header.offset == 0 &&
+           header.transmit == transmit.handle();
+  };
+  if (transmit.replies != std::max<uint8_t>(transmit.remote_count, 1) ||
+      std::count_if(peer.outbox.begin(), peer.outbox.end(), is_request) !=
+          transmit.replies) {
+    return false;
+  }
+  peer.outbox.remove_and_dispose_if(
+      is_request, [this](Packet* packet) { Discard(*packet); });
+  Flush();
+  return true;
+}
+
 Packet& Port::Keep(Peer& peer, const wire::Header& header,
                    const wire::Payload& payload) {
   Packet& packet = world.packets.Take();

@@ -105,6 +105,10 @@ class Port final : public wire::Listener {
   // "server/ep0", or an address if nobody has been there.
   const std::string& NameOf(Peer& peer);
   choice::LinkState LinkTo(Peer& peer);
+  bool SharesRankWith(const Peer& peer) const {
+    return peer.route.local != nullptr && !peer.route.Broken() &&
+           &static_cast<const Port*>(peer.route.local->listener)->rank == &rank;
+  }
 
   // Sends a packet now, or else as soon as it can. It is lost if the peer has
   // gone. Both need a turn.
@@ -125,6 +129,8 @@ class Port final : public wire::Listener {
   // Sends what the outboxes hold, as far as it can.
   void Flush();
   void ClearOutbox(Peer& peer);
+  // Takes a transmit's requests out of the outbox, unless any part has left.
+  bool Recall(Peer& peer, const Transmit& transmit);
 
   // For the world: `poller` had this port on its list.
   void Progress(Poller& poller);

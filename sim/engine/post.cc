@@ -128,10 +128,12 @@ void RefuseForRoom(Context& context, const api::Operation& operation,
   verdict.Refuse(reason);
 }
 
-void CheckContact(Context& context, Peer& peer, Verdict& verdict) {
+void CheckContact(Context& context, const api::Operation& operation, Peer& peer,
+                  Verdict& verdict) {
   const FirstContact first = context.world.profile.first_contact;
   if (first == FirstContact::kImmediate ||
-      context.attributes().ep.type != FI_EP_RDM) {
+      context.attributes().ep.type != FI_EP_RDM ||
+      context.HasPromisedRoom(operation.kind)) {
     peer.contact = Peer::Contact::kMade;
   } else if (peer.contact == Peer::Contact::kNone) {
     peer.contact = Peer::Contact::kAsked;
@@ -164,7 +166,7 @@ void CheckPeer(Context& context, const api::Operation& operation, Peer& peer,
       verdict.Object(world.dead_peer(), world.profile.dead_peer_errno,
                      Refusals::kPeerGone);
     } else if (peer.contact != Peer::Contact::kMade) {
-      CheckContact(context, peer, verdict);
+      CheckContact(context, operation, peer, verdict);
     }
   } else if (error != FI_EHOSTUNREACH) {
     verdict.Object(Reaction::kErrorReturn, error);
@@ -188,7 +190,8 @@ std::optional<choice::Fault> Consult(Context& context,
                                      Peer* peer, Verdict& verdict) {
   World& world = context.world;
   const uint32_t ordinal = context.NextOrdinal(operation.call);
-  if (context.Choose(choice::Site::kRefusePost, operation.call, ordinal, 2,
+  if (!context.HasPromisedRoom(operation.kind) &&
+      context.Choose(choice::Site::kRefusePost, operation.call, ordinal, 2,
                      context.attempts) != 0) {
     ++context.attempts;
     world.NoteActivity(context.rank);
@@ -268,8 +271,8 @@ ssize_t PostReceive(Context& context, const api::Operation& operation,
   if (depth.used >= depth.size && world.profile.enforce_rx_size &&
       (operation.flags & (FI_CLAIM | FI_PEEK)) == 0) [[unlikely]] {
     RefuseForRoom(context, operation, depth.size, Refusals::kRxFull, verdict);
-  } else if (context.rx_cq != nullptr && context.rx_cq->Refuses())
-      [[unlikely]] {
+  } else if (context.rx_cq != nullptr && context.rx_cq->Refuses() &&
+             !context.HasPromisedRoom(operation.kind)) [[unlikely]] {
     verdict.Refuse(Refusals::kCqFull);
   }
   std::optional<choice::Fault> fault;
@@ -289,7 +292,7 @@ ssize_t PostReceive(Context& context, const api::Operation& operation,
   if (verdict.reaction == Reaction::kProceed) [[likely]] {
     StartReceive(promise, operation, *source);
   } else if (verdict.reaction == Reaction::kErrorEntry) {
-    Fail(promise, verdict.error);
+    Fail(promise, operation, verdict.error);
   }
   return 0;
 }
@@ -329,7 +332,8 @@ ssize_t PostTransmit(Context& context, const api::Operation& operation,
     }
   }
   if (operation.wants_completion && context.tx_cq != nullptr &&
-      context.tx_cq->Refuses()) [[unlikely]] {
+      context.tx_cq->Refuses() && !context.HasPromisedRoom(operation.kind))
+      [[unlikely]] {
     verdict.Refuse(Refusals::kCqFull);
   }
   if ((!peer->Ready() || !world.faults.empty()) && verdict.Accepts())

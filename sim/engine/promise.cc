@@ -20,15 +20,24 @@ void Litter(fi_cq_tagged_entry& entry) {
     entry.tag = kGarbage;
 }
 
+void FailWithFlags(const Promise& promise, uint64_t flags, int error) {
+  Fail(promise, {*promise.context},
+       {{.entry = {.flags = api::CapsFor(promise.kind) | flags},
+         .source = FI_ADDR_NOTAVAIL},
+        error});
+}
+
 }  // namespace
 
+bool MayUseContext(const Context& context, const api::Operation& operation) {
+  return operation.context != nullptr &&
+         (operation.id.ticket == api::Ticket::kNone ||
+          context.world.watcher()->MayWriteContext(operation.id.ticket));
+}
+
 void Scribble(const Context& context, const api::Operation& operation) {
-  if (!operation.wants_completion || operation.context == nullptr) return;
-  const World& world = context.world;
-  if (operation.id.ticket == api::Ticket::kNone ||
-      world.watcher()->MayWriteContext(operation.id.ticket)) {
+  if (operation.wants_completion && MayUseContext(context, operation))
     std::memset(operation.context, api::kContextFill, context.context_bytes);
-  }
 }
 
 void Vary(const Promise& promise, CompletionQueue& queue,
@@ -53,6 +62,7 @@ void Fail(const Promise& promise, const Outlet& outlet, api::Failure failure) {
   const bool reported =
       !promise.lost && queue != nullptr &&
       (promise.wants_entry ||
+       (failure.completion.entry.flags & FI_MULTI_RECV) != 0 ||
        outlet.context.world.profile.silent_operations_report_errors);
   // A peek that finds nothing is a program's way of polling.
   const bool routine =
@@ -65,10 +75,11 @@ void Fail(const Promise& promise, const Outlet& outlet, api::Failure failure) {
 }
 
 void Fail(const Promise& promise, int error) {
-  Fail(promise, {*promise.context},
-       {{.entry = {.flags = api::CapsFor(promise.kind)},
-         .source = FI_ADDR_NOTAVAIL},
-        error});
+  FailWithFlags(promise, 0, error);
+}
+
+void Fail(const Promise& promise, const api::Operation& operation, int error) {
+  FailWithFlags(promise, IsMultiReceive(operation) ? FI_MULTI_RECV : 0, error);
 }
 
 }  // namespace fisim::engine

@@ -29,6 +29,17 @@ inline Promise MakePromise(Context& context, const api::Operation& operation,
           .lost = false};
 }
 
+// Tagged receives inherit the flag with op_flags, and it is not for them.
+inline bool IsMultiReceive(const api::Operation& operation) {
+  return (operation.flags & (FI_MULTI_RECV | FI_PEEK | FI_CLAIM)) ==
+             FI_MULTI_RECV &&
+         api::IsReceive(operation.kind) &&
+         (!api::IsTagged(operation.kind) || api::TakesFlags(operation.call));
+}
+
+// Whether the operation's fi_context is memory that can be read and written.
+bool MayUseContext(const Context& context, const api::Operation& operation);
+
 // Uses the operation's fi_context as a provider may, to show up a program that
 // keeps something of its own there.
 [[gnu::noinline]] void Scribble(const Context& context,
@@ -109,6 +120,9 @@ inline void Succeed(const Promise& promise, const Outlet& outlet,
 // `failure` has all but its op_context and id.
 void Fail(const Promise& promise, const Outlet& outlet, api::Failure failure);
 void Fail(const Promise& promise, int error);
+// The same for an operation that has not started. A multi-receive buffer is
+// released with it.
+void Fail(const Promise& promise, const api::Operation& operation, int error);
 
 }  // namespace fisim::engine
 

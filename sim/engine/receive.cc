@@ -1,6 +1,8 @@
 #include "sim/engine/receive.h"
 
 #include <algorithm>
+#include <cstring>
+#include <span>
 
 #include "sim/engine/address_table.h"
 #include "sim/engine/delivery.h"
@@ -17,7 +19,13 @@ constexpr size_t kMostDatagramsKept = 65536;
 
 auto FindClaim(RxQueue& queue, const void* op_context) {
   return std::ranges::find(queue.claimed, op_context,
-                           &std::pair<void*, Packet*>::first);
+                           &RxQueue::Claim::op_context);
+}
+
+bool IsFilled(const void* op_context) {
+  return std::ranges::all_of(
+      std::span(static_cast<const uint8_t*>(op_context), sizeof(fi_context)),
+      [](uint8_t byte) { return byte == api::kContextFill; });
 }
 
 void Release(World& world, Packet& message) {
@@ -100,22 +108,25 @@ void Peek(Promise promise, const api::Operation& operation,
   if ((operation.flags & (FI_CLAIM | FI_DISCARD)) == 0) return;
   unexpected.Remove(*message);
   if ((operation.flags & FI_DISCARD) != 0) return DiscardKept(*message);
-  context.rx->claimed.emplace_back(operation.context, message);
+  const bool in_context =
+      context.Choose(choice::Site::kClaimInContext, promise, 2) != 0 &&
+      MayUseContext(context, operation);
+  if (in_context)
+    std::memset(operation.context, api::kContextFill, sizeof(fi_context));
+  context.rx->claimed.push_back({operation.context, message, in_context});
 }
 
 void Claim(const Promise& promise, const api::Operation& operation,
            const Pattern& pattern) {
   RxQueue& queue = *promise.context->rx;
   const auto claim = FindClaim(queue, operation.context);
-  Packet& message = *claim->second;
+  Packet& message = *claim->message;
   queue.claimed.erase(claim);
   if ((operation.flags & FI_DISCARD) != 0) {
     Describe(promise, message);
     return DiscardKept(message);
   }
-  Receive& receive = Enter(promise, operation, pattern);
-  receive.flags &= ~FI_MULTI_RECV;
-  DeliverKept(receive, message);
+  DeliverKept(Enter(promise, operation, pattern), message);
 }
 
 [[gnu::noinline]] void KeepUnexpected(Context& receiver, Peer& peer,
@@ -125,9 +136,11 @@ void Claim(const Promise& promise, const api::Operation& operation,
   UnexpectedMessages& unexpected =
       receiver.rx->For(header.Has(Header::kTagged)).unexpected;
   // Nothing holds the sender of datagrams back.
-  if (receiver.attributes().ep.type == FI_EP_DGRAM &&
-      unexpected.count() >= kMostDatagramsKept)
+  if (header.Has(Header::kDroppable) ||
+      (receiver.attributes().ep.type == FI_EP_DGRAM &&
+       unexpected.count() >= kMostDatagramsKept)) {
     return;
+  }
   world.recorder().Record({.type = trace::Event::kUnexpected,
                            .call = header.call,
                            .object = receiver.facts.id(),
@@ -189,7 +202,16 @@ std::vector<Receive*> PostedBy(Context& context) {
 
 bool IsClaimValid(const Context& context, const api::Operation& operation) {
   if ((operation.flags & FI_PEEK) != 0) return operation.context != nullptr;
-  return FindClaim(*context.rx, operation.context) != context.rx->claimed.end();
+  const auto claim = FindClaim(*context.rx, operation.context);
+  if (claim == context.rx->claimed.end()) return false;
+  if (!claim->in_context) return true;
+  if (!MayUseContext(context, operation)) return false;
+  if (IsFilled(operation.context)) return true;
+  context.world.Report({.type = api::Incident::kClaimOverwritten,
+                        .object = context.facts.id(),
+                        .call = operation.call,
+                        .ticket = operation.id.ticket});
+  return false;
 }
 
 void StartReceive(const Promise& promise, const api::Operation& operation,
@@ -235,6 +257,19 @@ void OnMessage(Context& receiver, Peer& peer, const Header& header,
   }
   if (header.type == Type::kSend && header.Has(Header::kWantsAck)) {
     Acknowledge(*receiver.port, peer, header);
+  }
+}
+
+void OnRevoke(Context& receiver, Peer& peer, const Header& header) {
+  for (RxQueue::Side& side : receiver.rx->sides) {
+    Packet* offer = side.unexpected.FindIf([&](const Packet& each) {
+      return each.peer == &peer && each.header.type == Type::kOffer &&
+             each.header.transmit == header.transmit;
+    });
+    if (offer == nullptr) continue;
+    side.unexpected.Remove(*offer);
+    Release(receiver.world, *offer);
+    return Acknowledge(*receiver.port, peer, header, FI_ECANCELED);
   }
 }
 
@@ -306,9 +341,9 @@ void DropReceives(Context& context) {
       Release(context.world, message);
     }
   }
-  std::erase_if(queue.claimed, [&](const auto& claim) {
-    if (!arrived_here(*claim.second)) return false;
-    Release(context.world, *claim.second);
+  std::erase_if(queue.claimed, [&](const RxQueue::Claim& claim) {
+    if (!arrived_here(*claim.message)) return false;
+    Release(context.world, *claim.message);
     return true;
   });
 }

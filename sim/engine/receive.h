@@ -8,6 +8,7 @@
 #include "sim/api/operation.h"
 #include "sim/engine/context.h"
 #include "sim/engine/port.h"
+#include "sim/engine/promise.h"
 
 namespace fisim::engine {
 
@@ -48,20 +49,19 @@ inline Receive& Enter(const Promise& promise, const api::Operation& operation,
   receive.cancelled = false;
   receive.unbacked = HasNullSegment(operation.local);
   receive.iov.Assign(operation.local.iov);
-  // Tagged receives inherit the flag with op_flags, and it is not for them.
-  const bool tagged = api::IsTagged(promise.kind);
-  if (tagged && !api::TakesFlags(promise.call)) receive.flags &= ~FI_MULTI_RECV;
+  if (!IsMultiReceive(operation)) receive.flags &= ~FI_MULTI_RECV;
   receive.plain = operation.local.iov.size() == 1 && !receive.unbacked &&
                   promise.wants_entry && !promise.lost && promise.counted &&
                   promise.work_counter == nullptr &&
                   (receive.flags & FI_MULTI_RECV) == 0;
   RxQueue& queue = *context.rx;
-  queue.For(tagged).posted.Add(receive);
+  queue.For(api::IsTagged(promise.kind)).posted.Add(receive);
   queue.depth.high_water = std::max(queue.depth.high_water, ++queue.depth.used);
   return receive;
 }
 
-// For an operation with FI_CLAIM: whether there is such a claim, or can be.
+// For an operation with FI_CLAIM: whether there is such a claim, and its
+// context is as the peek left it, or whether there can be one.
 bool IsClaimValid(const Context& context, const api::Operation& operation);
 
 // `source` is kNowhere for any.
@@ -78,6 +78,7 @@ void DropReceives(Context& context);
 // These need a turn on the port.
 void OnMessage(Context& receiver, Peer& peer, const wire::Header& header,
                const wire::Payload& payload);
+void OnRevoke(Context& receiver, Peer& peer, const wire::Header& header);
 // A write or atomic with remote CQ data has been carried out.
 void OnRemoteData(Context& receiver, Peer& peer, const wire::Header& header);
 void OnData(Port& port, Peer& peer, const wire::Header& header,

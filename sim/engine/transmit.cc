@@ -6,6 +6,7 @@
 
 #include "sim/engine/address_table.h"
 #include "sim/engine/connection.h"
+#include "sim/engine/overtaking.h"
 #include "sim/engine/promise.h"
 
 namespace fisim::engine {
@@ -41,9 +42,17 @@ void PlanSend(Transmit& transmit, const api::Operation& operation) {
   // A datagram completes whether or not anybody takes it.
   if (context.attributes().ep.type == FI_EP_DGRAM) {
     transmit.completes_early = true;
+    if (context.Choose(Site::kDropDatagram, transmit.promise, 2) != 0)
+      header.flags |= Header::kDroppable;
     return;
   }
   const bool short_enough = header.bytes <= profile.eager_limit;
+  if (!short_enough && profile.buffers_within_process &&
+      (operation.flags & FI_MATCH_COMPLETE) == 0 &&
+      context.port->SharesRankWith(*transmit.peer) &&
+      context.Choose(Site::kRendezvous, transmit.promise, 2) == 0) {
+    return;
+  }
   transmit.out_of_room =
       short_enough && !HasRoom(profile, *transmit.peer, header.bytes);
   // An inject has no completion to wait for, so its sender may never poll
@@ -97,13 +106,13 @@ void PlanRemoteAccess(Transmit& transmit, const api::Operation& operation) {
     transmit.iov.Assign(operation.local.iov);
     const bool writes = operation.kind == Kind::kWrite;
     transmit.payload = {transmit.iov.data(), 0, writes ? header.bytes : 0};
-    const Profile& profile = context.world.profile;
-    transmit.completes_early =
-        writes && transmit.remote_count == 1 &&
-        (operation.flags & kNeedsTarget) == 0 &&
-        (header.bytes < profile.early_write_limit ||
-         context.Choose(Site::kCompleteEarly, transmit.promise, 2) != 0);
   }
+  transmit.completes_early =
+      (header.lanes & wire::kReadLanes) == 0 && transmit.remote_count == 1 &&
+      (operation.flags & kNeedsTarget) == 0 &&
+      ((operation.kind == Kind::kWrite &&
+        header.bytes < context.world.profile.early_write_limit) ||
+       context.Choose(Site::kCompleteEarly, transmit.promise, 2) != 0);
 }
 
 // fi_endpoint(3), Max RMA Ordered Size: the lanes whose data a longer access
@@ -139,10 +148,8 @@ void TakeChoices(Transmit& transmit, const api::Operation& operation) {
     transmit.steps = choose(Site::kDeferStart, kLongestDelay + 1);
   }
   if (header.type == Type::kWrite && header.bytes > 1 &&
-      (context.attributes().rx.comp_order & api::kOrderData) == 0 &&
       choose(Site::kBytesBackwards, 2) != 0) {
     header.flags |= Header::kEndFirst;
-    header.delay = std::max<uint8_t>(header.delay, 1);
   }
   if ((operation.flags & FI_MORE) != 0 && choose(Site::kHoldForMore, 2) != 0) {
     transmit.held_for_more = context.holds_for_more = true;
@@ -260,7 +267,8 @@ bool StartTransmit(Context& context, const api::Operation& operation,
                    const Work* work, Peer& peer,
                    const std::optional<choice::Fault>& fault) {
   if (api::IsInjectCall(operation.call) && context.world.faults.empty() &&
-      !context.port->HasRoomFor(peer, operation.local.bytes)) {
+      !context.port->HasRoomFor(peer, operation.local.bytes) &&
+      !context.HasPromisedRoom(operation.kind)) {
     return false;
   }
   Plan(context, operation, work, peer, fault);
@@ -300,6 +308,7 @@ bool StartWaiting(Port& port, bool step) {
       ++next;
       continue;
     }
+    NoteEarlyStart(port, transmit);
     next = port.waiting.erase(next);
     --peer.waiting;
     if ((peer.BlockedLanes(pass) & transmit.header.lanes & wire::kSendLane) !=

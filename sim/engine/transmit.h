@@ -94,6 +94,35 @@ inline void FillHeader(const Context& context, const api::Operation& operation,
   }
 }
 
+// Calls `send` with the header and payload of each request, one for each remote
+// segment.
+template <typename Send>
+void ForEachRequest(const Transmit& transmit, Send send) {
+  using wire::Header;
+  using wire::Type;
+  const Header& whole = transmit.header;
+  if (transmit.remote_count == 0) {
+    return send(
+        whole, whole.type == Type::kOffer ? wire::Payload{} : transmit.payload);
+  }
+  size_t done = 0;
+  size_t payload_done = 0;
+  for (size_t i = 0; i < transmit.remote_count; ++i) {
+    Header header = whole;
+    header.key = transmit.remote[i].key;
+    header.address = transmit.remote[i].addr;
+    header.bytes = std::min<size_t>(transmit.remote[i].len, whole.bytes - done);
+    header.part_offset = done;
+    if (i != 0) header.follows = wire::kAllLanes;
+    if (i + 1 != transmit.remote_count) header.flags |= Header::kMoreParts;
+    size_t bytes = header.type == Type::kWrite ? header.bytes : 0;
+    if (header.type == Type::kAtomic) bytes = AtomicPayloadBytes(header);
+    send(header, transmit.payload.Part(payload_done, bytes));
+    done += header.bytes;
+    payload_done += bytes;
+  }
+}
+
 inline bool HasRoom(const Profile& profile, const Peer& peer, size_t bytes) {
   return peer.taken.messages < profile.unexpected_messages &&
          peer.taken.bytes + bytes <= profile.unexpected_bytes;
@@ -193,7 +222,10 @@ void OnReply(Port& port, Peer& peer, const wire::Header& header,
 void Finish(Transmit& transmit, int error);
 // Ends every transmit to `peer`: with `error`, or with 0 without a word.
 void FailTransmits(Peer& peer, int error);
-void DropTransmits(Context& context);
+// Ends the context's transmits with FI_ECANCELED entries, or without a word.
+void DropTransmits(Context& context, bool flush = false);
+// fi_cancel: whether there was a transmit that may yet be cancelled.
+bool CancelTransmit(Context& context, void* op_context);
 
 }  // namespace fisim::engine
 

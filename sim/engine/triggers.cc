@@ -80,7 +80,7 @@ bool Triggers::Start(Work& work) {
   const ssize_t result = Post(*work.context, operation, &work);
   if (result == -FI_EAGAIN) return false;
   if (result != 0) {
-    Fail(MakePromise(*work.context, operation, &work),
+    Fail(MakePromise(*work.context, operation, &work), operation,
          static_cast<int>(-result));
   }
   return true;

@@ -1,6 +1,7 @@
 #include "sim/hook/edge_faults.h"
 
 #include <chrono>
+#include <csignal>
 #include <variant>
 
 #include "sim/choice/script.h"
@@ -16,19 +17,24 @@ int64_t SteadyNanoseconds() {
       .count();
 }
 
-bool CanApply(const choice::Statement& statement, bool names_peers) {
+bool CanApply(const choice::Statement& statement,
+              const EdgeFaults::Options& options) {
   const auto* rule = std::get_if<choice::CallRule>(&statement.action);
   if (rule == nullptr) {
     return std::holds_alternative<choice::Release>(statement.action);
   }
+  if (!options.names_peers && !rule->selector.to.empty()) return false;
   switch (rule->effect) {
+    // Only a simulated job's processes are there to be killed.
+    case Effect::kCrash:
+      return options.only_call_rules;
     case Effect::kRefuse:
     case Effect::kFailCall:
     case Effect::kFail:
     case Effect::kDropCompletion:
     case Effect::kDelay:
     case Effect::kHold:
-      return names_peers || rule->selector.to.empty();
+      return true;
     default:
       return false;
   }
@@ -52,8 +58,8 @@ absl::Status EdgeFaults::Add(absl::string_view script_or_path) {
   for (const choice::Statement& statement : *statements) {
     const bool on_calls =
         std::holds_alternative<choice::CallRule>(statement.action);
-    const bool carried_out = CanApply(statement, options_.names_peers) &&
-                             faults_.Add(statement.text, now).ok();
+    const bool carried_out =
+        CanApply(statement, options_) && faults_.Add(statement.text, now).ok();
     if (!carried_out && (on_calls || !options_.only_call_rules)) {
       not_applied_.push_back(statement.text);
     }
@@ -79,6 +85,7 @@ std::optional<choice::Fault> EdgeFaults::OnCall(api::Object& object,
     attempt.bytes = operation->local.bytes;
   }
   const std::optional<choice::Fault> fault = faults_.OnAttempt(attempt);
+  if (fault && fault->effect == Effect::kCrash) std::raise(SIGKILL);
   if (fault && fault->effect == Effect::kRefuse) {
     ++count.refused;
   } else {

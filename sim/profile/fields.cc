@@ -275,6 +275,20 @@ std::vector<Field> MakeFields() {
       OneOf(FISIM_AT(cancel_miss_errno), kCancelMisses,
             "What fi_cancel returns when it finds nothing: FI_SUCCESS or "
             "FI_ENOENT"),
+      Flag(FISIM_AT(cancels_transmits),
+           "fi_cancel ends a transmit that has not left or been matched"),
+      Flag(FISIM_AT(close_flushes),
+           "fi_close gives pending operations FI_ECANCELED entries"),
+      Flag(FISIM_AT(multi_recv_own_entry),
+           "A multi-receive buffer's release always has an entry of its own"),
+      Flag(
+          FISIM_AT(buffers_within_process),
+          "Within a process, a long send waits only for its target's progress"),
+      Flag(
+          FISIM_AT(offers_wait_descriptors),
+          "CQs and counters can have FI_WAIT_FD, FI_WAIT_POLLFD or a wait set"),
+      Flag(FISIM_AT(counters_always_wait),
+           "fi_cntr_wait works under FI_WAIT_NONE; otherwise -FI_ENOSYS"),
       Flag(FISIM_AT(shares_after_enable),
            "A shared transmit context can be bound to an enabled endpoint"),
       Flag(FISIM_AT(regions_hold_endpoint),

@@ -12,6 +12,7 @@
 #include "sim/provider/cq.h"
 #include "sim/provider/endpoint.h"
 #include "sim/provider/fabric.h"
+#include "sim/provider/layering.h"
 
 namespace fisim::provider {
 
@@ -31,6 +32,7 @@ profile::Asker Backend::AskerFor(const api::Rank& rank) {
 }
 
 profile::Offer Backend::GetInfo(const profile::Request& request) {
+  if (OpensUtilityFabric(request)) chooser.ActAsCoreProvider();
   profile::Offer offer =
       profile::Negotiate(profile, AskerFor(CurrentRank()), request);
   const fi_tx_attr* wanted =

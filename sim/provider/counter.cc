@@ -8,7 +8,8 @@ api::Opened<api::Counter> Counter::Open(api::Domain& domain,
                                         const fi_cntr_attr& attr) {
   if (attr.events != FI_CNTR_EVENTS_COMP) return -FI_ENOSYS;
   if (attr.flags != 0) return -FI_EINVAL;
-  if (int error = CheckWaitObject(attr.wait_obj, attr.wait_set)) return error;
+  if (int error = CheckWaitObject(domain, attr.wait_obj, attr.wait_set))
+    return error;
   return std::make_unique<Counter>(domain, attr);
 }
 
@@ -78,6 +79,8 @@ int Counter::Set(Tally tally, uint64_t value) {
 }
 
 int Counter::Wait(uint64_t threshold, int timeout_ms) {
+  if (wait_object() == FI_WAIT_NONE && !backend_.profile.counters_always_wait)
+    return -FI_ENOSYS;
   // An error that the application has not seen yet must not be slept through.
   const uint64_t errors = errors_shown_;
   const auto reached = [&] {

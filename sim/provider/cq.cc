@@ -29,7 +29,8 @@ api::Opened<api::Cq> Cq::Open(api::Domain& domain, fi_cq_attr attr) {
       (attr.flags & ~FI_AFFINITY) != 0) {
     return -FI_EINVAL;
   }
-  if (int error = CheckWaitObject(attr.wait_obj, attr.wait_set)) return error;
+  if (int error = CheckWaitObject(domain, attr.wait_obj, attr.wait_set))
+    return error;
   if (attr.format == FI_CQ_FORMAT_UNSPEC) attr.format = FI_CQ_FORMAT_CONTEXT;
   if (attr.size == 0) attr.size = BackendOf(domain).profile.cq_size;
   return std::make_unique<Cq>(domain, attr);

@@ -147,7 +147,9 @@ int Endpoint::Close() {
   // What was sent and is only waiting for room must not be lost to the close.
   if (holders() == 0 && own_port_ != nullptr && own_port_->congested())
     backend_.Linger();
-  return closed() ? 0 : api::Endpoint::Close();
+  if (closed()) return 0;
+  if (holders() == 0 && context_ != nullptr) context_->Close();
+  return api::Endpoint::Close();
 }
 
 void Endpoint::ProgressWith(api::Object& waitable) {

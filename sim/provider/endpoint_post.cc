@@ -8,6 +8,7 @@
 #include "sim/engine/post.h"
 #include "sim/engine/promise.h"
 #include "sim/engine/receive.h"
+#include "sim/engine/transmit.h"
 #include "sim/provider/counter.h"
 #include "sim/provider/domain.h"
 #include "sim/provider/endpoint.h"
@@ -79,7 +80,10 @@ ssize_t Endpoint::Cancel(void* op_context) {
     backend_.sequencer->NoteCancel(*context);
     if (real().closed()) return -FI_EOPBADSTATE;
   }
-  bool found = engine::CancelReceive(*context, op_context);
+  bool found =
+      engine::CancelReceive(*context, op_context) ||
+      (backend_.profile.cancels_transmits && context->port != nullptr &&
+       op_context != nullptr && engine::CancelTransmit(*context, op_context));
   if (!found) {
     // Only one operation is cancelled, however many have this context.
     const auto named = [&](const engine::Work& each) {
@@ -88,7 +92,8 @@ ssize_t Endpoint::Cancel(void* op_context) {
     };
     for (const engine::Work& work : backend_.triggers.RemoveIf(named, 1)) {
       found = true;
-      engine::Fail(engine::MakePromise(*context, work.operation->get(), &work),
+      const api::Operation& operation = work.operation->get();
+      engine::Fail(engine::MakePromise(*context, operation, &work), operation,
                    FI_ECANCELED);
     }
   }
@@ -101,10 +106,12 @@ ssize_t Endpoint::SizeLeft(uint64_t direction) {
   const Endpoint& endpoint = real();
   if (!(transmit ? endpoint.transmits_ : endpoint.receives_))
     return -FI_EOPBADSTATE;
-  const engine::Context& context = *endpoint.context_;
+  engine::Context& context = *endpoint.context_;
   const api::QueueDepth depth =
       transmit ? context.tx->Depth(context.polls()) : context.rx->depth;
-  return static_cast<ssize_t>(depth.size - std::min(depth.size, depth.used));
+  const size_t left = depth.size - std::min(depth.size, depth.used);
+  context.PromiseRoom(!transmit, left);
+  return static_cast<ssize_t>(left);
 }
 
 int Endpoint::AtomicValid(api::Kind kind, fi_datatype datatype, fi_op op,

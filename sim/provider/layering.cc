@@ -39,4 +39,12 @@ void PreferOwnEndpoints(fi_provider& provider) {
   }
 }
 
+bool OpensUtilityFabric(const profile::Request& request) {
+  // OFI_CORE_PROV_ONLY marks every query of a utility provider. Only that of
+  // ofi_get_core_info_fabric, in util_attr.c, says nothing of endpoints.
+  constexpr uint64_t kCoreProvidersOnly = uint64_t{1} << 59;
+  return (request.flags & kCoreProvidersOnly) != 0 &&
+         request.hints != nullptr && request.hints->ep_attr == nullptr;
+}
+
 }  // namespace fisim::provider

@@ -3,12 +3,18 @@
 
 #include <rdma/providers/fi_prov.h>
 
+#include "sim/profile/negotiate.h"
+
 namespace fisim::provider {
 
 // libfabric lists its utility providers, layered over ours, ahead of our own
 // FI_EP_RDM. This has it layer them only when they are asked for by name, in
 // the hints or in FI_PROVIDER. Call it before libfabric registers `provider`.
 void PreferOwnEndpoints(fi_provider& provider);
+
+// Whether this is the query with which a utility provider opens its fabric over
+// ours.
+bool OpensUtilityFabric(const profile::Request& request);
 
 }  // namespace fisim::provider
 

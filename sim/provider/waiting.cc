@@ -62,6 +62,15 @@ int CheckWaitObject(fi_wait_obj kind, fid_wait* set) {
              : -FI_EINVAL;
 }
 
+int CheckWaitObject(const api::Domain& domain, fi_wait_obj kind,
+                    fid_wait* set) {
+  if (!BackendOf(domain).profile.offers_wait_descriptors &&
+      (kind == FI_WAIT_FD || kind == FI_WAIT_POLLFD || kind == FI_WAIT_SET)) {
+    return -FI_ENOSYS;
+  }
+  return CheckWaitObject(kind, set);
+}
+
 Waiter* Waiter::From(api::Object* object) {
   if (auto* cq = object->As<Cq>()) return cq;
   if (auto* counter = object->As<Counter>()) return counter;
@@ -86,6 +95,10 @@ void Waiter::StopWaiting() {
 }
 
 int Waiter::ControlWaiting(int command, void* argument) {
+  if (!backend_.profile.offers_wait_descriptors &&
+      self_.object_class() != api::Class::kEq) {
+    return -FI_ENOSYS;
+  }
   return Control(backend_, self_.wait_object(), descriptor_, command, argument);
 }
 
@@ -136,12 +149,22 @@ int WaitSet::Trywait() {
 }
 
 int WaitSet::Wait(int timeout_ms) {
-  const bool news = BackendOf(*this).Await(*this, timeout_ms, [this] {
+  Backend& backend = BackendOf(*this);
+  if (!backend.chooser.calm() && backend.Choose({choice::Site::kSpuriousWake,
+                                                 backend.chooser.Actor(name()),
+                                                 api::Call::kWait, wakes_ + 1},
+                                                2) != 0) {
+    ++wakes_;
+    return 0;
+  }
+  const bool news = backend.Await(*this, timeout_ms, [this] {
     bool any = false;
     for (size_t i = 0; i < members_.size(); ++i) any |= HasNews(*members_[i]);
     return any;
   });
-  return news ? 0 : -FI_ETIMEDOUT;
+  if (!news) return -FI_ETIMEDOUT;
+  ++wakes_;
+  return 0;
 }
 
 int WaitSet::Control(int command, void* argument) {

@@ -18,6 +18,8 @@ namespace fisim::provider {
 
 // 0, or the negative code for a wait object that is not offered.
 int CheckWaitObject(fi_wait_obj kind, fid_wait* set);
+// The same for a CQ or counter.
+int CheckWaitObject(const api::Domain& domain, fi_wait_obj kind, fid_wait* set);
 
 class Waiter {
  public:
@@ -85,6 +87,7 @@ class WaitSet final : public api::WaitSet {
  private:
   engine::WaitDescriptor descriptor_;
   std::vector<Waiter*> members_;
+  uint64_t wakes_ = 0;
 };
 
 class PollSet final : public api::PollSet {

@@ -11,8 +11,9 @@ namespace fisim::wire {
 
 enum class Type : uint8_t {
   // Requests, each on behalf of an operation.
-  kSend,   // A message with its data.
-  kOffer,  // A message without: its data follows a kPull.
+  kSend,    // A message with its data.
+  kOffer,   // A message without: its data follows a kPull.
+  kRevoke,  // Takes an offer back, unless a receive has matched it.
   kWrite,
   kRead,
   kAtomic,
@@ -25,7 +26,10 @@ enum class Type : uint8_t {
   kFetched,  // For the operation's result.
   kAck,      // The payload is an api::Denial, if there is one.
   kDenial,   // The same, for an operation that awaits no reply.
-  kCredit,   // Room for `key` more messages and `bytes` more bytes.
+  // The operation has overtaken that whose handle, number and call are in
+  // `key`, `bytes` and `op`.
+  kOvertook,
+  kCredit,  // Room for `key` more messages and `bytes` more bytes.
   // Connections. The payload is the application's connection data.
   kConnect,
   kAccept,
@@ -61,6 +65,7 @@ struct Header {
     kRmaEvent = 1 << 8,       // The initiator has FI_RMA_EVENT.
     kFromWrite = 1 << 9,      // A write's CQ data, in want of a receive.
     kPassed = 1 << 10,        // It has left ahead of an earlier message.
+    kDroppable = 1 << 11,     // It is lost unless a receive awaits it.
   };
 
   bool Has(Flag flag) const { return (flags & flag) != 0; }

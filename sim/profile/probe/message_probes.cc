@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "sim/profile/names.h"
 #include "sim/profile/probe/pair.h"
+#include "sim/profile/probe/remote.h"
 
 namespace fisim::probe {
 namespace {
@@ -162,6 +163,29 @@ Observation MultiReceive(const Target& target) {
                        static_cast<char*>(fate.entry.buf) - pair.b.in())};
 }
 
+Observation MultiReceiveRelease(const Target& target) {
+  constexpr size_t kSize = 64;
+  Pair pair(target, {.caps = FI_MSG | FI_TAGGED | FI_MULTI_RECV});
+  Side& a = pair.a;
+  fi_setopt(&pair.b.ep()->fid, FI_OPT_ENDPOINT, FI_OPT_MIN_MULTI_RECV, &kSize,
+            sizeof(kSize));
+  const iovec iov = {pair.b.in(), kSize + kSize / 2};
+  void* desc = pair.b.desc();
+  const fi_msg message = {&iov, &desc, 1, FI_ADDR_UNSPEC, pair.b.NewContext()};
+  fi_recvmsg(pair.b.ep(), &message, FI_MULTI_RECV);
+  Fate fate = pair.Try(
+      [&] {
+        return fi_send(a.ep(), a.out(), kSize, a.desc(), pair.to_b,
+                       a.NewContext());
+      },
+      pair.b.received);
+  if (fate.ok() && (fate.entry.flags & FI_MULTI_RECV) == 0)
+    fate = pair.Received();
+  if (!fate.ok()) return {fate.Text()};
+  return Whether((fate.entry.flags & FI_RECV) == 0, "own entry", "last message",
+                 "multi_recv_own_entry");
+}
+
 // Sends 8 bytes into a buffer of 4, and gives their fate at the sender.
 Fate Truncate(Pair& pair) {
   pair.Expect(4);
@@ -200,6 +224,16 @@ Observation CancelReceive(const Target& target) {
   fi_trecv(b.ep(), b.in(), 8, b.desc(), FI_ADDR_UNSPEC, 0, 0, context);
   return {pair.Try([&] { return fi_cancel(&b.ep()->fid, context); }, b.received)
               .Text()};
+}
+
+// Only a send that waits for its receive can be.
+Observation CancelSend(const Target& target) {
+  RemotePair pair(target);
+  pair.Connect();
+  const Fate fate = pair.SendAndCancel(Side::kBufferSize);
+  if (fate.ok()) return {"completes first"};
+  return Whether(fate.error == FI_ECANCELED, fate.Text(), fate.Text(),
+                 "cancels_transmits");
 }
 
 Observation CancelNothing(const Target& target) {
@@ -244,10 +278,12 @@ constexpr Probe kProbes[] = {
     {"peek_hit", PeekHit},
     {"claim", Claim},
     {"multi_recv_of_5_bytes", MultiReceive},
+    {"multi_recv_release", MultiReceiveRelease},
     {"truncated_receive", TruncatedReceive},
     {"truncated_send", TruncatedSend},
     {"send_after_truncation", AfterTruncation},
     {"cancel_receive", CancelReceive},
+    {"cancel_unmatched_send", CancelSend},
     {"cancel_nothing", CancelNothing},
     {"send_without_fi_send", SendWithoutCapability},
     {"send_without_descriptor", NoDescriptor},

@@ -34,6 +34,12 @@ Observation EagerLimit(const Target& target) {
   return {absl::StrCat(eager, " bytes"), absl::StrCat("eager_limit=", eager)};
 }
 
+Observation LongSendWithinProcess(const Target& target) {
+  Pair pair(target);
+  const Fate fate = pair.Send(Side::kBufferSize);
+  return Whether(fate.ok(), fate.Text(), fate.Text(), "buffers_within_process");
+}
+
 Observation UnexpectedRoom(const Target& target) {
   constexpr int kMost = 500;
   Pair pair(target);
@@ -157,8 +163,40 @@ Observation CloseBoundQueue(const Target& target) {
   return {"returns " + ReturnText(code)};
 }
 
+Observation CloseWithReceive(const Target& target) {
+  Side side(target, {});
+  TaggedRecv(side);
+  side.CloseEndpoint();
+  const Fate fate = Waiter(target, {&side}).Next(side.received);
+  return Whether(fate.error == FI_ECANCELED, fate.Text(), fate.Text(),
+                 "close_flushes");
+}
+
+Observation CounterWithoutWaitObject(const Target& target) {
+  Side side(target, {});
+  fi_cntr_attr attr = {.wait_obj = FI_WAIT_NONE};
+  fid_cntr* counter = nullptr;
+  if (fi_cntr_open(side.domain(), &attr, &counter, nullptr) != 0)
+    return {std::string(kNotOffered)};
+  const int code = fi_cntr_wait(counter, 0, 0);
+  fi_close(&counter->fid);
+  const std::string seen = "returns " + ReturnText(code);
+  return Whether(code != -FI_ENOSYS, seen, seen, "counters_always_wait");
+}
+
+Observation WaitDescriptor(const Target& target) {
+  Side side(target, {});
+  fi_cq_attr attr = {.wait_obj = FI_WAIT_FD};
+  fid_cq* cq = nullptr;
+  const int code = fi_cq_open(side.domain(), &attr, &cq, nullptr);
+  if (code == 0) fi_close(&cq->fid);
+  const std::string seen = "returns " + ReturnText(code);
+  return Whether(code == 0, seen, seen, "offers_wait_descriptors");
+}
+
 constexpr Probe kProbes[] = {
     {"longest_send_without_receive", EagerLimit},
+    {"long_send_within_process", LongSendWithinProcess},
     {"sends_without_receives", UnexpectedRoom},
     {"unexpected_messages_match", UnexpectedOrder},
     {"inject_without_progress", InjectWithoutProgress},
@@ -168,6 +206,9 @@ constexpr Probe kProbes[] = {
     {"error_behind_success", ErrorBehindSuccess},
     {"readerr_of_empty_cq", EmptyErrorRead},
     {"close_of_bound_cq", CloseBoundQueue},
+    {"close_with_posted_receive", CloseWithReceive},
+    {"counter_wait_without_object", CounterWithoutWaitObject},
+    {"cq_with_wait_descriptor", WaitDescriptor},
 };
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "sim/profile/probe/remote.h"
 
+#include <rdma/fi_tagged.h>
+
 #include <optional>
 #include <string>
 
@@ -50,6 +52,19 @@ RemotePair::RemotePair(const Target& target)
 Fate RemotePair::Send(size_t size) {
   return waiter_.Try([&] { return TaggedSend(side_, to_peer_, size); },
                      side_.transmitted);
+}
+
+Fate RemotePair::SendAndCancel(size_t size) {
+  void* context = side_.NewContext();
+  const Fate fate = waiter_.Try(
+      [&] {
+        return fi_tsend(side_.ep(), side_.out(), size, side_.desc(), to_peer_,
+                        0, context);
+      },
+      side_.transmitted);
+  if (fate.reaction != Reaction::kSilence) return fate;
+  fi_cancel(&side_.ep()->fid, context);
+  return Transmitted();
 }
 
 void RemotePair::AwaitReceipt() {

@@ -18,6 +18,8 @@ class RemotePair {
 
   // A tagged send to the peer, and its fate here.
   Fate Send(size_t size = 8);
+  // The same, but it is cancelled if it does not end by itself.
+  Fate SendAndCancel(size_t size);
   // The next entry of the transmit CQ.
   Fate Transmitted() { return waiter_.Next(side_.transmitted); }
   // Has the peer post a receive, and abandons the probe unless it completes.

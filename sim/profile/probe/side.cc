@@ -121,6 +121,13 @@ Window Side::Expose(uint64_t access) {
           fi_mr_key(Register(memory, Window::kSize, access))};
 }
 
+void Side::CloseEndpoint() {
+  for (bool closed = false; !closed; objects_.pop_back()) {
+    closed = objects_.back() == &ep_->fid;
+    fi_close(objects_.back());
+  }
+}
+
 std::string Side::Address() const {
   std::string address(256, '\0');
   size_t size = address.size();

@@ -83,6 +83,9 @@ class Side {
   // A zeroed fi_context2.
   void* NewContext() { return &contexts_.emplace_back(); }
 
+  // Closes the endpoint and the regions that are bound to it. The CQs stay.
+  void CloseEndpoint();
+
   std::string Address() const;
   fi_addr_t Insert(const std::string& address);
   Window Expose(uint64_t access = FI_REMOTE_READ | FI_REMOTE_WRITE);
