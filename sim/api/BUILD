@@ -28,6 +28,13 @@ fisim_library(
 )
 
 fisim_library(
+    name = "guard",
+    srcs = ["guard.cc"],
+    hdrs = ["guard.h"],
+    deps = ["@fisim_system//:absl"],
+)
+
+fisim_library(
     name = "stand_in",
     hdrs = ["stand_in.h"],
     visibility = [
@@ -93,6 +100,7 @@ fisim_unity_library(
         "watcher.h",
     ],
     deps = [
+        ":guard",
         ":operation",
         ":runtime",
         ":stand_in",
@@ -102,6 +110,9 @@ fisim_unity_library(
 
 fisim_test(
     name = "api_test",
-    srcs = ["lock_test.cc"],
+    srcs = [
+        "guard_test.cc",
+        "lock_test.cc",
+    ],
     deps = [":api"],
 )

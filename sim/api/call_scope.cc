@@ -64,8 +64,7 @@ ssize_t InvokeInScope(const CallScope& scope, Invocation& invocation,
   Watcher* watcher = layer.watcher();
   if (MakesProgress(invocation.call)) ++invocation.object.rank().polls;
   if (watcher != nullptr) watcher->Before(invocation);
-  ssize_t result = layer.Intercept(invocation);
-  if (result == 0) result = body();
+  const ssize_t result = layer.Perform(invocation, body);
   if (watcher != nullptr) watcher->After(invocation, result);
   return result;
 }

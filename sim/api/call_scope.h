@@ -96,6 +96,7 @@ template <typename Fid, typename Open>
                                              void* context, Fid** result,
                                              Open&& open) {
   const CallScope scope(invocation.object, invocation.call);
+  invocation.context = context;
   return static_cast<int>(InvokeInScope(scope, invocation, [&]() -> ssize_t {
     if (result == nullptr) return -FI_EINVAL;
     auto opened = open();

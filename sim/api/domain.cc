@@ -124,7 +124,9 @@ int ChangeMembers(fid_poll* handle, fid* member_handle, uint64_t flags) {
   auto& set = Self<PollSet>(handle);
   Waitable* member = Waitable::From(Object::Find(member_handle));
   return Invoke({kCall, set, {}, flags, member}, [&] {
-    if (member == nullptr) return -FI_EINVAL;
+    if (member == nullptr) {
+      return set.CallWithForeign(kCall, {&member_handle, 1}, flags);
+    }
     const int result = (set.*kChange)(*member, flags);
     if (result == 0) (set.*kNote)(*member);
     return result;
@@ -160,6 +162,8 @@ DomainAttributes DomainAttributes::From(const fi_info& info,
   if (const fi_domain_attr* attr = info.domain_attr; attr != nullptr) {
     result.threading = attr->threading;
     result.data_progress = attr->data_progress;
+    result.control_unified = attr->data_progress == kControlUnified ||
+                             attr->control_progress == kControlUnified;
     result.resource_mgmt = attr->resource_mgmt;
     result.av_type = attr->av_type;
     result.mr_mode = attr->mr_mode & ~(kMrBasic | kMrScalable);

@@ -21,6 +21,9 @@ class PollSet;
 class Region;
 struct Registration;
 
+// FI_PROGRESS_CONTROL_UNIFIED, which came after release 1.17.
+inline constexpr auto kControlUnified = static_cast<fi_progress>(3);
+
 struct DomainAttributes {
   // FI_MR_BASIC, FI_MR_SCALABLE and FI_LOCAL_MR become the bits they stand for.
   static DomainAttributes From(const fi_info& info, uint32_t api_version);
@@ -30,6 +33,8 @@ struct DomainAttributes {
   uint32_t addr_format = FI_FORMAT_UNSPEC;
   fi_threading threading = FI_THREAD_UNSPEC;
   fi_progress data_progress = FI_PROGRESS_UNSPEC;
+  // FI_PROGRESS_CONTROL_UNIFIED, in either of the two fields that take it.
+  bool control_unified = false;
   fi_resource_mgmt resource_mgmt = FI_RM_UNSPEC;
   fi_av_type av_type = FI_AV_UNSPEC;
   int mr_mode = 0;

@@ -6,6 +6,7 @@
 #include "sim/api/domain.h"
 #include "sim/api/endpoint.h"
 #include "sim/api/eq.h"
+#include "sim/api/guard.h"
 
 namespace fisim::api {
 namespace {
@@ -53,7 +54,10 @@ int Trywait(fid_fabric* handle, fid** fids, int count) {
     absl::InlinedVector<Object*, 4> objects;
     for (fid* each : given) {
       Object* object = Object::Find(each);
-      if (object == nullptr || object->closed()) return -FI_EINVAL;
+      if (object == nullptr) {
+        return fabric.CallWithForeign(Call::kTrywait, given, 0);
+      }
+      if (object->closed()) return -FI_EINVAL;
       objects.push_back(object);
     }
     return fabric.Trywait(objects);
@@ -79,6 +83,7 @@ Fabric::Fabric(Layer& layer, uint32_t api_version)
 }
 
 fid_fabric* Fabric::Publish(std::unique_ptr<Fabric> fabric, void* context) {
+  ArmGuards();
   Fabric& published = *fabric;
   Layer& layer = published.layer();
   layer.Adopt(std::move(fabric), context);

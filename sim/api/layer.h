@@ -2,6 +2,7 @@
 #ifndef SIM_API_LAYER_H_
 #define SIM_API_LAYER_H_
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -10,7 +11,9 @@
 #include <span>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "sim/api/call.h"
+#include "sim/api/guard.h"
 #include "sim/api/lock.h"
 #include "sim/api/object.h"
 #include "sim/api/runtime.h"
@@ -61,7 +64,13 @@ class Layer {
   Caller caller() const { return caller_; }
   // The data transfers that have been accepted.
   uint64_t operations() const { return operations_; }
-  void CountOperation() { ++operations_; }
+  void CountOperation() {
+    // The program may have installed a handler of its own in the meantime.
+    if (++operations_ == next_arming_) [[unlikely]] {
+      next_arming_ += std::min(7 * operations_, kMostOperationsUnarmed);
+      ArmGuards();
+    }
+  }
 
   // Names a new object and keeps it, for as long as it is open and a while
   // more.
@@ -82,6 +91,12 @@ class Layer {
   virtual Rank& CurrentRank() = 0;
   // The code that an injected fault makes this call return, or 0 to go on.
   virtual int Intercept(const Invocation& invocation) = 0;
+  // Carries a call out, unless Intercept takes its place.
+  virtual ssize_t Perform(const Invocation& invocation,
+                          absl::FunctionRef<ssize_t()> body) {
+    const int injected = Intercept(invocation);
+    return injected != 0 ? injected : body();
+  }
   // fi_open_ops, for the names that no object knows by itself.
   virtual int OpenOps(Object& object, const char* name, void** ops) = 0;
   virtual Snapshot TakeSnapshot() = 0;
@@ -97,6 +112,7 @@ class Layer {
   // Closed objects stay in memory, so that a late call on one is a finding and
   // not a crash.
   static constexpr size_t kClosedObjectsKept = 4096;
+  static constexpr uint64_t kMostOperationsUnarmed = 4096;
 
   Lock lock_;
   // The thread that has made every call so far; null if there is no such one,
@@ -108,6 +124,7 @@ class Layer {
   Watcher* watcher_ = nullptr;
   Caller caller_;
   uint64_t operations_ = 0;
+  uint64_t next_arming_ = 1;
   trace::Recorder recorder_;
   uint32_t last_id_ = 0;
   std::vector<std::unique_ptr<Object>> open_;

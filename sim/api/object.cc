@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "sim/api/call_scope.h"
 #include "sim/api/endpoint.h"
+#include "sim/api/guard.h"
 #include "sim/api/layer.h"
 
 namespace fisim::api {
@@ -38,8 +39,10 @@ int Bind(fid* handle, fid* other_handle, uint64_t flags) {
   Object& object = Object::Of(handle);
   Object* other = Object::Find(other_handle);
   return Invoke({BindCall(object), object, {}, flags, other}, [&] {
-    if (other == nullptr || &other->layer() != &object.layer())
-      return -FI_EINVAL;
+    if (other == nullptr || &other->layer() != &object.layer()) {
+      return object.CallWithForeign(BindCall(object), {&other_handle, 1},
+                                    flags);
+    }
     const int result = object.Bind(*other, flags);
     if (result == 0) object.NoteBinding(*other, flags);
     return result;
@@ -119,9 +122,14 @@ fi_ops object_ops = {sizeof(fi_ops), Close,     Bind,  Control,
 
 // The table itself may have been swapped for a copy that intercepts calls.
 Object* Object::Find(const ::fid* candidate) {
-  const bool ours = candidate != nullptr &&
-                    FI_CHECK_OP(candidate->ops, fi_ops, tostr) &&
-                    candidate->ops->tostr == WriteName;
+  if (candidate == nullptr) return nullptr;
+  Guard guard;
+  const auto* ops = guard.Load<const fi_ops*>(&candidate->ops);
+  const bool ours =
+      !guard.failed() && ops != nullptr &&
+      guard.Load<size_t>(&ops->size) > offsetof(fi_ops, tostr) &&
+      guard.Load<decltype(ops->tostr)>(&ops->tostr) == WriteName &&
+      !guard.failed();
   return ours ? &Of(candidate) : nullptr;
 }
 
@@ -138,6 +146,7 @@ Object::Object(Layer& layer, uint32_t api_version, Class object_class,
 Object::Object(Object& parent, Class object_class, size_t fclass)
     : Object(parent.layer_, parent.api_version_, object_class, fclass) {
   parent_ = &parent;
+  opaque = parent.opaque;
 }
 
 void Object::Hold(Object& other) {

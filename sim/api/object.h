@@ -75,7 +75,8 @@ class Object {
                                             offsetof(Handle, fid))
                 ->object;
   }
-  // The same for any other argument: null if `candidate` is null or not ours.
+  // The same for any other argument: null if `candidate` is not ours, or is no
+  // object at all.
   static Object* Find(const ::fid* candidate);
 
   // Null if this is of another class.
@@ -121,6 +122,13 @@ class Object {
     return -FI_ENOSYS;
   }
 
+  // A bind, fi_trywait, fi_poll_add or fi_poll_del that names an object which
+  // is not this layer's.
+  virtual int CallWithForeign(Call /*call*/, std::span<::fid* const> /*fids*/,
+                              uint64_t /*flags*/) {
+    return -FI_EINVAL;
+  }
+
   // Called after Bind and Control have succeeded, to note what they changed.
   virtual void NoteBinding(Object& other, uint64_t /*flags*/) { Hold(other); }
   virtual void NoteControl(int /*command*/, void* /*argument*/) {}
@@ -128,6 +136,9 @@ class Object {
   std::unique_ptr<Annotation> annotation;
   // Set by the watcher as it opens, if threads may not share it freely.
   bool confined = false;
+  // Set by the backend if the object works with something that the layer cannot
+  // see, as under fi_peer(3). The watcher then judges none of its calls.
+  bool opaque = false;
 
  protected:
   // What the application holds a pointer into.

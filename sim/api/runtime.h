@@ -2,7 +2,12 @@
 #ifndef SIM_API_RUNTIME_H_
 #define SIM_API_RUNTIME_H_
 
+#include <poll.h>
+#include <sys/select.h>
+
 #include <cstdint>
+#include <span>
+#include <vector>
 
 #include "absl/time/time.h"
 #include "sim/api/favour.h"
@@ -12,6 +17,14 @@ namespace fisim {
 // The simulated process that a call comes from. Rank 0 is the code outside
 // every other rank, and is named "main".
 enum class RankId : uint32_t { kMain = 0 };
+
+// The arguments of a poll, select or epoll_wait that a thread is asleep in.
+struct DescriptorWait {
+  std::span<const pollfd> list;
+  const fd_set* set = nullptr;  // Those to read from, below `set_end`.
+  int set_end = 0;
+  int epoll = -1;
+};
 
 // Yield, Idle and Die are called with no lock of the simulator held. The other
 // calls may be made with one, and must neither block nor call the simulator.
@@ -44,6 +57,9 @@ class Runtime {
   // Something moved for `rank`: its idle tasks should look again, and the run
   // is not hanging.
   virtual void Wake(RankId rank) = 0;
+
+  // If it is scheduled: the waits of its tasks, which the kernel does not see.
+  virtual std::vector<DescriptorWait> DescriptorWaits() { return {}; }
 
   // The caller's rank has crashed: the calling task must never return to it.
   [[noreturn]] virtual void Die() = 0;

@@ -87,6 +87,7 @@ struct Invocation {
   // The object that is bound, added or removed; after a call that opens one,
   // the new object.
   Object* other = nullptr;
+  void* context = nullptr;  // Of a call that opens an object.
 };
 
 // All but Enter and Leave are called with the layer's lock held, and
@@ -146,6 +147,8 @@ class Watcher {
                               size_t /*bytes*/, bool /*writes*/) {
     return true;
   }
+  // The queue's file descriptor is about to become readable for the first time.
+  virtual void OnFirstWake(Object& /*queue*/) {}
   virtual void OnIncident(const Incident& incident) = 0;
 };
 

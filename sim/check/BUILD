@@ -106,6 +106,17 @@ fisim_library(
     ],
 )
 
+fisim_library(
+    name = "sleepers",
+    srcs = ["sleepers.cc"],
+    hdrs = ["sleepers.h"],
+    hot = False,
+    deps = [
+        "//sim/api:guard",
+        "//sim/api:runtime",
+    ],
+)
+
 fisim_unity_library(
     name = "checker",
     srcs = [
@@ -129,6 +140,7 @@ fisim_unity_library(
     deps = [
         ":report",
         ":site",
+        ":sleepers",
         ":suppressions",
         "//sim/api",
         "//sim/profile:negotiate",
@@ -182,6 +194,7 @@ fisim_test(
     srcs = [
         "findings_test.cc",
         "hang_report_test.cc",
+        "lost_memory_test.cc",
         "rules_test.cc",
     ] + glob(["testing/*_cases.cc"]),
     deps = [
@@ -189,6 +202,7 @@ fisim_test(
         ":optimized",
         ":rig",
         ":site",
+        ":sleepers",
     ],
 )
 

@@ -15,15 +15,19 @@ bool HasDigest(Use use) {
   return use == Use::kSource || use == Use::kSink || use == Use::kVector;
 }
 
-[[gnu::always_inline]] inline uint64_t DigestOf(const Watch& watch,
-                                                iovec buffer) {
-  return Defined(Digest(buffer, watch.options.every_byte));
-}
+// What a look at lent memory finds.
+struct Look {
+  const char* why_gone = nullptr;
+  uint64_t digest = 0;  // If its use has one.
+};
 
-const char* WhyGone(const Watch& watch, iovec buffer) {
-  return WhyUnusable(
-      buffer,
-      buffer.iov_len >= (watch.options.every_byte ? kPageBytes : kProbedFrom));
+[[gnu::always_inline]] inline Look LookAt(const Watch& watch, iovec buffer,
+                                          Use use) {
+  const char* why = WhyUnusable(buffer);
+  if (why != nullptr || !HasDigest(use)) return {why};
+  const std::optional<uint64_t> digest =
+      Digest(buffer, watch.options.every_byte);
+  return digest ? Look{nullptr, Defined(*digest)} : Look{kNotMapped};
 }
 
 Use UseOf(const Post& post, bool inbound) {
@@ -32,8 +36,9 @@ Use UseOf(const Post& post, bool inbound) {
                ? Use::kFilling
                : Use::kSink;
   }
-  if (post.Has(FI_TRIGGER)) return Use::kLater;
-  return post.injected() ? Use::kNone : Use::kSource;
+  // fi_trigger(3): deferred work reads even injected data only when it starts.
+  if (post.injected() && !post.operation.deferred) return Use::kNone;
+  return post.Has(FI_TRIGGER) ? Use::kLater : Use::kSource;
 }
 
 [[gnu::cold]] void ReportUnusable(Post& post, iovec buffer, const char* why) {
@@ -50,14 +55,13 @@ Use UseOf(const Post& post, bool inbound) {
 [[gnu::always_inline]] inline void Lend(Post& post, iovec buffer, Use use) {
   if (buffer.iov_len == 0) return;
   // Only an active transfer needs pages behind a triggered operation's buffer.
-  const char* why = post.Has(FI_TRIGGER)
-                        ? nullptr
-                        : WhyUnusable(buffer, buffer.iov_len >= kProbedFrom);
-  if (why != nullptr) {
-    ReportUnusable(post, buffer, why);
+  const bool needed_now =
+      use == Use::kVector || use == Use::kNone || !post.Has(FI_TRIGGER);
+  const Look look = needed_now ? LookAt(post.watch, buffer, use) : Look{};
+  if (look.why_gone != nullptr) {
+    ReportUnusable(post, buffer, look.why_gone);
   } else if (use != Use::kNone) {
-    post.belongings.loans.push_back(
-        {buffer, HasDigest(use) ? DigestOf(post.watch, buffer) : 0, use});
+    post.belongings.loans.push_back({buffer, look.digest, use});
   }
 }
 
@@ -179,10 +183,11 @@ void ReportSink(Watch& watch, const Flight& flight, const Loan& loan,
 [[gnu::always_inline]] inline bool Verify(Watch& watch, const Flight& flight,
                                           Loan& loan, Severity severity) {
   if (loan.use == Use::kNone) return true;
-  if (const char* why = WhyGone(watch, loan.buffer)) {
-    return ReportGone(watch, flight, loan, severity, why);
+  const Look look = LookAt(watch, loan.buffer, loan.use);
+  if (look.why_gone != nullptr) {
+    return ReportGone(watch, flight, loan, severity, look.why_gone);
   }
-  if (HasDigest(loan.use) && DigestOf(watch, loan.buffer) != loan.digest) {
+  if (HasDigest(loan.use) && look.digest != loan.digest) {
     ReportChange(watch, flight, loan, severity);
   }
   return true;
@@ -237,6 +242,18 @@ void VerifyAtCompletion(Watch& watch, Flight& flight) {
   for (Loan& loan : flight.loans()) {
     if (loan.use == Use::kSink) loan.use = Use::kFilling;
     Verify(watch, flight, loan, *severity);
+  }
+}
+
+void ExplainFault(Watch& watch, Flight& flight) {
+  const std::optional<Severity> severity = WhileInFlight(flight);
+  for (Loan& loan : severity ? flight.loans() : std::span<Loan>()) {
+    // A memory checker has had its say, and would object to this look.
+    if (loan.use == Use::kNone || under_memory_checker) continue;
+    const bool written = loan.use == Use::kSink || loan.use == Use::kFilling;
+    if (const char* why = WhyAccessFailed(loan.buffer, written)) {
+      ReportGone(watch, flight, loan, *severity, why);
+    }
   }
 }
 

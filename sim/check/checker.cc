@@ -65,8 +65,12 @@ class RuleChecker final : public Checker {
     if (inbound ? watch_.options.simulated
                 : (operation.flags & FI_INJECT) == 0) {
       const iovec buffer = operation.local.iov[0];
-      flight.loan = {buffer, Digest(buffer, watch_.options.every_byte),
+      const std::optional<uint64_t> digest =
+          Digest(buffer, watch_.options.every_byte);
+      flight.loan = {buffer, digest.value_or(0),
                      inbound ? Use::kSink : Use::kSource};
+      if (!digest) [[unlikely]]
+        LookClosely(endpoint, operation, ticket, plain);
     } else {
       flight.loan.use = Use::kNone;
     }
@@ -75,9 +79,16 @@ class RuleChecker final : public Checker {
 
   void OnRefused(api::Endpoint& endpoint, const api::Operation& operation,
                  ssize_t result) override {
-    if (watch_.flights.Find(operation.id) != nullptr) End(operation.id.ticket);
+    if (const Flight* flight = watch_.flights.Find(operation.id)) {
+      // The buffer of a plain inject has not been looked at.
+      if (result == -FI_EFAULT && flight->more == nullptr) {
+        LookClosely(endpoint, operation, operation.id.ticket, /*plain=*/true);
+      }
+      End(operation.id.ticket);
+    }
     NotesOf(endpoint).more.reset();
-    if (result == -FI_EAGAIN) CheckRetries(watch_, endpoint, operation.call);
+    if (result == -FI_EAGAIN && !endpoint.opaque)
+      CheckRetries(watch_, endpoint, operation.call);
   }
 
   void OnPostedFor(const api::Object& endpoint,
@@ -170,7 +181,13 @@ class RuleChecker final : public Checker {
     CheckGetinfo(watch_, request, offer);
   }
 
-  void OnFirstRead(api::Cq& cq) override { CheckFirstRead(watch_, cq); }
+  void OnFirstRead(api::Cq& cq) override {
+    if (!cq.opaque) CheckFirstRead(watch_, cq);
+  }
+
+  void OnFirstWake(api::Object& queue) override {
+    CheckSleepers(watch_, queue);
+  }
 
   void OnReadError(api::Cq& cq, ssize_t result) override {
     if (result == -FI_EAVAIL) {
@@ -183,7 +200,7 @@ class RuleChecker final : public Checker {
   }
 
   void Before(const api::Invocation& invocation) override {
-    BeforeCall(watch_, invocation);
+    if (!invocation.object.opaque) BeforeCall(watch_, invocation);
   }
   void After(const api::Invocation& invocation, ssize_t result) override {
     AfterCall(watch_, invocation, result);
@@ -195,7 +212,10 @@ class RuleChecker final : public Checker {
   void OnHang() override {
     CheckDiscoveryAtExit(watch_);
     CheckStarved(watch_);
-    for (api::Object* object : Survivors()) CheckAtRest(watch_, *object);
+    for (api::Object* object : Survivors()) {
+      if (IsQueue(*object)) CheckSleepers(watch_, *object);
+      CheckAtRest(watch_, *object);
+    }
   }
 
   void Finish() override {
@@ -211,11 +231,12 @@ class RuleChecker final : public Checker {
   // For most flights this is all that there is to verify.
   bool IsIntact(const Flight& flight) const {
     const Loan& loan = flight.loan;
-    return flight.more == nullptr &&
-           (!watch_.options.every_byte ||
+    if (flight.more != nullptr) return false;
+    if (loan.use == Use::kNone) return true;
+    if (loan.use == Use::kFilling) return api::EndsAreThere(loan.buffer);
+    return (!watch_.options.every_byte ||
             loan.buffer.iov_len <= kDigestedWhole) &&
-           ((loan.use != Use::kSource && loan.use != Use::kSink) ||
-            Digest(loan.buffer, false) == loan.digest);
+           Digest(loan.buffer, false) == loan.digest;
   }
 
   [[gnu::noinline]] void LookClosely(api::Endpoint& endpoint,
@@ -238,6 +259,7 @@ void RuleChecker::LookClosely(api::Endpoint& endpoint,
   Flight& flight = watch_.flights[ticket];
   flight.loan.use = Use::kNone;
   flight.Furnish().flags = operation.flags;
+  if (endpoint.opaque) return;
   Post post{watch_, endpoint, *flight.owner, operation, ticket, *flight.more};
   bool lengths_fit = true;
   if (!plain) {
@@ -264,6 +286,9 @@ void RuleChecker::Complete(Flight& flight, const api::Completion& completion,
   const uint64_t flags = flight.more != nullptr ? flight.more->flags : 0;
   if (!api::IsLastEntry(flight.call, flags, completion.entry.flags, error))
     return;
+  if (error == FI_EFAULT && watch_.options.simulated) {
+    ExplainFault(watch_, flight);
+  }
   VerifyAtCompletion(watch_, flight);
   if (flight.more != nullptr) {
     NoteClaim(flight, error == 0 || error == FI_EADDRNOTAVAIL);

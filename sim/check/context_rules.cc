@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <cstring>
 
 #include "absl/strings/str_cat.h"
@@ -25,18 +24,6 @@ const char* ModeOf(size_t context_bytes) {
 const char* StructOf(size_t context_bytes) {
   return context_bytes == sizeof(fi_context2) ? "struct fi_context2"
                                               : "struct fi_context";
-}
-
-// Contexts come from a few pages, the same ones on every seed of a search, so
-// the kernel is asked only about a new one.
-const char* WhyNoStorage(iovec context) {
-  static std::array<std::atomic<uintptr_t>, 256> good_pages;
-  const uintptr_t page = Begin(context) / kPageBytes;
-  std::atomic<uintptr_t>& known = good_pages[page % good_pages.size()];
-  const bool is_new = known.load(std::memory_order_relaxed) != page;
-  const char* why = WhyUnusable(context, is_new);
-  if (is_new && why == nullptr) known.store(page, std::memory_order_relaxed);
-  return why;
 }
 
 bool Claims(uint64_t flags, Call call) {
@@ -84,7 +71,7 @@ void CheckClaim(Post& post) {
   } else if (context == nullptr) {
     problem = "FI_CLAIM and no context";
   } else if (!(post.Has(FI_PEEK) && post.Has(FI_DISCARD)) &&
-             WhyNoStorage({context, sizeof(fi_context)}) != nullptr) {
+             WhyUnusable({context, sizeof(fi_context)}) != nullptr) {
     post.belongings.context_unusable = true;
     problem = "FI_CLAIM and a context that is no struct fi_context";
   } else if (!post.Has(FI_PEEK) && !post.notes.claims.contains(context)) {
@@ -103,14 +90,16 @@ void CheckClaim(Post& post) {
 // Null if it is an open counter.
 const char* WhyNoCounter(const Watch& watch, const fid_cntr* handle) {
   if (handle == nullptr ||
-      WhyUnusable({const_cast<fid_cntr*>(handle), sizeof(*handle)}, true) !=
+      WhyUnusable({const_cast<fid_cntr*>(handle), sizeof(*handle)}) !=
           nullptr ||
       handle->fid.fclass != FI_CLASS_CNTR) {
     return "names no counter";
   }
   const api::Object* counter = api::Object::Find(&handle->fid);
   if (counter == nullptr || &counter->layer() != &watch.layer) {
-    return "names another provider's counter";
+    // A real provider may have made it by an extension.
+    return watch.options.simulated ? "names another provider's counter"
+                                   : nullptr;
   }
   return counter->closed() ? "names a closed counter" : nullptr;
 }
@@ -122,7 +111,7 @@ void CheckTrigger(Post& post) {
     return;
   }
   const auto* context = static_cast<fi_triggered_context*>(operation.context);
-  const char* why = WhyNoStorage({operation.context, sizeof(*context)});
+  const char* why = WhyUnusable({operation.context, sizeof(*context)});
   if (why == nullptr && context->event_type == FI_TRIGGER_THRESHOLD) {
     why = WhyNoCounter(post.watch, context->trigger.threshold.cntr);
   } else if (why == nullptr && context->event_type > FI_TRIGGER_THRESHOLD + 1) {
@@ -155,7 +144,7 @@ void CheckContextStorage(Post& post) {
                       api::ContextBytes(post.attributes().mode)};
   if (context.iov_len == 0 || !operation.wants_completion || operation.deferred)
     return;
-  if (const char* why = WhyNoStorage(context)) {
+  if (const char* why = WhyUnusable(context)) {
     post.belongings.context_unusable = true;
     if (Draft finding = post.Error("context-missing")) {
       finding
@@ -179,14 +168,16 @@ void VerifyContext(Watch& watch, Flight& flight) {
     return;
   }
   const size_t bytes = flight.more->context_bytes;
-  const char* why = WhyUnusable({flight.context, bytes}, false);
+  const char* why = WhyUnusable({flight.context, bytes});
   if (why == nullptr) {
-    const auto* first = static_cast<const unsigned char*>(flight.context);
-    if (*first == api::kContextFill &&
-        std::memcmp(first, first + 1, bytes - 1) == 0) {
+    std::array<unsigned char, sizeof(fi_context2)> now;
+    if (api::TryMove(now.data(), flight.context, bytes) &&
+        now[0] == api::kContextFill &&
+        std::memcmp(now.data(), &now[1], bytes - 1) == 0) {
       return;
     }
-    why = "was overwritten";
+    why = WhyAccessFailed({flight.context, bytes}, /*writing=*/true);
+    if (why == nullptr) why = "was overwritten";
   }
   flight.more->context_filled = false;
   if (Draft finding =

@@ -7,6 +7,7 @@ namespace fisim::check {
 using api::Call;
 
 void CheckAtRest(Watch& watch, api::Object& object) {
+  if (object.opaque) return;
   CheckRunEnded(watch, object);
   if (IsQueue(object)) CheckQueueAtRest(watch, object);
   if (auto* endpoint = object.As<api::Endpoint>()) {
@@ -75,6 +76,10 @@ void AfterCall(Watch& watch, const api::Invocation& invocation,
     AfterRegistration(watch, invocation, result);
   }
   if (opens || invocation.call == Call::kClose || object.closed()) return;
+  const bool binds =
+      invocation.call >= Call::kEpBind && invocation.call <= Call::kDomainBind;
+  // A real provider may take an object that is not the layer's.
+  if (binds && invocation.other == nullptr) return;
   if (auto* endpoint = object.As<api::Endpoint>()) {
     if (result != 0) return;
     AfterEndpointCall(watch, endpoint->base(), invocation);

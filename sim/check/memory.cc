@@ -6,7 +6,6 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include <array>
 #include <cerrno>
 
 #include "absl/strings/str_cat.h"
@@ -55,20 +54,70 @@ bool Mapped(iovec buffer) {
   return mapped;
 }
 
+// For any `digest`, each word gives another result.
+uint64_t Mix(uint64_t digest, uint64_t word) {
+  return (std::rotl(digest, 29) ^ word) * 0x9e3779b97f4a7c15;
+}
+
+std::optional<uint64_t> DigestOfFew(const char* bytes, size_t count) {
+  constexpr size_t kWord = sizeof(uint64_t);
+  if (count < kWord) {
+    uint64_t word = 0;
+    return api::TryMove(&word, bytes, count) ? std::optional(word)
+                                             : std::nullopt;
+  }
+  // From both ends at once, so that neither product waits for the other.
+  api::Guard guard;
+  uint64_t front = 0;
+  uint64_t back = 0;
+  for (size_t done = 0; 2 * done < count && !guard.failed(); done += kWord) {
+    front = Mix(front, guard.Load<uint64_t>(bytes + done));
+    back = Mix(back, guard.Load<uint64_t>(bytes + (count - kWord - done)));
+  }
+  return guard.failed() ? std::nullopt : std::optional(Mix(front, back));
+}
+
+// Visits a byte of each page, until that fails.
+template <typename Visit>
+bool TryEachPage(iovec buffer, Visit visit) {
+  api::Guard guard;
+  for (size_t offset = 0; offset < buffer.iov_len && !guard.failed();
+       offset += kPageBytes - (Begin(buffer) + offset) % kPageBytes) {
+    visit(guard, static_cast<char*>(buffer.iov_base) + offset);
+  }
+  return !guard.failed();
+}
+
+bool Readable(iovec buffer) {
+  return TryEachPage(
+      buffer, [](api::Guard& guard, char* byte) { guard.Load<char>(byte); });
+}
+
 }  // namespace
 
-uint64_t DigestOfAnySize(iovec buffer, bool every_byte) {
-  if (every_byte || buffer.iov_len <= kDigestedWhole) {
-    return XXH3_64bits(buffer.iov_base, buffer.iov_len);
+std::optional<uint64_t> DigestOfAnySize(iovec buffer, bool every_byte) {
+  const auto* bytes = static_cast<const char*>(buffer.iov_base);
+  if (buffer.iov_len <= kDigestedWhole)
+    return DigestOfFew(bytes, buffer.iov_len);
+  if (every_byte) {
+    uint64_t digest = 0;
+    if (api::Guarded([&] { digest = XXH3_64bits(bytes, buffer.iov_len); })) {
+      return digest;
+    }
+    return std::nullopt;
   }
-  std::array<uint64_t, kSamples> words;
   const size_t last = buffer.iov_len - sizeof(uint64_t);
-  for (size_t i = 0; i < kSamples; ++i) {
-    std::memcpy(&words[i],
-                static_cast<char*>(buffer.iov_base) + last * i / (kSamples - 1),
-                sizeof(uint64_t));
+  const bool skips_pages = last > (kSamples - 1) * kPageBytes;
+  if (skips_pages && buffer.iov_len < kProbedFrom && !Readable(buffer)) {
+    return std::nullopt;
   }
-  return XXH3_64bits(words.data(), sizeof(words));
+  api::Guard guard;
+  uint64_t digest = 0;
+  for (size_t i = 0; i < kSamples; ++i) {
+    digest =
+        Mix(digest, guard.Load<uint64_t>(bytes + last * i / (kSamples - 1)));
+  }
+  return guard.failed() ? std::nullopt : std::optional(digest);
 }
 
 const bool under_memory_checker =
@@ -80,22 +129,29 @@ uint64_t MarkDefined(uint64_t digest) {
 }
 
 const char* Probe(iovec buffer, bool ask_kernel) {
-  static constexpr char kUnmapped[] = "is not mapped";
   static constexpr char kFreed[] = "is freed, out of scope or too short";
   if (buffer.iov_len == 0) return nullptr;
   if (buffer.iov_base == nullptr) return "is NULL";
   const uintptr_t last = Begin(buffer) + buffer.iov_len - 1;
-  if (Begin(buffer) < kLowestAddress || last < Begin(buffer)) return kUnmapped;
+  if (Begin(buffer) < kLowestAddress || last < Begin(buffer)) return kNotMapped;
   if (under_memcheck) {
     return MemcheckDenies(Begin(buffer)) || MemcheckDenies(last) ? kFreed
                                                                  : nullptr;
   }
   const bool sanitized = __asan_region_is_poisoned != nullptr;
-  if (ask_kernel && !Mapped(buffer)) return kUnmapped;
+  if (!(ask_kernel ? Mapped(buffer) : Readable(buffer))) return kNotMapped;
   return sanitized && __asan_region_is_poisoned(buffer.iov_base,
                                                 buffer.iov_len) != nullptr
              ? kFreed
              : nullptr;
+}
+
+const char* WhyAccessFailed(iovec buffer, bool writing) {
+  if (!Readable(buffer)) return kNotMapped;
+  const auto rewrite = [](api::Guard& guard, char* byte) {
+    guard.Store(byte, guard.Load<char>(byte));
+  };
+  return writing && !TryEachPage(buffer, rewrite) ? "is read-only" : nullptr;
 }
 
 std::string Describe(iovec buffer) {

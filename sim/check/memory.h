@@ -1,4 +1,4 @@
-// Looks at the application's memory, and never writes to it.
+// Looks at the application's memory, and never changes it or crashes on it.
 #ifndef SIM_CHECK_MEMORY_H_
 #define SIM_CHECK_MEMORY_H_
 
@@ -7,36 +7,41 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
+#include <optional>
 #include <string>
+
+#include "sim/api/guard.h"
 
 namespace fisim::check {
 
 // A longer buffer is sampled, unless every byte is asked for.
 inline constexpr size_t kDigestedWhole = 256;
 
-// From this size malloc maps a block by itself, so that free unmaps it. Asking
-// the kernel about a smaller buffer would cost more than moving it.
+// From this size the kernel is asked whether a buffer is mapped. Each page of a
+// shorter one is tried, which is quicker.
 inline constexpr size_t kProbedFrom = size_t{128} << 10;
 
-// The least that can be unmapped, which is probed if every byte is asked for.
+// The least that can be unmapped.
 inline constexpr size_t kPageBytes = 4096;
 
 // No object lives below this address.
 inline constexpr uintptr_t kLowestAddress = kPageBytes;
 
-uint64_t DigestOfAnySize(iovec buffer, bool every_byte);
+std::optional<uint64_t> DigestOfAnySize(iovec buffer, bool every_byte);
 
-// It changes when the bytes do.
-inline uint64_t Digest(iovec buffer, bool every_byte) {
+// It changes when the bytes do. Nothing if they cannot be read, which for less
+// than kProbedFrom bytes is known of every page.
+[[gnu::always_inline]] inline std::optional<uint64_t> Digest(iovec buffer,
+                                                             bool every_byte) {
   if (buffer.iov_len - sizeof(uint64_t) > sizeof(uint64_t)) {
     return DigestOfAnySize(buffer, every_byte);
   }
   const auto* bytes = static_cast<const char*>(buffer.iov_base);
-  uint64_t first = 0;
-  uint64_t last = 0;
-  std::memcpy(&first, bytes, sizeof(first));
-  std::memcpy(&last, bytes + buffer.iov_len - sizeof(last), sizeof(last));
+  api::Guard guard;
+  const auto first = guard.Load<uint64_t>(bytes);
+  const auto last =
+      guard.Load<uint64_t>(bytes + buffer.iov_len - sizeof(first));
+  if (guard.failed()) return std::nullopt;
   return std::rotl(first * 0x9e3779b97f4a7c15, 32) + last * 0xd1342543de82ef95;
 }
 
@@ -56,15 +61,25 @@ inline uintptr_t Begin(iovec buffer) {
 
 const char* Probe(iovec buffer, bool ask_kernel);
 
+inline constexpr char kNotMapped[] = "is not mapped";
+
 // Why the bytes cannot be used: "is not mapped". Null if they can, as far as is
-// known; without `ask_kernel` only a memory checker knows.
-inline const char* WhyUnusable(iovec buffer, bool ask_kernel) {
-  const bool plausible = Begin(buffer) >= kLowestAddress &&
-                         Begin(buffer) + buffer.iov_len >= Begin(buffer);
-  return plausible && !ask_kernel && !under_memory_checker
-             ? nullptr
-             : Probe(buffer, ask_kernel);
+// known.
+inline const char* WhyUnusable(iovec buffer) {
+  const bool plain = Begin(buffer) >= kLowestAddress &&
+                     buffer.iov_len <= kPageBytes && !under_memory_checker;
+  if (!plain) return Probe(buffer, buffer.iov_len >= kProbedFrom);
+  return api::EndsAreThere(buffer) ? nullptr : kNotMapped;
 }
+
+// The same without a touch, for memory that need only be mapped.
+inline const char* WhyUnbacked(iovec buffer) {
+  return Probe(buffer, /*ask_kernel=*/true);
+}
+
+// The same by trying every page, for memory that an access has failed on. To
+// try `writing`, it stores the bytes that are there.
+const char* WhyAccessFailed(iovec buffer, bool writing);
 
 inline bool Overlap(iovec a, iovec b) {
   return a.iov_len != 0 && b.iov_len != 0 &&

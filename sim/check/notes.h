@@ -30,6 +30,7 @@ namespace fisim::check {
 struct Monitor {
   std::atomic<uint32_t> callers = 0;
   // Of the caller that came first.
+  std::atomic<const void*> thread = nullptr;
   std::atomic<api::Call> call{};
   std::atomic<const void*> return_address = nullptr;
   std::atomic<const void*> outer = nullptr;
@@ -149,6 +150,7 @@ struct QueueNotes : Notes {
   bool own_error_buffer = false;
   // Where its native wait object was fetched, until fi_trywait is called on it.
   std::optional<Site> fetched_at;
+  std::vector<int> descriptors;  // Those that the fetch gave.
   bool waited_properly = false;
   bool has_enabled_endpoint = false;
   bool sized_by_program = false;

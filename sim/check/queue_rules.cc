@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "sim/check/sleepers.h"
 #include "sim/check/watch.h"
 #include "sim/check/words.h"
 
@@ -49,9 +50,8 @@ void CheckErrorEntry(Watch& watch, api::Object& queue, Call call,
   const bool lent =
       entry->err_data != nullptr &&
       entry->err_data == NotesAs<QueueNotes>(queue).lent_error_data;
-  const char* why =
-      lent ? "is the provider's own buffer, from an earlier entry"
-           : WhyUnusable({entry->err_data, entry->err_data_size}, true);
+  const char* why = lent ? "is the provider's own buffer, from an earlier entry"
+                         : WhyUnusable({entry->err_data, entry->err_data_size});
   if (why == nullptr) return;
   if (Draft finding = watch.reporter.Report("err-entry-uninitialized",
                                             ErrorIf(!lent), call)) {
@@ -127,6 +127,21 @@ bool Fetches(const api::Invocation& invocation) {
   return control != nullptr && control->command == FI_GETWAIT;
 }
 
+// `fetched` is what FI_GETWAIT has filled in.
+std::vector<int> DescriptorsIn(const void* fetched, fi_wait_obj kind,
+                               bool simulated) {
+  if (kind == FI_WAIT_FD || (kind == FI_WAIT_UNSPEC && simulated)) {
+    return {*static_cast<const int*>(fetched)};
+  }
+  std::vector<int> descriptors;
+  if (kind != FI_WAIT_POLLFD) return descriptors;
+  const auto& list = *static_cast<const fi_wait_pollfd*>(fetched);
+  for (const pollfd& each : std::span(list.fd, list.nfds)) {
+    descriptors.push_back(each.fd);
+  }
+  return descriptors;
+}
+
 }  // namespace
 
 void BeforeQueueCall(Watch& watch, api::Object& queue,
@@ -182,6 +197,9 @@ void AfterQueueCall(Watch& watch, api::Object& queue,
     NoteErrorRead(notes, Given<fi_eq_err_entry>(invocation));
   } else if (result == 0 && Fetches(invocation)) {
     notes.fetched_at = watch.Here();
+    notes.descriptors = DescriptorsIn(
+        std::get<api::ControlArguments>(invocation.arguments).argument,
+        WaitObjectOf(queue), watch.options.simulated);
   }
 }
 
@@ -246,23 +264,32 @@ void NoteErrorAvailable(Watch& watch, api::Waitable& queue, Call call) {
   }
 }
 
+// To fetch a descriptor and then only read the queue is in order, so it takes a
+// thread that is found asleep on it.
+void CheckSleepers(Watch& watch, api::Object& queue) {
+  auto& notes = NotesAs<QueueNotes>(queue);
+  if (!notes.fetched_at || notes.waited_properly ||
+      !SomebodySleepsOn(notes.descriptors, watch.layer.runtime())) {
+    return;
+  }
+  notes.waited_properly = true;
+  if (Draft finding = watch.reporter.Warning(
+          "trywait-skipped", {Call::kControl, *notes.fetched_at})) {
+    finding
+        .Say(
+            "a thread blocks on the wait object of %s, but fi_trywait was "
+            "never "
+            "called on it, so it may never be armed or cleared",
+            queue.name())
+        .Fix(
+            "block on it only after fi_trywait has returned 0; on "
+            "-FI_EAGAIN, read the queue and try again");
+  }
+}
+
 void CheckQueueAtRest(Watch& watch, api::Object& queue) {
   auto& notes = NotesAs<QueueNotes>(queue);
   const auto* cq = queue.As<api::Cq>();
-  if (notes.fetched_at && !notes.waited_properly) {
-    notes.waited_properly = true;
-    if (Draft finding = watch.reporter.Warning(
-            "trywait-skipped", {Call::kControl, *notes.fetched_at})) {
-      finding
-          .Say(
-              "the wait object of %s was fetched, but fi_trywait was never "
-              "called on it, so it may never be armed or cleared",
-              queue.name())
-          .Fix(
-              "block on it only after fi_trywait has returned 0; on "
-              "-FI_EAGAIN, read the queue and try again");
-    }
-  }
   const size_t unread = cq != nullptr && watch.options.simulated
                             ? cq->unread_errors()
                             : std::min<size_t>(notes.unanswered, 1);

@@ -31,14 +31,14 @@ bool StaysBacked(api::Region& region) {
   if (Demands(region.domain(), FI_MR_ALLOCATED)) return true;
   return under_memory_checker &&
          std::ranges::all_of(region.iov(), [](iovec segment) {
-           return WhyUnusable(segment, true) == nullptr;
+           return WhyUnbacked(segment) == nullptr;
          });
 }
 
 void CheckBacked(Watch& watch, Call call, Severity severity,
                  absl::string_view name, std::span<const iovec> iov) {
   for (const iovec& segment : iov) {
-    const char* why = WhyUnusable(segment, true);
+    const char* why = WhyUnbacked(segment);
     if (why == nullptr) continue;
     if (Draft finding =
             watch.reporter.Report("mr-memory-unbacked", severity, call)) {
@@ -320,9 +320,7 @@ bool CheckRemoteAccess(Watch& watch, const api::Endpoint& target,
     bytes -= piece.iov_len;
     if (piece.iov_len == 0) continue;
     if (writes) watch.writes.Note(piece, Writes::Writer::kPeer);
-    const char* why = WhyUnusable(piece, watch.options.every_byte
-                                             ? segment.iov_len >= kPageBytes
-                                             : piece.iov_len >= kProbedFrom);
+    const char* why = WhyUnusable(piece);
     if (why == nullptr) continue;
     if (Draft finding = watch.reporter.Error("mr-memory-unbacked", blame)) {
       finding

@@ -79,6 +79,10 @@ inline constexpr Rule kRules[] = {
      "fi_domain(3), Multi-threading Support",
      "Data calls are serialized as the domain's threading model demands.",
      "Only calls that overlap are reported."},
+    {"control-not-serialized", Topic::kObjects, Grade::kError, 0,
+     "fi_domain(3), Progress Models",
+     "Under `FI_PROGRESS_CONTROL_UNIFIED`, control calls are serialized too.",
+     "Only calls that overlap are reported, and none under `FI_THREAD_SAFE`."},
     {"used-after-fork", Topic::kObjects, Grade::kWarning, 0, "fabric(7), fork",
      "A child process leaves its parent's objects alone."},
     {"post-before-enable", Topic::kSetup, Grade::kEither, 0,
@@ -367,8 +371,8 @@ inline constexpr Rule kRules[] = {
      "fi_poll(3), fi_trywait",
      "`fi_trywait` comes before blocking on a native wait object, with objects "
      "of one kind in each call.",
-     "A warning, at close or in a hang, for a wait object that was fetched and "
-     "never tried."},
+     "A warning if a thread is found asleep on a descriptor that was never "
+     "tried: in a hang, or when the simulator first makes it readable."},
     {"counter-set-while-active", Topic::kQueues, Grade::kWarning,
      kNeedsSimulator, "fi_cntr(3), NOTES",
      "A counter is set only while no counted transmit is under way."},

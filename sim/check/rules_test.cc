@@ -73,7 +73,7 @@ TEST(Rules, EachHasACaseOfItsSeverity) {
 TEST(Digest, ChangesWithEveryBitOfAShortBuffer) {
   for (size_t size = 1; size <= kDigestedWhole; ++size) {
     std::string bytes(size, 'x');
-    const uint64_t before = Digest({bytes.data(), size}, false);
+    const uint64_t before = Digest({bytes.data(), size}, false).value();
     for (size_t bit = 0; bit < 8 * size; ++bit) {
       std::string changed = bytes;
       changed[bit / 8] = static_cast<char>('x' ^ 1 << bit % 8);

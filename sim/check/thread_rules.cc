@@ -1,4 +1,5 @@
-// The domain's threading model, which binds the data calls only.
+// The domain's threading model, which binds the data calls, and under
+// FI_PROGRESS_CONTROL_UNIFIED the control calls too.
 
 #include <mutex>
 
@@ -21,10 +22,29 @@ Notes* Existing(api::Object& object) {
   return static_cast<Notes*>(object.annotation.get());
 }
 
+// A control call on a CQ, a counter or an endpoint takes its turn among the
+// data calls there, and the others among themselves.
+api::Object* UnitOfControl(api::Object& object, const Notes& notes, Call call) {
+  // The purpose of fi_cq_signal is to be called while another thread waits.
+  if (!notes.domain->attributes().control_unified || call == Call::kCqSignal) {
+    return nullptr;
+  }
+  // A bind may change the answer before it leaves.
+  if (notes.threading == FI_THREAD_DOMAIN || call == Call::kEpBind) {
+    return notes.domain;
+  }
+  if (api::Waitable::From(&object) != nullptr) return &object;
+  auto* endpoint = object.As<api::Endpoint>();
+  if (endpoint == nullptr) return notes.domain;
+  if (notes.threading != FI_THREAD_COMPLETION) return &endpoint->base();
+  const api::Bindings& bound = endpoint->base().bindings();
+  return bound.tx_cq != nullptr ? bound.tx_cq : bound.rx_cq;
+}
+
 // The object on which this call must be alone, or null.
 api::Object* UnitOf(api::Object& object, Call call) {
   const Notes* notes = Existing(object);
-  if (!IsDataCall(call)) return nullptr;
+  if (!IsDataCall(call)) return UnitOfControl(object, *notes, call);
   if (notes->threading == FI_THREAD_DOMAIN) return notes->domain;
   auto* alias = object.As<api::Endpoint>();
   if (alias == nullptr) return &object;
@@ -62,26 +82,39 @@ void EnterMonitor(Watch& watch, api::Object& object, Call call,
   Monitor& monitor = Existing(*unit)->monitor;
   const Site site = SiteOf(caller);
   if (monitor.callers.fetch_add(1, kRelaxed) == 0) {
+    monitor.thread.store(api::ThisThread(), kRelaxed);
     monitor.call.store(call, kRelaxed);
     monitor.return_address.store(site.return_address, kRelaxed);
     monitor.outer.store(site.outer, kRelaxed);
     return;
   }
+  // A real provider may call the program back, which may then call again.
+  if (!watch.options.simulated &&
+      monitor.thread.load(kRelaxed) == api::ThisThread()) {
+    return;
+  }
+  const Call other_call = monitor.call;
+  const Site other_site{monitor.return_address, monitor.outer};
   const std::lock_guard lock(watch.layer);
   if (object.closed()) return;
+  const bool control = !IsDataCall(call) || !IsDataCall(other_call);
   if (Draft finding =
-          watch.reporter.Error("thread-model-violated", {call, site})) {
+          watch.reporter.Error(control ? RuleId("control-not-serialized")
+                                       : RuleId("thread-model-violated"),
+                               {call, site})) {
     finding
         .Say(
-            "%s on %s overlaps another thread's call, but %s allows one at a "
+            "%s on %s overlaps another thread's call, but %s%s allows one at a "
             "time on %s",
             api::Name(call), object.name(),
-            ModelName(Existing(object)->threading), unit->name())
-        .Detail(
-            "other",
-            absl::StrCat(api::Name(monitor.call), " at ",
-                         Describe(Site{monitor.return_address, monitor.outer})))
-        .Fix("hold one lock around these calls, or ask for FI_THREAD_SAFE");
+            ModelName(Existing(object)->threading),
+            control ? " with FI_PROGRESS_CONTROL_UNIFIED" : "", unit->name())
+        .Detail("other", absl::StrCat(api::Name(other_call), " at ",
+                                      Describe(other_site)))
+        .Fix(control ? "hold one lock around these calls, or ask for "
+                       "FI_PROGRESS_MANUAL"
+                     : "hold one lock around these calls, or ask for "
+                       "FI_THREAD_SAFE");
   }
 }
 

@@ -203,6 +203,8 @@ void LendBuffers(Post& post);
 // The provider is about to use them. False if they are gone.
 bool VerifyAtAccess(Watch& watch, Flight& flight);
 void VerifyAtCompletion(Watch& watch, Flight& flight);
+// Of an operation that has failed with FI_EFAULT.
+void ExplainFault(Watch& watch, Flight& flight);
 // Of the operations that closing the endpoint is about to discard.
 void VerifyAtClose(Watch& watch, api::Endpoint& endpoint);
 
@@ -243,6 +245,8 @@ void CheckCqAttributes(Watch& watch, const fi_cq_attr& attr);
 void CheckTrywait(Watch& watch, std::span<fid* const> fids);
 void CheckFirstRead(Watch& watch, api::Cq& cq);
 void NoteErrorAvailable(Watch& watch, api::Waitable& queue, api::Call call);
+// For a queue whose descriptor is about to wake a thread, or never will.
+void CheckSleepers(Watch& watch, api::Object& queue);
 // For a queue that is closing, or will be read no more.
 void CheckQueueAtRest(Watch& watch, api::Object& queue);
 

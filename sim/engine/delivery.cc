@@ -1,7 +1,6 @@
 #include "sim/engine/delivery.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "sim/engine/address_table.h"
 #include "sim/engine/promise.h"
@@ -188,11 +187,23 @@ void Finish(Port& port, Delivery& delivery) {
   port.Emit(peer, pull);
 }
 
-void FillPrefix(const Receive& receive, size_t prefix) {
+bool FillPrefix(const Receive& receive, size_t prefix) {
   const iovec& first = *receive.iov.data();
-  if (receive.used + prefix > first.iov_len) return;
-  std::memset(static_cast<char*>(first.iov_base) + receive.used,
-              api::kContextFill, prefix);
+  return receive.used + prefix > first.iov_len ||
+         Fill(static_cast<char*>(first.iov_base) + receive.used, prefix);
+}
+
+// False if the receive's memory, or a lent message's, is gone.
+[[gnu::always_inline]] inline bool Place(const Match& match, size_t prefix,
+                                         const Header& message,
+                                         const wire::Payload& payload) {
+  const Receive& receive = *match.receive;
+  return !receive.unbacked &&
+         match.receiver->world.MayAccess(receive.promise.id.ticket) &&
+         (prefix == 0 || FillPrefix(receive, prefix)) &&
+         (message.type != Type::kSend ||
+          wire::TryCopy(receive.iov.data(), match.offset,
+                        payload.Part(0, match.bytes)));
 }
 
 }  // namespace
@@ -204,9 +215,7 @@ fi_addr_t LookUpSource(const Context& receiver, const Peer& peer) {
 
 bool Deliver(Context& receiver, Peer& peer, Receive& receive,
              const Header& message, const wire::Payload& payload) {
-  World& world = receiver.world;
-  const Promise& promise = receive.promise;
-  RecordMatch(promise, message);
+  RecordMatch(receive.promise, message);
   Match match{&receive, &receiver, &peer, receive.used};
   if (!message.Has(Header::kFromWrite)) [[likely]] {
     const size_t prefix = PrefixOf(receiver);
@@ -214,14 +223,8 @@ bool Deliver(Context& receiver, Peer& peer, Receive& receive,
     match.bytes = std::min<size_t>(message.bytes, receive.bytes - match.offset);
     if (match.bytes < message.bytes) [[unlikely]]
       ReportTruncation(match, message);
-    if (match.offset + match.bytes == receive.used ||
-        (!receive.unbacked && world.MayAccess(promise.id.ticket))) [[likely]] {
-      if (prefix != 0) FillPrefix(receive, prefix);
-      if (message.type == Type::kSend) {
-        wire::Copy(receive.iov.data(), match.offset,
-                   payload.Part(0, match.bytes));
-      }
-    } else {
+    if (match.offset + match.bytes != receive.used &&
+        !Place(match, prefix, message, payload)) [[unlikely]] {
       match.error = FI_EFAULT;
       match.bytes = 0;
     }
@@ -269,12 +272,11 @@ void OnData(Port& port, Peer& peer, const Header& header,
   Match& match = delivery->match;
   if (match.error == 0) match.error = header.error;
   if (match.error == 0 && payload.bytes != 0 &&
-      !port.world.MayAccess(match.receive->promise.id.ticket)) {
+      (!port.world.MayAccess(match.receive->promise.id.ticket) ||
+       !wire::TryCopy(match.receive->iov.data(), match.offset + header.offset,
+                      payload))) {
     match.error = FI_EFAULT;
   }
-  if (match.error == 0)
-    wire::Copy(match.receive->iov.data(), match.offset + header.offset,
-               payload);
   if (header.Has(Header::kMoreFragments))
     return port.world.NoteActivity(port.rank);
   if (header.error == 0) Acknowledge(port, peer, delivery->header);

@@ -1,5 +1,6 @@
 #include "sim/engine/express.h"
 
+#include "sim/api/guard.h"
 #include "sim/engine/address_table.h"
 #include "sim/engine/delivery.h"
 #include "sim/engine/post.h"
@@ -37,7 +38,8 @@ namespace {
   const size_t limit =
       (operation.flags & FI_INJECT) != 0 ? attributes.tx.inject_size : SIZE_MAX;
   if (operation.local.bytes > std::min(limit, context.express_bytes) ||
-      context.tx->Used(polls) >= context.tx->size() || context.tx_cq->Refuses())
+      context.tx->Used(polls) >= context.tx->size() ||
+      context.tx_cq->Refuses() || !api::EndsAreThere(operation.local.iov[0]))
       [[unlikely]] {
     return nullptr;
   }
@@ -199,13 +201,13 @@ void OpenExpressLanes(Context& context) {
 
   World& world = port.world;
   const Promise& promise = receive->promise;
-  if (!world.MayAccess(promise.id.ticket)) [[unlikely]] {
+  if (!world.MayAccess(promise.id.ticket) ||
+      !wire::TryCopy(receive->iov.data(), 0, payload)) [[unlikely]] {
     receive->plain = false;
     receive->unbacked = true;
     return false;
   }
   RecordMatch(promise, header);
-  wire::Copy(receive->iov.data(), 0, payload);
   Unpost(*receive);
   fi_cq_tagged_entry entry = EntryFor(header);
   entry.op_context = promise.op_context;
@@ -233,7 +235,10 @@ void OpenExpressLanes(Context& context) {
   const wire::Payload memory = MemoryOf(*region, header);
   if (!MayTouch(receiver, peer, *region, header)) [[unlikely]]
     return true;
-  wire::Copy(memory.iov, memory.offset, payload);
+  if (!wire::TryCopy(memory.iov, memory.offset, payload)) [[unlikely]] {
+    FailForMemory(port, peer, header);
+    return true;
+  }
   RecordAccess(receiver, header, 0);
   port.world.NoteActivity(port.rank);
   if (header.Has(Header::kHasData)) {

@@ -89,7 +89,10 @@ void OnFetched(Transmit& transmit, const Header& header,
   }
   if (transmit.error == FI_EFAULT) return;
   const size_t offset = header.part_offset + header.offset;
-  wire::Copy(transmit.iov.data(), offset, payload);
+  if (!wire::TryCopy(transmit.iov.data(), offset, payload)) [[unlikely]] {
+    transmit.error = FI_EFAULT;
+    return;
+  }
   if (offset == 0 && payload.bytes != 0 && transmit.payload.bytes == 0 &&
       Suffers(transmit, Effect::kCorrupt)) {
     std::byte first{};

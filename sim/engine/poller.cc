@@ -12,13 +12,16 @@ void WaitDescriptor::Close() {
   if (fd_ >= 0) close(std::exchange(fd_, -1));
 }
 
-int WaitDescriptor::Get() {
+int WaitDescriptor::Get(std::function<void()> before_wake) {
+  before_wake_ = std::move(before_wake);
   if (fd_ < 0) fd_ = eventfd(signalled_ ? 1 : 0, EFD_CLOEXEC | EFD_NONBLOCK);
   return fd_ >= 0 ? fd_ : -errno;
 }
 
 void WaitDescriptor::Signal() {
-  if (!std::exchange(signalled_, true) && fd_ >= 0) eventfd_write(fd_, 1);
+  if (std::exchange(signalled_, true) || fd_ < 0) return;
+  if (before_wake_) std::exchange(before_wake_, nullptr)();
+  eventfd_write(fd_, 1);
 }
 
 void WaitDescriptor::Clear() {

@@ -3,6 +3,7 @@
 #define SIM_ENGINE_POLLER_H_
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "absl/time/time.h"
@@ -41,8 +42,9 @@ class WaitDescriptor {
   WaitDescriptor& operator=(const WaitDescriptor&) = delete;
   ~WaitDescriptor() { Close(); }
 
-  // Opens it if need be. A negative FI_ errno if that fails.
-  int Get();
+  // Opens it if need be. A negative FI_ errno if that fails. `before_wake` is
+  // called once, when it is next about to become readable.
+  int Get(std::function<void()> before_wake);
   [[gnu::noinline]] void Signal();
   void Clear();
   void Close();
@@ -50,6 +52,7 @@ class WaitDescriptor {
  private:
   int fd_ = -1;
   bool signalled_ = false;
+  std::function<void()> before_wake_;
 };
 
 struct Poller {

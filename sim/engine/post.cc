@@ -1,5 +1,8 @@
 #include "sim/engine/post.h"
 
+#include <algorithm>
+
+#include "sim/api/guard.h"
 #include "sim/engine/address_table.h"
 #include "sim/engine/connection.h"
 #include "sim/engine/port.h"
@@ -77,6 +80,20 @@ struct Verdict {
   const bool bad = segments > context.attributes().rx.iov_limit ||
                    (segments > 1 && (operation.flags & FI_MULTI_RECV) != 0);
   return bad ? -FI_EINVAL : 0;
+}
+
+// Whether what a valid transmit takes its data from is still mapped.
+[[gnu::always_inline]] inline bool HasItsSource(
+    const api::Operation& operation) {
+  const auto there = [](const api::Buffers& buffers) {
+    return std::ranges::all_of(
+        buffers.iov, [](iovec each) { return api::EndsAreThere(each); });
+  };
+  const api::Atomic* atomic = operation.atomic;
+  if (atomic == nullptr)
+    return operation.kind == api::Kind::kRead || there(operation.local);
+  return atomic->op == FI_ATOMIC_READ ||
+         (there(operation.local) && there(atomic->compare));
 }
 
 bool LacksDescriptor(const api::Buffers& buffers) {
@@ -305,6 +322,8 @@ int WhyNoAddressee(const Port& port) {
 ssize_t PostTransmit(Context& context, const api::Operation& operation,
                      const Work* work) {
   int error = ValidateTransmit(context, operation);
+  if (error == 0 && !HasItsSource(operation)) [[unlikely]]
+    error = -FI_EFAULT;
   Peer* peer = error == 0 ? context.port->Addressee(operation.peer) : nullptr;
   if (peer == nullptr) [[unlikely]] {
     if (error == 0) error = WhyNoAddressee(*context.port);
@@ -385,8 +404,12 @@ int ValidateAtomic(const Context& context, const api::Operation& operation,
 }
 
 int Validate(const Context& context, const api::Operation& operation) {
-  return api::IsReceive(operation.kind) ? ValidateReceive(context, operation)
-                                        : ValidateTransmit(context, operation);
+  if (api::IsReceive(operation.kind))
+    return ValidateReceive(context, operation);
+  if (int error = ValidateTransmit(context, operation)) return error;
+  const bool copied_now =
+      (operation.flags & FI_INJECT) != 0 && !operation.deferred;
+  return !copied_now || HasItsSource(operation) ? 0 : -FI_EFAULT;
 }
 
 ssize_t Post(Context& context, const api::Operation& operation,

@@ -1,6 +1,10 @@
 #include "sim/engine/promise.h"
 
+#include <array>
+#include <cstring>
 #include <utility>
+
+#include "sim/api/guard.h"
 
 namespace fisim::engine {
 namespace {
@@ -29,6 +33,17 @@ void FailWithFlags(const Promise& promise, uint64_t flags, int error) {
 
 }  // namespace
 
+bool Fill(void* memory, size_t bytes) {
+  static constexpr auto kPattern = [] {
+    std::array<uint8_t, sizeof(fi_context2)> pattern{};
+    pattern.fill(api::kContextFill);
+    return pattern;
+  }();
+  if (bytes <= kPattern.size())
+    return api::TryMove(memory, kPattern.data(), bytes);
+  return api::Guarded([=] { std::memset(memory, api::kContextFill, bytes); });
+}
+
 bool MayUseContext(const Context& context, const api::Operation& operation) {
   return operation.context != nullptr &&
          (operation.id.ticket == api::Ticket::kNone ||
@@ -37,7 +52,7 @@ bool MayUseContext(const Context& context, const api::Operation& operation) {
 
 void Scribble(const Context& context, const api::Operation& operation) {
   if (operation.wants_completion && MayUseContext(context, operation))
-    std::memset(operation.context, api::kContextFill, context.context_bytes);
+    Fill(operation.context, context.context_bytes);
 }
 
 void Vary(const Promise& promise, CompletionQueue& queue,

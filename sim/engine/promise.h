@@ -37,6 +37,9 @@ inline bool IsMultiReceive(const api::Operation& operation) {
          (!api::IsTagged(operation.kind) || api::TakesFlags(operation.call));
 }
 
+// Writes api::kContextFill over the program's memory. False if that is gone.
+bool Fill(void* memory, size_t bytes);
+
 // Whether the operation's fi_context is memory that can be read and written.
 bool MayUseContext(const Context& context, const api::Operation& operation);
 

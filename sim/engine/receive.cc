@@ -1,9 +1,10 @@
 #include "sim/engine/receive.h"
 
 #include <algorithm>
-#include <cstring>
+#include <array>
 #include <span>
 
+#include "sim/api/guard.h"
 #include "sim/engine/address_table.h"
 #include "sim/engine/delivery.h"
 #include "sim/engine/promise.h"
@@ -22,10 +23,11 @@ auto FindClaim(RxQueue& queue, const void* op_context) {
                            &RxQueue::Claim::op_context);
 }
 
-bool IsFilled(const void* op_context) {
-  return std::ranges::all_of(
-      std::span(static_cast<const uint8_t*>(op_context), sizeof(fi_context)),
-      [](uint8_t byte) { return byte == api::kContextFill; });
+bool IsFilled(const void* context) {
+  std::array<uint8_t, sizeof(fi_context)> bytes;
+  return api::TryMove(bytes.data(), context, bytes.size()) &&
+         std::ranges::all_of(
+             bytes, [](uint8_t byte) { return byte == api::kContextFill; });
 }
 
 void Release(World& world, Packet& message) {
@@ -110,9 +112,8 @@ void Peek(Promise promise, const api::Operation& operation,
   if ((operation.flags & FI_DISCARD) != 0) return DiscardKept(*message);
   const bool in_context =
       context.Choose(choice::Site::kClaimInContext, promise, 2) != 0 &&
-      MayUseContext(context, operation);
-  if (in_context)
-    std::memset(operation.context, api::kContextFill, sizeof(fi_context));
+      MayUseContext(context, operation) &&
+      Fill(operation.context, sizeof(fi_context));
   context.rx->claimed.push_back({operation.context, message, in_context});
 }
 

@@ -68,28 +68,31 @@ bool CheckCaps(Context& receiver, Peer& peer, const Header& header) {
   return false;
 }
 
-void Modify(Port& port, Peer& peer, const Header& header,
+// False if the memory is gone.
+bool Modify(Port& port, Peer& peer, const Header& header,
             const wire::Payload& payload, const wire::Payload& memory) {
   Packet& scratch = port.world.packets.Take();
   // The old values, then the request's operands, which become the new values.
   const size_t bytes = header.bytes;
   std::byte* old = scratch.storage.Resize(bytes + payload.bytes);
   std::byte* operands = old + bytes;
-  wire::Copy(old, memory);
-  if (Modifies(header)) {
+  const iovec old_values{old, bytes};
+  bool there = wire::TryCopy(&old_values, 0, memory);
+  if (there && Modifies(header)) {
     wire::Copy(operands, payload);
     ApplyAtomic(static_cast<fi_datatype>(header.datatype),
                 static_cast<fi_op>(header.op), old, operands,
                 payload.bytes > bytes ? operands + bytes : nullptr, bytes);
-    wire::Copy(memory.iov, memory.offset,
-               scratch.storage.View().Part(bytes, bytes));
+    there = wire::TryCopy(memory.iov, memory.offset,
+                          scratch.storage.View().Part(bytes, bytes));
   }
-  if (Fetches(header)) {
+  if (there && Fetches(header)) {
     port.Emit(peer, ReplyTo(header, Type::kFetched),
               scratch.storage.View().Part(0, bytes));
   }
   scratch.storage.Trim();
   port.world.packets.Return(scratch);
+  return there;
 }
 
 void Announce(Context& receiver, Peer& peer, const Header& header,
@@ -149,12 +152,17 @@ void OnRemoteAccess(Context& receiver, Peer& peer, const Header& header,
   // The target's memory has changed, which its program may be watching.
   port.world.NoteActivity(port.rank);
   if (header.type == Type::kWrite) {
-    wire::Copy(memory.iov, memory.offset + header.offset, payload);
+    if (!wire::TryCopy(memory.iov, memory.offset + header.offset, payload))
+        [[unlikely]] {
+      // Only the last fragment is answered.
+      if (header.Has(Header::kMoreFragments)) wire::ComplainOfLostData();
+      return FailForMemory(port, peer, header);
+    }
     if (header.Has(Header::kMoreFragments)) return;
   } else if (header.type == Type::kRead) {
     port.Emit(peer, ReplyTo(header, Type::kFetched), memory);
-  } else {
-    Modify(port, peer, header, payload, memory);
+  } else if (!Modify(port, peer, header, payload, memory)) [[unlikely]] {
+    return FailForMemory(port, peer, header);
   }
   RecordAccess(receiver, header, 0);
   Announce(receiver, peer, header, region);

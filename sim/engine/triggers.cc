@@ -7,6 +7,7 @@
 #include "sim/engine/post.h"
 #include "sim/engine/promise.h"
 #include "sim/engine/world.h"
+#include "sim/wire/payload.h"
 
 namespace fisim::engine {
 
@@ -31,11 +32,9 @@ api::Buffers StoredOperation::Store(const api::Buffers& buffers, bool data) {
   stored.iov = vectors_.emplace_back(buffers.iov.begin(), buffers.iov.end());
   for (iovec& segment : vectors_.back()) {
     if (!data || segment.iov_base == nullptr) continue;
-    segment.iov_base =
-        data_
-            .emplace_back(static_cast<const char*>(segment.iov_base),
-                          segment.iov_len)
-            .data();
+    char* copy = data_.emplace_back(segment.iov_len, '\0').data();
+    wire::Copy(copy, {&segment, 0, segment.iov_len});
+    segment.iov_base = copy;
   }
   if (buffers.desc != nullptr) {
     stored.desc =

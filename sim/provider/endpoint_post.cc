@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "sim/api/guard.h"
 #include "sim/engine/express.h"
 #include "sim/engine/post.h"
 #include "sim/engine/promise.h"
@@ -46,11 +47,13 @@ ssize_t Endpoint::PostInGeneral(const api::Operation& operation) {
 ssize_t Endpoint::PostUnusual(const api::Operation& operation) {
   if (!CanPost(operation.kind)) return -FI_EOPBADSTATE;
   if ((operation.flags & FI_TRIGGER) != 0) {
-    const auto* triggered =
-        static_cast<const fi_triggered_context*>(operation.context);
-    if (triggered == nullptr) return -FI_EINVAL;
-    if (triggered->event_type != FI_TRIGGER_THRESHOLD) return -FI_ENOSYS;
-    const fi_trigger_threshold& threshold = triggered->trigger.threshold;
+    fi_triggered_context triggered;
+    if (operation.context == nullptr ||
+        !api::TryMove(&triggered, operation.context, sizeof(triggered))) {
+      return -FI_EINVAL;
+    }
+    if (triggered.event_type != FI_TRIGGER_THRESHOLD) return -FI_ENOSYS;
+    const fi_trigger_threshold& threshold = triggered.trigger.threshold;
     engine::Counter* counter = Counter::Behind(threshold.cntr);
     if (counter == nullptr) return -FI_EINVAL;
     return Defer({.trigger = counter, .threshold = threshold.threshold},

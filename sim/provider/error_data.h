@@ -6,13 +6,14 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstring>
 #include <string>
+
+#include "sim/api/guard.h"
 
 namespace fisim::provider {
 
-// Copies `data` to the entry's own buffer if it has one, and else lends it from
-// `lent`, until the next error is read.
+// Copies `data` to the entry's own buffer if it has one that can be written,
+// and else lends it from `lent`, until the next error is read.
 template <typename Entry>
 void GiveErrorData(const std::string& data, uint32_t api_version,
                    std::string& lent, Entry& entry) {
@@ -21,8 +22,7 @@ void GiveErrorData(const std::string& data, uint32_t api_version,
   if (sized && entry.err_data_size != 0 && entry.err_data != nullptr &&
       entry.err_data != lent.data()) {
     entry.err_data_size = std::min(entry.err_data_size, data.size());
-    std::memcpy(entry.err_data, data.data(), entry.err_data_size);
-    return;
+    if (api::TryMove(entry.err_data, data.data(), entry.err_data_size)) return;
   }
   lent.assign(data);
   entry.err_data = lent.empty() ? nullptr : lent.data();

@@ -12,11 +12,15 @@
 namespace fisim::provider {
 namespace {
 
-int GetWait(Backend& backend, fi_wait_obj kind,
+int GetWait(api::Object& queue, fi_wait_obj kind,
             engine::WaitDescriptor& descriptor, void* argument) {
   if (kind != FI_WAIT_FD && kind != FI_WAIT_POLLFD && kind != FI_WAIT_UNSPEC)
     return -FI_ENODATA;
-  const int fd = descriptor.Get();
+  Backend& backend = BackendOf(queue);
+  const int fd = descriptor.Get([&queue] {
+    if (api::Watcher* watcher = queue.layer().watcher())
+      watcher->OnFirstWake(queue);
+  });
   if (fd < 0) return fd;
   // Somebody has to signal it while the application sleeps.
   if (backend.wire.shared() || !backend.faults.empty())
@@ -32,12 +36,11 @@ int GetWait(Backend& backend, fi_wait_obj kind,
   return 0;
 }
 
-int Control(Backend& backend, fi_wait_obj kind,
+int Control(api::Object& queue, fi_wait_obj kind,
             engine::WaitDescriptor& descriptor, int command, void* argument) {
   if (command != FI_GETWAIT && command != FI_GETWAITOBJ) return -FI_ENOSYS;
   if (argument == nullptr) return -FI_EINVAL;
-  if (command == FI_GETWAIT)
-    return GetWait(backend, kind, descriptor, argument);
+  if (command == FI_GETWAIT) return GetWait(queue, kind, descriptor, argument);
   *static_cast<fi_wait_obj*>(argument) =
       kind == FI_WAIT_UNSPEC ? FI_WAIT_FD : kind;
   return 0;
@@ -99,7 +102,7 @@ int Waiter::ControlWaiting(int command, void* argument) {
       self_.object_class() != api::Class::kEq) {
     return -FI_ENOSYS;
   }
-  return Control(backend_, self_.wait_object(), descriptor_, command, argument);
+  return Control(self_, self_.wait_object(), descriptor_, command, argument);
 }
 
 int Waiter::Trywait() {
@@ -168,8 +171,8 @@ int WaitSet::Wait(int timeout_ms) {
 }
 
 int WaitSet::Control(int command, void* argument) {
-  return provider::Control(BackendOf(*this), wait_object(), descriptor_,
-                           command, argument);
+  return provider::Control(*this, wait_object(), descriptor_, command,
+                           argument);
 }
 
 int PollSet::Poll(void** contexts, int count) {

@@ -71,8 +71,8 @@ int WaitOnSemaphore(sem_t* semaphore, const timespec* deadline) {
 }
 
 // Repeats `look`, a poll that does not block, until it finds something.
-int AwaitDescriptors(Nanos deadline_ns, const void* caller,
-                     absl::FunctionRef<int()> look) {
+int AwaitDescriptors(const DescriptorWait& descriptors, Nanos deadline_ns,
+                     const void* caller, absl::FunctionRef<int()> look) {
   static constexpr Wait kWait = {.what = "a file descriptor"};
   Scheduler& scheduler = *CurrentScheduler();
   int found = look();
@@ -83,11 +83,14 @@ int AwaitDescriptors(Nanos deadline_ns, const void* caller,
     return found;
   }
   const Wait* outer = scheduler.SetWait(&kWait);
+  // With no timeout it only looks.
+  if (deadline_ns > scheduler.now_ns()) this_task->descriptors = &descriptors;
   do {
     scheduler.IdleUntil(deadline_ns > scheduler.now_ns() ? deadline_ns
                                                          : kNever);
     found = look();
   } while (found == 0 && scheduler.now_ns() < deadline_ns);
+  this_task->descriptors = nullptr;
   scheduler.SetWait(outer);
   return found;
 }
@@ -102,7 +105,9 @@ int Select(int count, std::array<fd_set*, 3> sets, Nanos deadline_ns,
   for (size_t i = 0; i < sets.size(); ++i) {
     if (sets[i] != nullptr) asked[i] = *sets[i];
   }
-  return AwaitDescriptors(deadline_ns, caller, [&] {
+  const DescriptorWait descriptors{
+      .set = sets[0] != nullptr ? asked.data() : nullptr, .set_end = count};
+  return AwaitDescriptors(descriptors, deadline_ns, caller, [&] {
     for (size_t i = 0; i < sets.size(); ++i) {
       if (sets[i] != nullptr) *sets[i] = asked[i];
     }
@@ -150,7 +155,8 @@ FISIM_INTERPOSER int sem_post(sem_t* semaphore) noexcept {
 
 FISIM_INTERPOSER int poll(pollfd* fds, nfds_t count, int timeout_ms) {
   if (this_task == nullptr) return FISIM_NATIVE(poll)(fds, count, timeout_ms);
-  return AwaitDescriptors(DeadlineInMilliseconds(timeout_ms),
+  return AwaitDescriptors({.list = {fds, count}},
+                          DeadlineInMilliseconds(timeout_ms),
                           __builtin_return_address(0),
                           [&] { return FISIM_NATIVE(poll)(fds, count, 0); });
 }
@@ -167,8 +173,8 @@ FISIM_INTERPOSER int ppoll(pollfd* fds, nfds_t count, const timespec* timeout,
                            const sigset_t* mask) {
   if (this_task == nullptr)
     return FISIM_NATIVE(ppoll)(fds, count, timeout, mask);
-  return AwaitDescriptors(DeadlineIn(timeout), __builtin_return_address(0),
-                          [&] {
+  return AwaitDescriptors({.list = {fds, count}}, DeadlineIn(timeout),
+                          __builtin_return_address(0), [&] {
                             const timespec now = {};
                             return FISIM_NATIVE(ppoll)(fds, count, &now, mask);
                           });
@@ -180,7 +186,8 @@ FISIM_INTERPOSER int epoll_wait(int epoll, epoll_event* events, int count,
     return FISIM_NATIVE(epoll_wait)(epoll, events, count, timeout_ms);
   }
   return AwaitDescriptors(
-      DeadlineInMilliseconds(timeout_ms), __builtin_return_address(0),
+      {.epoll = epoll}, DeadlineInMilliseconds(timeout_ms),
+      __builtin_return_address(0),
       [&] { return FISIM_NATIVE(epoll_wait)(epoll, events, count, 0); });
 }
 
@@ -190,7 +197,8 @@ FISIM_INTERPOSER int epoll_pwait(int epoll, epoll_event* events, int count,
     return FISIM_NATIVE(epoll_pwait)(epoll, events, count, timeout_ms, mask);
   }
   return AwaitDescriptors(
-      DeadlineInMilliseconds(timeout_ms), __builtin_return_address(0),
+      {.epoll = epoll}, DeadlineInMilliseconds(timeout_ms),
+      __builtin_return_address(0),
       [&] { return FISIM_NATIVE(epoll_pwait)(epoll, events, count, 0, mask); });
 }
 

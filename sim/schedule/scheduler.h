@@ -59,6 +59,7 @@ class Scheduler final : public Runner {
   void Yield() override;
   void Idle(absl::Duration deadline) override;
   void Wake(RankId rank) override;
+  std::vector<DescriptorWait> DescriptorWaits() override;
   [[noreturn]] void Die() override;
 
   void Start(RankId rank, absl::string_view name,

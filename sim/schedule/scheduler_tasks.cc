@@ -225,6 +225,19 @@ std::vector<Waiter> Scheduler::Waiters() const {
   return waiters;
 }
 
+std::vector<DescriptorWait> Scheduler::DescriptorWaits() {
+  std::vector<DescriptorWait> waits;
+  for (const auto& group : groups_) {
+    if (group == nullptr) continue;
+    for (const auto& task : group->tasks) {
+      if (task->state != Task::State::kEnded && task->descriptors != nullptr) {
+        waits.push_back(*task->descriptors);
+      }
+    }
+  }
+  return waits;
+}
+
 Ending Scheduler::Run(World& world) {
   SurveyLibraries();
   world_ = &world;

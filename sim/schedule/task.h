@@ -90,6 +90,7 @@ struct Task {
   const void* blocked_on = nullptr;
   const char* blocked_for = nullptr;  // "a mutex".
   const Wait* wait = nullptr;
+  const DescriptorWait* descriptors = nullptr;
   const void* wanted_lock = nullptr;    // While it waits to take one.
   const void* released_lock = nullptr;  // The last whose release woke a task.
   absl::InlinedVector<HeldLock, 4> held_locks;

@@ -29,6 +29,7 @@ fisim_library(
     ],
     deps = [
         ":job",
+        "//sim/api:guard",
         "//sim/api:operation",
         "//sim/profile:address",
     ],

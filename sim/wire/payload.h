@@ -6,8 +6,8 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 
+#include "sim/api/guard.h"
 #include "sim/api/operation.h"
 
 namespace fisim::wire {
@@ -37,32 +37,30 @@ struct Payload {
   uint32_t generation = 0;
 };
 
-void CopySegments(const iovec* to, size_t to_offset, Payload from);
+bool CopySegments(const iovec* to, size_t to_offset, Payload from);
 
-// Copies all of `from` into the vector `to`, which must have room.
-[[gnu::always_inline]] inline void Copy(const iovec* to, size_t to_offset,
-                                        const Payload& from) {
-  if (from.bytes == 0) return;
+// Copies all of `from` into the vector `to`, which must have room. The two may
+// overlap. False if some of the memory is gone, or cannot be written.
+[[nodiscard, gnu::always_inline]] inline bool TryCopy(const iovec* to,
+                                                      size_t to_offset,
+                                                      const Payload& from) {
+  if (from.bytes == 0) return true;
   if (to_offset + from.bytes > to->iov_len ||
       from.offset + from.bytes > from.iov->iov_len) [[unlikely]] {
-    CopySegments(to, to_offset, from);
-    return;
+    return CopySegments(to, to_offset, from);
   }
-  char* target = static_cast<char*>(to->iov_base) + to_offset;
-  const char* source =
-      static_cast<const char*>(from.iov->iov_base) + from.offset;
-  // An endpoint may write to its own memory, so the two can overlap.
-  if (from.bytes - 8 <= 8) {
-    // Two words that may overlap are much quicker than a call.
-    uint64_t head = 0;
-    uint64_t tail = 0;
-    std::memcpy(&head, source, 8);
-    std::memcpy(&tail, source + from.bytes - 8, 8);
-    std::memcpy(target, &head, 8);
-    std::memcpy(target + from.bytes - 8, &tail, 8);
-  } else {
-    std::memmove(target, source, from.bytes);
-  }
+  return api::TryMove(
+      static_cast<char*>(to->iov_base) + to_offset,
+      static_cast<const char*>(from.iov->iov_base) + from.offset, from.bytes);
+}
+
+[[gnu::cold]] void ComplainOfLostData();
+
+// The same where there is no operation to fail, so that the user is told.
+[[gnu::always_inline]] inline void Copy(const iovec* to, size_t to_offset,
+                                        const Payload& from) {
+  if (!TryCopy(to, to_offset, from)) [[unlikely]]
+    ComplainOfLostData();
 }
 
 [[gnu::always_inline]] inline void Copy(void* to, const Payload& from) {

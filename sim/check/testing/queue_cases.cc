@@ -1,7 +1,15 @@
 // The rules on progress, resources and queues.
 
-#include <array>
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
+#include <array>
+#include <functional>
+#include <thread>
+
+#include "sim/check/sleepers.h"
 #include "sim/check/testing/rig.h"
 
 namespace fisim::check {
@@ -9,6 +17,25 @@ namespace {
 
 void Unmanage(Rig& rig) {
   rig.hints->domain_attr->resource_mgmt = FI_RM_DISABLED;
+}
+
+// Opens `a` and `b`, and gives the wait object of b's CQ.
+int FetchDescriptor(Rig& rig) {
+  rig.a = rig.Enabled(rig.Bound());
+  rig.b = rig.Enabled(rig.Bound(
+      0, rig.NewCq({.format = FI_CQ_FORMAT_TAGGED, .wait_obj = FI_WAIT_FD})));
+  int descriptor = -1;
+  Must(fi_control(&rig.b.cq->fid, FI_GETWAIT, &descriptor));
+  return descriptor;
+}
+
+// Declares a hang while a thread is in `sleep`, which a write to `event` ends.
+void HangWhileAsleep(Rig& rig, int event, const std::function<void()>& sleep) {
+  std::thread sleeper(sleep);
+  while (!SomebodySleepsOn({&event, 1}, nullptr)) std::this_thread::yield();
+  rig.checker().OnHang();
+  Must(eventfd_write(event, 1));
+  sleeper.join();
 }
 
 }  // namespace
@@ -148,15 +175,41 @@ std::vector<RuleCase> QueueCases() {
          fi_cq_entry entry;
          fi_cq_sread(cq, &entry, 1, nullptr, 0);
        }},
-      {"warning[trywait-skipped]", "NeverCalled",
+      {"warning[trywait-skipped]", "PollUnlessTried",
        [](Rig& rig, bool wrong) {
-         fid* cq = &rig.NewCq({.format = FI_CQ_FORMAT_CONTEXT,
-                               .wait_obj = FI_WAIT_FD})
-                        ->fid;
-         int descriptor = -1;
-         Must(fi_control(cq, FI_GETWAIT, &descriptor));
-         if (!wrong) fi_trywait(rig.fabric, &cq, 1);
-         Must(fi_close(cq));
+         pollfd readable{FetchDescriptor(rig), POLLIN};
+         fid* cq = &rig.b.cq->fid;
+         if (!wrong) Must(fi_trywait(rig.fabric, &cq, 1));
+         HangWhileAsleep(rig, readable.fd, [&] { poll(&readable, 1, -1); });
+       }},
+      {"warning[trywait-skipped]", "SelectUnlessSpinning",
+       [](Rig& rig, bool wrong) {
+         const int descriptor = FetchDescriptor(rig);
+         if (wrong) {
+           return HangWhileAsleep(rig, descriptor, [&] {
+             fd_set set{};
+             FD_SET(descriptor, &set);
+             select(descriptor + 1, &set, nullptr, nullptr, nullptr);
+           });
+         }
+         Must(rig.Receive());
+         Must(rig.Send());
+         rig.Drain();
+         rig.checker().OnHang();
+         Must(fi_close(&rig.b.ep->fid));
+         Must(fi_close(&rig.b.cq->fid));
+       }},
+      {"warning[trywait-skipped]", "EpollUnlessOnAnother",
+       [](Rig& rig, bool wrong) {
+         const int other = eventfd(0, 0);
+         const int epoll = epoll_create1(0);
+         const int descriptor = FetchDescriptor(rig);
+         epoll_event event{.events = EPOLLIN};
+         Must(epoll_ctl(epoll, EPOLL_CTL_ADD, other, &event));
+         if (wrong) Must(epoll_ctl(epoll, EPOLL_CTL_ADD, descriptor, &event));
+         HangWhileAsleep(rig, other, [&] { epoll_wait(epoll, &event, 1, -1); });
+         close(epoll);
+         close(other);
        }},
       {"warning[counter-set-while-active]", "Write",
        [](Rig& rig, bool wrong) {

@@ -5,12 +5,35 @@
 
 #include <array>
 #include <atomic>
+#include <functional>
 #include <mutex>
 #include <thread>
 
+#include "sim/api/domain.h"
 #include "sim/check/testing/rig.h"
 
 namespace fisim::check {
+namespace {
+
+// Opens `a` and `b`, and runs `calls` while a thread is blocked on b's CQ.
+void WhileAnotherWaits(Rig& rig, const std::function<void()>& calls) {
+  rig.a = rig.Enabled(rig.Bound());
+  rig.b = rig.Enabled(rig.Bound(0, rig.NewCq({.format = FI_CQ_FORMAT_CONTEXT,
+                                              .wait_obj = FI_WAIT_UNSPEC})));
+  std::thread waiter([&rig] {
+    fi_cq_entry entry;
+    fi_cq_sread(rig.b.cq, &entry, 1, nullptr, -1);
+  });
+  for (bool waiting = false; !waiting; std::this_thread::yield()) {
+    const std::lock_guard lock(rig.layer());
+    waiting = rig.layer().CurrentRank().polls != 0;
+  }
+  calls();
+  Must(fi_cq_signal(rig.b.cq));
+  waiter.join();
+}
+
+}  // namespace
 
 std::vector<RuleCase> SetupCases() {
   return {
@@ -92,21 +115,23 @@ std::vector<RuleCase> SetupCases() {
        [](Rig& rig, bool wrong) {
          rig.hints->domain_attr->threading =
              wrong ? FI_THREAD_DOMAIN : FI_THREAD_COMPLETION;
-         rig.a = rig.Enabled(rig.Bound());
-         rig.b =
-             rig.Enabled(rig.Bound(0, rig.NewCq({.format = FI_CQ_FORMAT_CONTEXT,
-                                                 .wait_obj = FI_WAIT_UNSPEC})));
-         Must(rig.Receive());
-         std::thread waiter([&rig] {
-           fi_cq_entry entry;
-           fi_cq_sread(rig.b.cq, &entry, 1, nullptr, -1);
+         WhileAnotherWaits(rig, [&rig] { rig.Send(); });
+       }},
+      {"error[control-not-serialized]", "RegisterWhileAnotherWaits",
+       [](Rig& rig, bool wrong) {
+         rig.hints->domain_attr->threading = FI_THREAD_DOMAIN;
+         if (wrong)
+           rig.hints->domain_attr->data_progress = api::kControlUnified;
+         WhileAnotherWaits(rig, [&rig] { rig.Register(rig.in, 8, FI_RECV); });
+       }},
+      {"error[control-not-serialized]", "OnTheQueueThatAnotherWaitsOn",
+       [](Rig& rig, bool wrong) {
+         rig.hints->domain_attr->threading = FI_THREAD_COMPLETION;
+         rig.hints->domain_attr->control_progress = api::kControlUnified;
+         WhileAnotherWaits(rig, [&] {
+           rig.Register(rig.in, 8, FI_RECV);
+           rig.NameOf(wrong ? &rig.b.ep->fid : &rig.a.ep->fid);
          });
-         for (bool waiting = false; !waiting; std::this_thread::yield()) {
-           const std::lock_guard lock(rig.layer());
-           waiting = rig.layer().CurrentRank().polls != 0;
-         }
-         rig.Send();
-         waiter.join();
        }},
       {"warning[used-after-fork]", "Send",
        [](Rig& rig, bool wrong) {
