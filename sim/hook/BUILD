@@ -3,12 +3,21 @@ load("//bazel:cc.bzl", "fisim_binary", "fisim_library", "fisim_test")
 package(default_visibility = ["//sim:simulator"])
 
 fisim_library(
+    name = "extensions",
+    srcs = ["extensions.cc"],
+    hdrs = ["extensions.h"],
+    deps = ["//sim/api:guard"],
+)
+
+fisim_library(
     name = "relay",
     srcs = [
         "av.cc",
         "av.h",
         "cq.cc",
         "cq.h",
+        "deferred_work.cc",
+        "deferred_work.h",
         "domain.cc",
         "domain.h",
         "edge_faults.cc",
@@ -18,6 +27,7 @@ fisim_library(
         "eq.h",
         "forward.cc",
         "ledger.cc",
+        "pass_on.h",
         "relay.cc",
         "twin.h",
     ],
@@ -27,6 +37,7 @@ fisim_library(
         "relay.h",
     ],
     deps = [
+        ":extensions",
         "//sim/api",
         "//sim/check:checker",
         "//sim/choice",
@@ -50,6 +61,8 @@ fisim_library(
     name = "hook",
     srcs = [
         "hook.cc",
+        "nesting.cc",
+        "nesting.h",
         "watchdog.cc",
         "watchdog.h",
     ],
@@ -81,6 +94,12 @@ fisim_binary(
     deps = [":interface"],
 )
 
+HOOK_OVER_TCP = {
+    "FI_HOOK": "fisim",
+    "FI_PROVIDER": "tcp",
+    "FI_PROVIDER_PATH": "sim/hook",
+}
+
 fisim_test(
     name = "hook_test",
     srcs = [
@@ -91,11 +110,39 @@ fisim_test(
         ":libsim-hook-fi.so",
         "//sim/cli:fi_sim",
     ],
+    env = dict(
+        HOOK_OVER_TCP,
+        FI_SIM = "$(rootpath //sim/cli:fi_sim)",
+    ),
+    deps = [":interface"],
+)
+
+sh_test(
+    name = "other_libfabric_test",
+    size = "small",
+    srcs = ["other_libfabric_test.sh"],
+    args = ["$(location :hook_test)"],
+    data = [":hook_test"],
+    env = HOOK_OVER_TCP,
+    tags = ["no-sanitizers"],
+)
+
+fisim_test(
+    name = "transparency_test",
+    srcs = [
+        "transparency_test.cc",
+        "//sim/provider:libsim-fi.so",
+    ],
+    data = [
+        ":libsim-hook-fi.so",
+        "//sim/hook/testing:libstand-in-fi.so",
+    ],
     env = {
         "FI_HOOK": "fisim",
-        "FI_PROVIDER": "tcp",
-        "FI_PROVIDER_PATH": "sim/hook",
-        "FI_SIM": "$(rootpath //sim/cli:fi_sim)",
+        "FI_PROVIDER_PATH": "sim/hook:sim/hook/testing:sim/provider",
     },
-    deps = [":interface"],
+    deps = [
+        ":interface",
+        "//sim/hook/testing:stand_in",
+    ],
 )

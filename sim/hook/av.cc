@@ -6,6 +6,8 @@
 #include <array>
 
 #include "absl/strings/str_cat.h"
+#include "sim/api/abi.h"
+#include "sim/hook/pass_on.h"
 
 namespace fisim::hook {
 
@@ -15,7 +17,17 @@ uint64_t LocationOf(absl::string_view address) {
 
 Av::Av(fid_av* real, api::Domain& domain, const fi_av_attr& attr)
     : Twin(real, domain, attr),
-      all_known_(attr.name == nullptr && (attr.flags & FI_EVENT) == 0) {}
+      all_known_(attr.name == nullptr && (attr.flags & FI_EVENT) == 0) {
+  using api::AvOps;
+  static AvOps ops = [this] {
+    AvOps all = *reinterpret_cast<AvOps*>(handle_.av.ops);
+    all.av_set = PassOn<&fid_av::ops, &AvOps::av_set>;
+    all.insert_auth_key = PassOn<&fid_av::ops, &AvOps::insert_auth_key>;
+    all.lookup_auth_key = PassOn<&fid_av::ops, &AvOps::lookup_auth_key>;
+    return all;
+  }();
+  handle_.av.ops = reinterpret_cast<fi_ops_av*>(&ops);
+}
 
 bool Av::Contains(fi_addr_t address) const {
   // From API 2.0 the upper half may name a peer group.
@@ -80,7 +92,8 @@ int Av::InsertNamed(const char* node, size_t nodes, const char* service,
 int Av::Remove(std::span<fi_addr_t> addresses, uint64_t flags) {
   const int result =
       fi_av_remove(real(), addresses.data(), addresses.size(), flags);
-  if (result != 0) return result;
+  // The values of keys are not those of addresses.
+  if (result != 0 || (flags & api::kAuthKey) != 0) return result;
   for (const fi_addr_t address : addresses) {
     const auto entry = inserts_.find(address);
     if (entry != inserts_.end() && --entry->second == 0) inserts_.erase(entry);
@@ -89,10 +102,8 @@ int Av::Remove(std::span<fi_addr_t> addresses, uint64_t flags) {
 }
 
 int Av::SetUserId(fi_addr_t address, fi_addr_t user_id, uint64_t flags) {
-  const auto* ops = reinterpret_cast<const api::AvOps*>(real()->ops);
-  return ops->size >= sizeof(*ops) && ops->set_user_id != nullptr
-             ? ops->set_user_id(real(), address, user_id, flags)
-             : -FI_ENOSYS;
+  const auto set = EntryOf(real()->ops, &api::AvOps::set_user_id);
+  return set != nullptr ? set(real(), address, user_id, flags) : -FI_ENOSYS;
 }
 
 }  // namespace fisim::hook

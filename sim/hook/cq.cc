@@ -5,6 +5,7 @@
 
 #include "absl/time/time.h"
 #include "sim/hook/av.h"
+#include "sim/hook/domain.h"
 
 namespace fisim::hook {
 namespace {
@@ -14,6 +15,11 @@ constexpr int kInjectedErrno = 0x5117;
 
 bool Ends(const Pending& operation, uint64_t entry_flags, int error) {
   return api::IsLastEntry(operation.call, operation.flags, entry_flags, error);
+}
+
+void RestoreContext(const api::Cq& cq, void*& context) {
+  context =
+      static_cast<Domain&>(cq.domain()).deferred_work().ContextFor(context);
 }
 
 }  // namespace
@@ -47,6 +53,7 @@ ssize_t Cq::Sift(ssize_t result, void* entries, fi_addr_t* sources) {
                                                             : FI_ADDR_NOTAVAIL};
     std::memcpy(&completion.entry, static_cast<char*>(entries) + i * bytes,
                 bytes);
+    RestoreContext(*this, completion.entry.op_context);
     Pending* operation = relay().ledger().Find(*this, completion.entry);
     if (operation != nullptr) completion.id = operation->id;
     if (operation == nullptr || !operation->fault ||
@@ -82,10 +89,11 @@ ssize_t Cq::Read(void* entries, size_t count, fi_addr_t* sources) {
   if (const ssize_t released = ReleaseHeld(entries, count, sources)) {
     return released;
   }
-  return Sift(sources != nullptr
-                  ? fi_cq_readfrom(real(), entries, count, sources)
-                  : fi_cq_read(real(), entries, count),
-              entries, sources);
+  const ssize_t result = CallingBack([&] {
+    return sources != nullptr ? fi_cq_readfrom(real(), entries, count, sources)
+                              : fi_cq_read(real(), entries, count);
+  });
+  return Sift(result, entries, sources);
 }
 
 ssize_t Cq::WaitAndRead(void* entries, size_t count, fi_addr_t* sources,
@@ -137,6 +145,7 @@ ssize_t Cq::ReadError(fi_cq_err_entry& entry, uint64_t flags) {
   if (result <= 0) return result;
   error_waits_ = false;
   relay().NoteEntryRead();
+  RestoreContext(*this, entry.op_context);
   api::Failure failure{.error = entry.err, .excess = entry.olen};
   std::memcpy(&failure.completion.entry, &entry, sizeof(fi_cq_tagged_entry));
   Pending* operation = relay().ledger().Find(*this, failure.completion.entry);

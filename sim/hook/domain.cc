@@ -1,5 +1,7 @@
 #include "sim/hook/domain.h"
 
+#include <rdma/fi_collective.h>
+
 #include <array>
 #include <cstring>
 
@@ -10,6 +12,7 @@
 #include "sim/hook/cq.h"
 #include "sim/hook/endpoint.h"
 #include "sim/hook/eq.h"
+#include "sim/hook/pass_on.h"
 
 namespace fisim::hook {
 namespace {
@@ -40,6 +43,12 @@ class PollSet final : public Twin<api::PollSet, fid_poll> {
   int Remove(api::Waitable& member, uint64_t flags) override {
     return real()->ops->poll_del(real(), RealOf(member.fid()), flags);
   }
+  int CallWithForeign(api::Call call, std::span<::fid* const> fids,
+                      uint64_t flags) override {
+    const fi_ops_poll& ops = *real()->ops;
+    return (call == api::Call::kPollAdd ? ops.poll_add : ops.poll_del)(
+        real(), fids[0], flags);
+  }
 };
 
 class Counter final : public Twin<api::Counter, fid_cntr> {
@@ -47,8 +56,10 @@ class Counter final : public Twin<api::Counter, fid_cntr> {
   using Twin::Twin;
 
   uint64_t Read(Tally tally) override {
-    return tally == Tally::kErrors ? fi_cntr_readerr(real())
-                                   : fi_cntr_read(real());
+    return CallingBack([&] {
+      return tally == Tally::kErrors ? fi_cntr_readerr(real())
+                                     : fi_cntr_read(real());
+    });
   }
   int Add(Tally tally, uint64_t value) override {
     return tally == Tally::kErrors ? fi_cntr_adderr(real(), value)
@@ -102,17 +113,38 @@ int WithRealWaitSet(Attr& attr, Open open) {
   return open();
 }
 
+// Runs `open` while the objects that `info` names are the real ones.
+template <typename Open>
+int WithRealObjects(fi_info& info, Open open) {
+  fi_domain_attr no_domain{};
+  fi_fabric_attr no_fabric{};
+  // A stale handle or a connection request is none of ours, and stays.
+  const Unwrapped handle(info.handle, true);
+  const Unwrapped domain(
+      (info.domain_attr != nullptr ? *info.domain_attr : no_domain).domain,
+      true);
+  const Unwrapped fabric(
+      (info.fabric_attr != nullptr ? *info.fabric_attr : no_fabric).fabric,
+      true);
+  return open();
+}
+
 }  // namespace
 
 Opened<api::Domain> Fabric::OpenDomain(fi_info& info, uint64_t flags) {
   fid_domain* domain = nullptr;
-  return Adopt<Domain, api::Domain>(
-      fi_domain2(real(), &info, &domain, flags, nullptr), domain, *this, info);
+  const int result = WithRealObjects(info, [&] {
+    return fi_domain2(real(), &info, &domain, flags, relay().context());
+  });
+  return OpaqueIfPeer(flags,
+                      Adopt<Domain, api::Domain>(result, domain, *this, info));
 }
 
 Opened<api::Endpoint> Fabric::OpenPassiveEndpoint(fi_info& info) {
   fid_pep* passive = nullptr;
-  const int result = fi_passive_ep(real(), &info, &passive, nullptr);
+  const int result = WithRealObjects(info, [&] {
+    return fi_passive_ep(real(), &info, &passive, relay().context());
+  });
   // Its ops and cm tables are where an active endpoint's are.
   return Adopt<Endpoint, api::Endpoint>(
       result, reinterpret_cast<fid_ep*>(passive), *this, Role::kPassive,
@@ -121,9 +153,11 @@ Opened<api::Endpoint> Fabric::OpenPassiveEndpoint(fi_info& info) {
 
 Opened<api::Eq> Fabric::OpenEq(fi_eq_attr& attr) {
   fid_eq* queue = nullptr;
-  const int result = WithRealWaitSet(
-      attr, [&] { return fi_eq_open(real(), &attr, &queue, nullptr); });
-  return Adopt<Eq, api::Eq>(result, queue, *this, attr);
+  const int result = WithRealWaitSet(attr, [&] {
+    return fi_eq_open(real(), &attr, &queue, relay().context());
+  });
+  return OpaqueIfPeer(attr.flags,
+                      Adopt<Eq, api::Eq>(result, queue, *this, attr));
 }
 
 Opened<api::WaitSet> Fabric::OpenWaitSet(fi_wait_attr& attr) {
@@ -134,13 +168,22 @@ Opened<api::WaitSet> Fabric::OpenWaitSet(fi_wait_attr& attr) {
 
 int Fabric::Trywait(std::span<Object* const> objects) {
   absl::InlinedVector<::fid*, 4> fids;
-  for (Object* object : objects) {
-    const auto* cq = dynamic_cast<Cq*>(object);
+  for (Object* object : objects) fids.push_back(object->fid());
+  return CallWithForeign(api::Call::kTrywait, fids, 0);
+}
+
+int Fabric::CallWithForeign(api::Call call, std::span<::fid* const> fids,
+                            uint64_t flags) {
+  if (call != api::Call::kTrywait)
+    return Twin::CallWithForeign(call, fids, flags);
+  absl::InlinedVector<::fid*, 4> reals;
+  for (::fid* each : fids) {
+    const auto* cq = dynamic_cast<Cq*>(Find(each));
     // Nothing would signal the real wait object when a fault lets an entry go.
     if (cq != nullptr && cq->keeps_entries()) return -FI_EAGAIN;
-    fids.push_back(RealOf(object->fid()));
+    reals.push_back(RealOf(each));
   }
-  return fi_trywait(real(), fids.data(), static_cast<int>(fids.size()));
+  return fi_trywait(real(), reals.data(), static_cast<int>(reals.size()));
 }
 
 Domain::Domain(fid_domain* real, Fabric& fabric, const fi_info& info)
@@ -149,30 +192,34 @@ Domain::Domain(fid_domain* real, Fabric& fabric, const fi_info& info)
       defaults_(api::EndpointAttributes::From(info)) {}
 
 int Domain::Control(int command, void* argument) {
-  // Deferred work names our objects, in memory that must stay as it is.
   const bool deferred = command == FI_QUEUE_WORK || command == FI_CANCEL_WORK ||
                         command == FI_FLUSH_WORK;
-  return deferred ? -FI_ENOSYS : Twin::Control(command, argument);
+  return deferred
+             ? deferred_work_.Control(real_fid(), command,
+                                      static_cast<fi_deferred_work*>(argument))
+             : Twin::Control(command, argument);
 }
 
 Opened<api::Av> Domain::OpenAv(fi_av_attr& attr) {
   fid_av* av = nullptr;
-  return Adopt<Av, api::Av>(fi_av_open(real(), &attr, &av, nullptr), av, *this,
-                            attr);
+  const int result = fi_av_open(real(), &attr, &av, relay().context());
+  return OpaqueIfPeer(attr.flags, Adopt<Av, api::Av>(result, av, *this, attr));
 }
 
 Opened<api::Cq> Domain::OpenCq(fi_cq_attr& attr) {
   fid_cq* cq = nullptr;
   const int result = WithRealWaitSet(
-      attr, [&] { return fi_cq_open(real(), &attr, &cq, nullptr); });
-  return Adopt<Cq, api::Cq>(result, cq, *this, attr);
+      attr, [&] { return fi_cq_open(real(), &attr, &cq, relay().context()); });
+  return OpaqueIfPeer(attr.flags, Adopt<Cq, api::Cq>(result, cq, *this, attr));
 }
 
 Opened<api::Counter> Domain::OpenCounter(fi_cntr_attr& attr) {
   fid_cntr* counter = nullptr;
-  const int result = WithRealWaitSet(
-      attr, [&] { return fi_cntr_open(real(), &attr, &counter, nullptr); });
-  return Adopt<Counter, api::Counter>(result, counter, *this, attr);
+  const int result = WithRealWaitSet(attr, [&] {
+    return fi_cntr_open(real(), &attr, &counter, relay().context());
+  });
+  return OpaqueIfPeer(
+      attr.flags, Adopt<Counter, api::Counter>(result, counter, *this, attr));
 }
 
 Opened<api::PollSet> Domain::OpenPollSet(fi_poll_attr& attr) {
@@ -183,24 +230,28 @@ Opened<api::PollSet> Domain::OpenPollSet(fi_poll_attr& attr) {
 
 Opened<api::Endpoint> Domain::OpenEndpoint(fi_info& info, uint64_t flags) {
   fid_ep* endpoint = nullptr;
-  const bool from_passive =
-      info.handle != nullptr && info.handle->fclass == FI_CLASS_PEP;
-  const Unwrapped handle(info.handle, from_passive);
-  return Adopt<Endpoint, api::Endpoint>(
-      fi_endpoint2(real(), &info, &endpoint, flags, nullptr), endpoint, *this,
-      Role::kPlain, api::EndpointAttributes::From(info));
+  const int result = WithRealObjects(info, [&] {
+    return fi_endpoint2(real(), &info, &endpoint, flags, relay().context());
+  });
+  return OpaqueIfPeer(
+      (info.mode & FI_PEER_TRANSFER) != 0 ? FI_PEER : flags,
+      Adopt<Endpoint, api::Endpoint>(result, endpoint, *this, Role::kPlain,
+                                     api::EndpointAttributes::From(info)));
 }
 
 Opened<api::Endpoint> Domain::OpenScalableEndpoint(fi_info& info) {
   fid_ep* endpoint = nullptr;
-  return Adopt<Endpoint, api::Endpoint>(
-      fi_scalable_ep(real(), &info, &endpoint, nullptr), endpoint, *this,
-      Role::kScalable, api::EndpointAttributes::From(info));
+  const int result = WithRealObjects(info, [&] {
+    return fi_scalable_ep(real(), &info, &endpoint, relay().context());
+  });
+  return Adopt<Endpoint, api::Endpoint>(result, endpoint, *this,
+                                        Role::kScalable,
+                                        api::EndpointAttributes::From(info));
 }
 
 Opened<api::Endpoint> Domain::OpenSharedTx(fi_tx_attr* attr) {
   fid_stx* context = nullptr;
-  const int result = fi_stx_context(real(), attr, &context, nullptr);
+  const int result = fi_stx_context(real(), attr, &context, relay().context());
   return Adopt<Endpoint, api::Endpoint>(
       result, reinterpret_cast<fid_ep*>(context), *this, Role::kSharedTx,
       defaults_.ForTx(attr));
@@ -208,9 +259,11 @@ Opened<api::Endpoint> Domain::OpenSharedTx(fi_tx_attr* attr) {
 
 Opened<api::Endpoint> Domain::OpenSharedRx(fi_rx_attr* attr) {
   fid_ep* context = nullptr;
-  const int result = fi_srx_context(real(), attr, &context, nullptr);
-  return Adopt<Endpoint, api::Endpoint>(result, context, *this, Role::kSharedRx,
-                                        defaults_.ForRx(attr));
+  const int result = fi_srx_context(real(), attr, &context, relay().context());
+  return OpaqueIfPeer(
+      attr != nullptr ? attr->op_flags : 0,
+      Adopt<Endpoint, api::Endpoint>(result, context, *this, Role::kSharedRx,
+                                     defaults_.ForRx(attr)));
 }
 
 Opened<api::Region> Domain::Register(const api::Registration& registration) {
@@ -232,6 +285,12 @@ Opened<api::Region> Domain::Register(const api::Registration& registration) {
 int Domain::QueryAtomic(fi_datatype datatype, fi_op op, fi_atomic_attr& attr,
                         uint64_t flags) {
   return fi_query_atomic(real(), datatype, op, &attr, flags);
+}
+
+int Domain::QueryCollective(fi_collective_op collective,
+                            fi_collective_attr* attr, uint64_t flags) {
+  const auto query = EntryOf(real()->ops, &fi_ops_domain::query_collective);
+  return query != nullptr ? query(real(), collective, attr, flags) : -FI_ENOSYS;
 }
 
 }  // namespace fisim::hook

@@ -8,6 +8,7 @@
 #include "sim/api/domain.h"
 #include "sim/api/endpoint.h"
 #include "sim/api/fabric.h"
+#include "sim/hook/deferred_work.h"
 #include "sim/hook/twin.h"
 
 namespace fisim::hook {
@@ -22,11 +23,15 @@ class Fabric final : public Twin<api::Fabric, fid_fabric> {
   api::Opened<api::Eq> OpenEq(fi_eq_attr& attr) override;
   api::Opened<api::WaitSet> OpenWaitSet(fi_wait_attr& attr) override;
   int Trywait(std::span<Object* const> objects) override;
+  int CallWithForeign(api::Call call, std::span<::fid* const> fids,
+                      uint64_t flags) override;
 };
 
 class Domain final : public Twin<api::Domain, fid_domain> {
  public:
   Domain(fid_domain* real, Fabric& fabric, const fi_info& info);
+
+  const DeferredWork& deferred_work() const { return deferred_work_; }
 
   int Control(int command, void* argument) override;
   api::Opened<api::Av> OpenAv(fi_av_attr& attr) override;
@@ -42,9 +47,12 @@ class Domain final : public Twin<api::Domain, fid_domain> {
       const api::Registration& registration) override;
   int QueryAtomic(fi_datatype datatype, fi_op op, fi_atomic_attr& attr,
                   uint64_t flags) override;
+  int QueryCollective(fi_collective_op collective, fi_collective_attr* attr,
+                      uint64_t flags) override;
 
  private:
   api::EndpointAttributes defaults_;  // For shared contexts.
+  DeferredWork deferred_work_;
 };
 
 }  // namespace fisim::hook

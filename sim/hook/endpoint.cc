@@ -8,8 +8,10 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "sim/api/counter.h"
+#include "sim/api/endpoint_ops.h"
 #include "sim/hook/av.h"
 #include "sim/hook/cq.h"
+#include "sim/hook/pass_on.h"
 
 namespace fisim::hook {
 
@@ -17,6 +19,54 @@ using api::Connection;
 using api::Opened;
 using api::Role;
 using choice::Effect;
+
+// -- Setting up --
+
+int Endpoint::Start() {
+  using Ops = fi_ops_collective;
+  constexpr auto kTable = &fid_ep::collective;
+  static Ops collectives = {sizeof(Ops),
+                            PassOn<kTable, &Ops::barrier>,
+                            PassOn<kTable, &Ops::broadcast>,
+                            PassOn<kTable, &Ops::alltoall>,
+                            PassOn<kTable, &Ops::allreduce>,
+                            PassOn<kTable, &Ops::allgather>,
+                            PassOn<kTable, &Ops::reduce_scatter>,
+                            PassOn<kTable, &Ops::reduce>,
+                            PassOn<kTable, &Ops::scatter>,
+                            PassOn<kTable, &Ops::gather>,
+                            PassOn<kTable, &Ops::msg>,
+                            PassOn<kTable, &Ops::barrier2>};
+  static fi_ops_cm with_join = [] {
+    fi_ops_cm ops = api::cm_ops;
+    ops.join = PassOn<&fid_ep::cm, &fi_ops_cm::join>;
+    return ops;
+  }();
+  handle_.ep.collective = &collectives;
+  handle_.ep.cm = &with_join;
+  return Twin::Start();
+}
+
+int Endpoint::CallWithForeign(api::Call call, std::span<::fid* const> fids,
+                              uint64_t flags) {
+  const int result = Twin::CallWithForeign(call, fids, flags);
+  if (result == 0) Obscure();
+  return result;
+}
+
+void Endpoint::NoteBinding(Object& other, uint64_t flags) {
+  Twin::NoteBinding(other, flags);
+  if (base().opaque || other.opaque) Obscure();
+}
+
+void Endpoint::Obscure() {
+  base().opaque = true;
+  for (Object* bound : base().held()) {
+    bound->opaque |= bound->As<api::Endpoint>() != nullptr ||
+                     bound->As<api::Cq>() != nullptr ||
+                     bound->As<api::Counter>() != nullptr;
+  }
+}
 
 // -- Posting --
 
@@ -27,6 +77,8 @@ ssize_t Endpoint::Post(const api::Operation& operation) {
 ssize_t Endpoint::Post(fid_ep* route, const api::Operation& operation) {
   // These have no tables to post through.
   if (role() == Role::kPassive || role() == Role::kSharedTx) return -FI_ENOSYS;
+  if (opaque) [[unlikely]]
+    return PostUnwatched(route, operation);
   const std::optional<choice::Fault> fault = FaultFor(operation);
   const bool fails = fault && fault->effect == Effect::kFail;
   const int injected = EdgeFaults::Result(fault);
@@ -45,6 +97,15 @@ ssize_t Endpoint::Post(fid_ep* route, const api::Operation& operation) {
     Enter(operation, fault);
   }
   return 0;
+}
+
+ssize_t Endpoint::PostUnwatched(fid_ep* route,
+                                const api::Operation& operation) {
+  if (relay().watcher() != nullptr)
+    relay().watcher()->OnSilentEnd(operation.id.ticket);
+  const ssize_t result = CallingBack([&] { return Forward(route, operation); });
+  if (result == 0) relay().NotePost();
+  return result;
 }
 
 std::optional<choice::Fault> Endpoint::FaultFor(
@@ -210,7 +271,7 @@ api::EndpointState Endpoint::State() {
 // -- The other calls --
 
 ssize_t Endpoint::Cancel(void* context) {
-  return real()->ops->cancel(real_fid(), context);
+  return CallingBack([&] { return real()->ops->cancel(real_fid(), context); });
 }
 
 int Endpoint::GetOption(int level, int option, void* value, size_t& bytes) {
@@ -249,14 +310,16 @@ Opened<api::Endpoint> Endpoint::OpenAlias(uint64_t flags) {
 
 Opened<api::Endpoint> Endpoint::OpenTxContext(int index, fi_tx_attr* attr) {
   fid_ep* context = nullptr;
-  const int result = fi_tx_context(real(), index, attr, &context, nullptr);
+  const int result =
+      fi_tx_context(real(), index, attr, &context, relay().context());
   return Adopt<Endpoint, api::Endpoint>(
       result, context, *this, Role::kTxContext, attributes().ForTx(attr));
 }
 
 Opened<api::Endpoint> Endpoint::OpenRxContext(int index, fi_rx_attr* attr) {
   fid_ep* context = nullptr;
-  const int result = fi_rx_context(real(), index, attr, &context, nullptr);
+  const int result =
+      fi_rx_context(real(), index, attr, &context, relay().context());
   return Adopt<Endpoint, api::Endpoint>(
       result, context, *this, Role::kRxContext, attributes().ForRx(attr));
 }

@@ -24,7 +24,11 @@ class Endpoint final : public Twin<api::Endpoint, fid_ep> {
   api::EndpointState State();
   void set_connection(api::Connection connection) { connection_ = connection; }
 
+  int Start() override;
   void Teardown() override;
+  int CallWithForeign(api::Call call, std::span<::fid* const> fids,
+                      uint64_t flags) override;
+  void NoteBinding(Object& other, uint64_t flags) override;
   api::Connection connection() const override { return connection_; }
   ssize_t Post(const api::Operation& operation) override;
   ssize_t Cancel(void* context) override;
@@ -58,11 +62,14 @@ class Endpoint final : public Twin<api::Endpoint, fid_ep> {
 
   // `route` is the real endpoint, or its alias.
   ssize_t Post(fid_ep* route, const api::Operation& operation);
+  ssize_t PostUnwatched(fid_ep* route, const api::Operation& operation);
   std::optional<choice::Fault> FaultFor(const api::Operation& operation);
   void Fail(const api::Operation& operation, int error);
   void Enter(const api::Operation& operation,
              const std::optional<choice::Fault>& fault);
   void NoteRefusal(const api::Operation& operation, bool by_fault);
+  // Makes it opaque, with all that its operations pass through.
+  void Obscure();
   api::Cq* CqFor(api::Kind kind) const;
   api::PeerName OwnName();
   api::PeerName PeerOf(api::Call call, fi_addr_t address);

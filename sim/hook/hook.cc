@@ -1,7 +1,5 @@
 #include "sim/hook/hook.h"
 
-#include <dlfcn.h>
-#include <execinfo.h>
 #include <pthread.h>
 #include <rdma/providers/fi_prov.h>
 #include <unistd.h>
@@ -17,7 +15,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "sim/check/hang_report.h"
-#include "sim/check/site.h"
+#include "sim/hook/nesting.h"
 #include "sim/hook/relay.h"
 #include "sim/hook/watchdog.h"
 #include "sim/run/journal.h"
@@ -201,27 +199,13 @@ absl::StatusOr<Station*> StartProcessHook() {
   return station;
 }
 
-// Whether a provider is opening a fabric for its own use, within the fi_fabric
-// that opens its own.
-bool IsInnerFabric() {
-  std::array<void*, 32> stack{};
-  const int depth = backtrace(stack.data(), stack.size());
-  bool past_fi_fabric = false;
-  for (void* frame : std::span(stack).first(depth)) {
-    Dl_info info{};
-    if (dladdr(frame, &info) == 0 || !check::IsLibfabric(info.dli_fname))
-      continue;
-    const bool is_fi_fabric = info.dli_sname != nullptr &&
-                              absl::string_view(info.dli_sname) == "fi_fabric";
-    if (is_fi_fabric && std::exchange(past_fi_fabric, true)) return true;
-  }
-  return false;
-}
-
 int OpenFabric(fi_fabric_attr* attr, fid_fabric** fabric, void* /*provider*/) {
   *fabric = attr->fabric;
+  // A provider may open a fabric for its own use: efa does within fi_domain,
+  // and rxm within fi_fabric.
+  if (Relay::InProvider()) return 0;
+  const bool inner = IsWithinAnotherFiFabric(__builtin_return_address(0));
   api::Object* ours = api::Object::Find(&attr->fabric->fid);
-  const bool inner = IsInnerFabric();
   if (Station* station = test_hook.load()) {
     if (!inner) *fabric = station->Wrap(attr->fabric);
     return 0;

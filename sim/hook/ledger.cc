@@ -55,6 +55,7 @@ const Pending* Ledger::Add(Account& account, const Pending& operation) {
 }
 
 Pending* Ledger::Find(const api::Cq& cq, const fi_cq_tagged_entry& entry) {
+  if ((entry.flags & FI_COLLECTIVE) != 0) return nullptr;
   Pending* oldest = nullptr;
   Pending* only = nullptr;
   size_t candidates = 0;

@@ -13,6 +13,7 @@ namespace fisim::hook {
 namespace {
 
 thread_local std::pair<const Relay*, api::Rank*> this_thread;
+thread_local bool in_provider = false;
 
 }  // namespace
 
@@ -31,6 +32,8 @@ void Relay::NameThisThread(absl::string_view rank) {
   this_thread = {this, &named};
 }
 
+bool Relay::InProvider() { return in_provider; }
+
 void Relay::Watch(check::Checker* checker) {
   checker_ = checker;
   set_watcher(checker);
@@ -48,6 +51,15 @@ api::Rank& Relay::CurrentRank() {
 int Relay::Intercept(const api::Invocation& invocation) {
   if (faults_.empty()) return 0;
   return EdgeFaults::Result(faults_.OnCall(invocation.object, invocation.call));
+}
+
+ssize_t Relay::Perform(const api::Invocation& invocation,
+                       absl::FunctionRef<ssize_t()> body) {
+  context_ = invocation.context;
+  const bool outer = std::exchange(in_provider, true);
+  const ssize_t result = Layer::Perform(invocation, body);
+  in_provider = outer;
+  return result;
 }
 
 int Relay::OpenOps(api::Object& /*object*/, const char* /*name*/,

@@ -18,7 +18,7 @@
 
 namespace fisim::hook {
 
-// All calls but the first two need the lock.
+// All calls but the first three need the lock.
 class Relay final : public api::Layer, private trace::Glossary {
  public:
   // `name` is the process's. `faults` must outlive the relay.
@@ -28,6 +28,10 @@ class Relay final : public api::Layer, private trace::Glossary {
   // the process's.
   void NameThisThread(absl::string_view rank);
 
+  // Whether the calling thread is within a call that a relay has passed on,
+  // other than a transfer or a poll.
+  static bool InProvider();
+
   // Before the first fabric. `checker` may be null.
   void Watch(check::Checker* checker);
 
@@ -36,6 +40,8 @@ class Relay final : public api::Layer, private trace::Glossary {
 
   api::Rank& CurrentRank() override;
   int Intercept(const api::Invocation& invocation) override;
+  ssize_t Perform(const api::Invocation& invocation,
+                  absl::FunctionRef<ssize_t()> body) override;
   int OpenOps(api::Object& object, const char* name, void** ops) override;
   api::Snapshot TakeSnapshot() override;
 
@@ -52,6 +58,8 @@ class Relay final : public api::Layer, private trace::Glossary {
   }
   void NoteEntryRead() { ++moves_; }
 
+  // What the application has given for the object that is being opened.
+  void* context() const { return context_; }
   check::Checker* checker() const { return checker_; }
   EdgeFaults& faults() const { return faults_; }
   Ledger& ledger() { return ledger_; }
@@ -72,6 +80,7 @@ class Relay final : public api::Layer, private trace::Glossary {
 
   EdgeFaults& faults_;
   check::Checker* checker_ = nullptr;
+  void* context_ = nullptr;
   uint64_t moves_ = 0;
   uint64_t* posts_ = nullptr;
   Ledger ledger_;

@@ -6,9 +6,11 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <utility>
 
 #include "sim/api/object.h"
+#include "sim/hook/extensions.h"
 #include "sim/hook/relay.h"
 
 namespace fisim::hook {
@@ -42,9 +44,8 @@ class Twin : public Base, public HasTwin {
   Relay& relay() const { return static_cast<Relay&>(this->layer()); }
 
   int Start() override {
-    // Events and error entries carry the real object's context.
-    real_->fid.context = this->fid()->context;
     relay().twins()[real_fid()] = this;
+    ExchangeInExtensions(this->fid(), real_fid());
     return Base::Start();
   }
 
@@ -54,17 +55,28 @@ class Twin : public Base, public HasTwin {
     if (result == 0) Teardown();
     return result;
   }
-  void Teardown() override { relay().twins().erase(real_fid()); }
+  void Teardown() override {
+    relay().twins().erase(real_fid());
+    EndExchange(this->fid());
+  }
 
   int Bind(api::Object& other, uint64_t flags) override {
     return real_fid()->ops->bind(real_fid(), RealOf(other.fid()), flags);
+  }
+  // A bind, for all but fabrics and poll sets.
+  int CallWithForeign(api::Call /*call*/, std::span<::fid* const> fids,
+                      uint64_t flags) override {
+    return real_fid()->ops->bind(real_fid(), fids[0], flags);
   }
   int Control(int command, void* argument) override {
     return fi_control(real_fid(), command, argument);
   }
   int OpenOps(const char* name, uint64_t flags, void** ops,
               void* context) override {
-    return fi_open_ops(real_fid(), name, flags, ops, context);
+    const int result = fi_open_ops(real_fid(), name, flags, ops, context);
+    if (result != 0 || *ops == nullptr) return result;
+    *ops = WrapExtension(*ops);
+    return *ops != nullptr ? 0 : -FI_ENOMEM;
   }
   int SetOps(const char* name, uint64_t flags, void* ops,
              void* context) override {
@@ -79,6 +91,12 @@ class Twin : public Base, public HasTwin {
     relay().Unlocked([&] { result = call(); });
     return result;
   }
+  // Runs a data call. For an opaque object the provider may call the
+  // application back, which may then make calls of its own.
+  template <typename Call>
+  auto CallingBack(Call call) {
+    return this->opaque ? Blocking(call) : call();
+  }
 
  private:
   Fid* real_;
@@ -91,13 +109,23 @@ api::Opened<Api> Adopt(int result, Fid* const& real, Arguments&&... arguments) {
   return std::make_unique<Ours>(real, std::forward<Arguments>(arguments)...);
 }
 
+// With FI_PEER among `flags`, the object's work goes through the tables that
+// its context has brought: fi_peer(3).
+template <typename Api>
+api::Opened<Api> OpaqueIfPeer(uint64_t flags, api::Opened<Api> opened) {
+  if (opened.object != nullptr && (flags & FI_PEER) != 0) {
+    opened.object->opaque = true;
+  }
+  return opened;
+}
+
 // Has a field of the application's attributes name the real object, while the
 // provider reads them.
 template <typename Fid>
 class Unwrapped {
  public:
   Unwrapped(Fid*& field, bool applies) : field_(field), given_(field) {
-    if (applies) field_ = RealOf(given_);
+    if (applies && RealOf(given_) != given_) field_ = RealOf(given_);
   }
   Unwrapped(const Unwrapped&) = delete;
   Unwrapped& operator=(const Unwrapped&) = delete;

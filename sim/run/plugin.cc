@@ -4,12 +4,17 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <atomic>
+#include <cstdlib>
 #include <cstring>
 #include <mutex>
 #include <utility>
+#include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
 #include "sim/profile/load.h"
 #include "sim/provider/layering.h"
 #include "sim/run/settings.h"
@@ -68,8 +73,31 @@ Session* CurrentSession() {
   return shared_session->ok() ? (*shared_session)->get() : nullptr;
 }
 
+// Whether the list has this name, in either case. A list that starts with `^`
+// has those that are not wanted.
+bool Names(const char* list, absl::string_view name) {
+  if (list == nullptr || list[0] == '^') return false;
+  return std::ranges::any_of(std::vector<absl::string_view>(
+                                 absl::StrSplit(list, absl::ByAnyChar(",;"))),
+                             [name](absl::string_view each) {
+                               return absl::EqualsIgnoreCase(each, name);
+                             });
+}
+
+// The hook's directory holds the simulator too, and a job on a cluster must not
+// pick that by accident. To take a real provider's name is no accident.
+bool IsOffered(const fi_info* hints) {
+  const char* hooks = std::getenv("FI_HOOK");
+  return (!Names(hooks, "fisim") && !Names(hooks, "ofi_hook_fisim")) ||
+         Provider().version == kOutranksRealProvider ||
+         Names(std::getenv("FI_PROVIDER"), Provider().name) ||
+         (hints != nullptr && hints->fabric_attr != nullptr &&
+          Names(hints->fabric_attr->prov_name, Provider().name));
+}
+
 int GetInfo(uint32_t version, const char* node, const char* service,
             uint64_t flags, const fi_info* hints, fi_info** infos) {
+  if (!IsOffered(hints)) return -FI_ENODATA;
   Session* session = CurrentSession();
   if (session == nullptr) return -FI_EINVAL;
   *infos = session->GetInfo({version, node, service, flags, hints}).infos;
