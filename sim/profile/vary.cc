@@ -113,7 +113,7 @@ void VaryOffer(Dice& dice, Profile& profile) {
   const bool own_keys =
       ((profile.mr_mode | profile.optional_mr_mode) & FI_MR_PROV_KEY) != 0;
   dice.Pick(kKeySize, {SIZE_MAX, 4, own_keys ? 4U : 2U}, unhinted.mr_key_size);
-  dice.Pick(kMessageSize, {SIZE_MAX, 1 << 30, 1 << 20}, unhinted.max_msg_size);
+  dice.Pick(kMessageSize, {SIZE_MAX, 1 << 30, 1 << 24}, unhinted.max_msg_size);
   dice.Pick(kDatagramSize, {SIZE_MAX, 1472}, unhinted.max_datagram_size);
   dice.Pick(kOrderSize, {SIZE_MAX, 4096, 8, 0}, unhinted.max_order_size);
   dice.Pick(kContexts, {SIZE_MAX, 4, 1}, unhinted.max_ep_contexts);

@@ -106,9 +106,9 @@ TEST_F(Strict, ShrinksWhatTheHintsLeaveOpen) {
   EXPECT_THAT(seen["data"], ElementsAre(0, 4, 8));
   EXPECT_THAT(seen["contexts"], ElementsAre(1, 4, 256));
   EXPECT_THAT(seen["sharers"], ElementsAre(0, 256));
-  EXPECT_THAT(seen["message"], ElementsAre(1 << 20, 1 << 30, kLongest));
+  EXPECT_THAT(seen["message"], ElementsAre(1 << 24, 1 << 30, kLongest));
   EXPECT_THAT(seen["ordered"],
-              ElementsAre(0, 8, 4096, 1 << 20, 1 << 30, kLongest));
+              ElementsAre(0, 8, 4096, 1 << 24, 1 << 30, kLongest));
 }
 
 TEST_F(Strict, GivesAllThatTheHintsAskFor) {
@@ -116,14 +116,14 @@ TEST_F(Strict, GivesAllThatTheHintsAskFor) {
   hints_->domain_attr->cq_data_size = 1;
   hints_->ep_attr->tx_ctx_cnt = 8;
   hints_->ep_attr->rx_ctx_cnt = FI_SHARED_CONTEXT;
-  hints_->ep_attr->max_order_waw_size = 1 << 21;
+  hints_->ep_attr->max_order_waw_size = 1 << 25;
   auto seen = Draws();
   EXPECT_THAT(seen["key"], ElementsAre(8));
   EXPECT_THAT(seen["data"], ElementsAre(4, 8));
   EXPECT_THAT(seen["contexts"], ElementsAre(8, 256));
   EXPECT_THAT(seen["sharers"], ElementsAre(256));
-  EXPECT_THAT(seen["message"], ElementsAre(1 << 21, 1 << 30, kLongest));
-  EXPECT_THAT(seen["ordered"], ElementsAre(1 << 21, 1 << 30, kLongest));
+  EXPECT_THAT(seen["message"], ElementsAre(1 << 25, 1 << 30, kLongest));
+  EXPECT_THAT(seen["ordered"], ElementsAre(1 << 25, 1 << 30, kLongest));
 }
 
 TEST_F(Strict, HoldsNothingBackThatAUtilityProviderCannotAskFor) {

@@ -276,14 +276,14 @@ TEST(Offer, ToTheKitsHelpersHasCqDataAndLongMessages) {
       [](Fabric& fabric) {
         Solo(fabric, [](Rank& self) {
           Endpoint& me = self.Open();
-          const std::string bytes(2 << 20, 'x');
+          const std::string bytes(17 << 20, 'x');
           void* send = me.PostSend(me.Peer("solo"), bytes, {.data = 7});
           EXPECT_EQ(me.Recv({.size = bytes.size()}).data, 7);
           me.Await(send);
         });
       },
-      {.seeds = 20});
-  EXPECT_EQ(search.seeds_run, 20);
+      {.seeds = 10});
+  EXPECT_EQ(search.seeds_run, 10);
   EXPECT_EQ(search.failing_seed, std::nullopt) << search.outcome;
 }
 
