@@ -132,6 +132,9 @@ void SendBetweenOwnEndpoints(Fabric& fabric, Form form, Completions& done) {
 void SendFromThreads(Fabric& fabric, Culprit culprit, Completions& done) {
   constexpr size_t kSize = 16 << 10;
   constexpr uint64_t kUnlucky = 37;
+  const auto payload = [](const Side& me, uint64_t tag) {
+    return Pattern(conformance::OutOfOrderSize(me.info, kSize), tag);
+  };
   if (culprit == Culprit::kFailedReceive) {
     fabric.Inject("fail trecv tag=37 err=FI_EIO");
   } else if (culprit == Culprit::kStuckSend) {
@@ -140,7 +143,7 @@ void SendFromThreads(Fabric& fabric, Culprit culprit, Completions& done) {
   const auto sender = [&](Side& me) {
     InThreads([&](uint64_t first) {
       for (uint64_t tag = first; tag < first + 16; ++tag) {
-        me->PostSend(me.peer, Pattern(kSize, tag), {.tag = tag});
+        me->PostSend(me.peer, payload(me, tag), {.tag = tag});
       }
     });
     while (done.sends < kThreadedSends) done.sends += me->AwaitTx().error == 0;
@@ -155,7 +158,7 @@ void SendFromThreads(Fabric& fabric, Culprit culprit, Completions& done) {
     while (done.receives < kThreadedSends) {
       const Completion got = me->AwaitRx();
       if (got.error != 0) continue;
-      EXPECT_TRUE(SameBytes(got.bytes, Pattern(kSize, got.tag & 0xff)));
+      EXPECT_TRUE(SameBytes(got.bytes, payload(me, got.tag & 0xff)));
       ++done.receives;
     }
   };

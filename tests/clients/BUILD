@@ -23,7 +23,6 @@ sh_test(
     name = "releases_test",
     srcs = ["releases_test.sh"],
     data = ["//tests/fidelity:fidelity_test"],
-    flaky = True,  # libfabric's own providers have races.
     tags = [
         "block-network",
         "manual",

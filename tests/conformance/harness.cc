@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
 
@@ -196,6 +197,14 @@ std::vector<size_t> InterestingSizes(const fi_info& info) {
   std::vector<size_t> sizes = {0, 1, inject, inject + 1, 16384, 16385, 140001};
   for (size_t& size : sizes) size = std::min(size, info.ep_attr->max_msg_size);
   return sizes;
+}
+
+size_t OutOfOrderSize(const fi_info& info, size_t wanted) {
+  // ofi_rxd loses the rest of a message of several packets if a receive takes
+  // an unexpected one meanwhile: rxd_progress_unexp_msg overwrites curr_rx_id.
+  const bool one_packet =
+      absl::EndsWith(info.fabric_attr->prov_name, "ofi_rxd");
+  return std::min(wanted, one_packet ? 1000 : info.ep_attr->max_msg_size);
 }
 
 Segments::Segments(Endpoint& endpoint, absl::string_view bytes, size_t count,

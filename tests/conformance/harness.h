@@ -119,6 +119,8 @@ testing::AssertionResult SameBytes(absl::string_view actual,
 testing::AssertionResult HasFlags(uint64_t actual, uint64_t expected);
 // Sizes on both sides of the usual protocol changes that `info` allows.
 std::vector<size_t> InterestingSizes(const fi_info& info);
+// At most `wanted`, for messages that are received out of the order of sending.
+size_t OutOfOrderSize(const fi_info& info, size_t wanted);
 
 // `bytes`, spread over `count` separate buffers.
 class Segments {

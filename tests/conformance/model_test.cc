@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "tests/conformance/harness.h"
 
@@ -70,12 +69,7 @@ struct MatchingProgram {
   std::vector<Receive> receives;
 };
 
-size_t Largest(const Side& me) {
-  // ofi_rxd loses the rest of a message of several packets if a receive takes
-  // an unexpected one meanwhile: rxd_progress_unexp_msg overwrites curr_rx_id.
-  if (absl::EndsWith(me.info.fabric_attr->prov_name, "ofi_rxd")) return 1000;
-  return std::min<size_t>(20000, me.info.ep_attr->max_msg_size);
-}
+size_t Largest(const Side& me) { return OutOfOrderSize(me.info, 20000); }
 
 TRANSFER_TEST(Model, TagMatching) {
   const auto sender = [&](Side& me) {

@@ -16,8 +16,21 @@ _SUPPRESSIONS = {
 }
 
 def variant_test(name, program, env = {}, cases = "*", **kwargs):
-    """A test that runs the GoogleTest `cases` of `program` under `env`."""
-    file = _SUPPRESSIONS.get(env.get("FI_SIM_REAL_PROVIDER"))
+    """A test that runs some GoogleTest cases of a program.
+
+    Args:
+      name: The test's name.
+      program: The GoogleTest binary.
+      env: Its environment.
+      cases: A GoogleTest filter.
+      **kwargs: For sh_test.
+    """
+    provider = env.get("FI_SIM_REAL_PROVIDER", "")
+    file = _SUPPRESSIONS.get(provider)
+    if provider == REAL_PROVIDERS["rxd"]:
+        # With its own window of 128, rxd overflows the socket, and then waits
+        # for up to 4 seconds before it resends.
+        env = dict(env, FI_OFI_RXD_MAX_UNACKED = "16")
     native.sh_test(
         name = name,
         size = "medium",
@@ -25,7 +38,7 @@ def variant_test(name, program, env = {}, cases = "*", **kwargs):
         args = ["--gtest_brief=1", "--gtest_filter=" + cases],
         data = [file] if file else [],
         env = dict(env, TSAN_OPTIONS = "suppressions=$(rootpath %s)" % file) if file else env,
-        # libfabric's own providers have races, which are no fault of the cases.
-        flaky = "FI_SIM_REAL_PROVIDER" in env,
+        # Or a late packet reaches the test that is given its port next.
+        tags = ["block-network"] if provider else [],
         **kwargs
     )

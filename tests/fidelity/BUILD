@@ -10,8 +10,8 @@ fisim_test(
         "//:docs/fidelity.md",
         "//sim/provider:libsim-fi.so",
     ],
-    # It times libfabric's own providers, which have races.
-    flaky = True,
+    # The port of a peer that has gone must not pass to another test.
+    tags = ["block-network"],
     visibility = ["//tests/clients:__pkg__"],
     deps = [
         "//include:headers",

@@ -33,7 +33,7 @@ sh_test(
     name = "rerun_test",
     srcs = ["rerun_test.sh"],
     data = DATA + [":cases_bundle"],
-    flaky = True,  # libfabric's own providers have races.
+    tags = ["block-network"],
 )
 
 # These need launchers, so //... leaves them out. tests/clients/run names them.
@@ -41,7 +41,6 @@ sh_test(
     name = name,
     srcs = [name + ".sh"],
     data = DATA,
-    flaky = True,  # libfabric's own providers have races.
     tags = [
         "manual",
         "no-sandbox",
