@@ -113,6 +113,13 @@ void Endpoint::SetOpFlags(uint64_t flags) {
 
 void Endpoint::NoteBinding(Object& other, uint64_t flags) {
   if (other.object_class() == Class::kRegion) return;
+  // A shared transmit context that comes too late is not used, so it can be
+  // closed before the endpoint, as on sockets.
+  if (const auto* shared = other.As<Endpoint>();
+      shared != nullptr && shared->role_ == Role::kSharedTx &&
+      base_->enabled_) {
+    return;
+  }
   base_->Hold(other);
   Bindings& bound = base_->bindings_;
   if (auto* cq = other.As<Cq>()) {

@@ -192,9 +192,7 @@ int Endpoint::BindCounter(api::Object& other, uint64_t flags) {
 int Endpoint::BindShared(Endpoint& shared) {
   if (role() != Role::kPlain) return -FI_EINVAL;
   if (shared.role() == Role::kSharedTx && bindings().shared_tx == nullptr) {
-    // Transmits that were posted before a late bind need their own queue.
-    if (context_->tx->Used(context_->polls()) == 0)
-      context_->tx = shared.context_->tx;
+    if (!enabled()) context_->tx = shared.context_->tx;
     return 0;
   }
   if (shared.role() != Role::kSharedRx || bindings().shared_rx != nullptr ||
@@ -250,10 +248,11 @@ int Endpoint::Bind(api::Object& other, uint64_t flags) {
 int Endpoint::Enable() {
   if (port_ == nullptr || role() == Role::kPassive) return 0;
   const fi_ep_attr& ep = attributes().ep;
-  if (role() == Role::kPlain && ((ep.tx_ctx_cnt == FI_SHARED_CONTEXT &&
-                                  bindings().shared_tx == nullptr) ||
-                                 (ep.rx_ctx_cnt == FI_SHARED_CONTEXT &&
-                                  bindings().shared_rx == nullptr))) {
+  if (role() == Role::kPlain &&
+      ((ep.tx_ctx_cnt == FI_SHARED_CONTEXT && bindings().shared_tx == nullptr &&
+        !backend_.profile.shares_after_enable) ||
+       (ep.rx_ctx_cnt == FI_SHARED_CONTEXT &&
+        bindings().shared_rx == nullptr))) {
     return -FI_EOPBADSTATE;
   }
   if (bindings().eq == nullptr && eq() != nullptr && !enabled())

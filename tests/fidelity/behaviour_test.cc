@@ -127,28 +127,24 @@ FABRIC_TEST(Atomics, ThatAProfileLacksAreRefused) {
   });
 }
 
-// Binds a shared transmit context to an enabled endpoint, with a send in
-// flight or not, and then sends.
-Outcome BindLate(const char* profile, int expected, bool busy = false) {
+// Binds a shared transmit context to an enabled endpoint and closes it first,
+// as Sandia OpenSHMEM does.
+Outcome BindLate(const char* profile, int expected, size_t tx_ctx_cnt = 0) {
   const auto body = [&](Rank& self) {
-    Endpoint& me = self.Open();
-    const fi_addr_t peer = me.Peer("solo");
+    Endpoint& me = self.Open({.hints = [&](fi_info& hints) {
+      hints.ep_attr->tx_ctx_cnt = tx_ctx_cnt;
+    }});
     fid_stx* shared = nullptr;
     ASSERT_EQ(fi_stx_context(me.domain(), nullptr, &shared, nullptr), 0);
-    me.Adopt(&shared->fid);
-    const std::string bytes(1 << 17, 'x');
-    void* earlier = busy ? me.PostSend(peer, bytes) : nullptr;
     EXPECT_EQ(fi_ep_bind(me.ep(), &shared->fid, 0), expected);
-    if (busy) {
-      me.Recv({.size = bytes.size()});
-      EXPECT_EQ(me.Await(earlier).error, 0);
-    }
-    me.Send(peer, "after");
+    me.Send(me.Peer("solo"), "after");
+    EXPECT_EQ(fi_close(&shared->fid), 0);
     EXPECT_EQ(me.Recv().bytes, "after");
   };
   const Outcome outcome = RunCase(
       [&](Fabric& fabric) {
         fabric.ExpectFinding("bind-after-enable");
+        if (tx_ctx_cnt != 0) fabric.ExpectFinding("shared-context-misuse");
         Solo(fabric, body);
       },
       {.profile = profile});
@@ -160,7 +156,7 @@ TEST(SharedContext, BoundAfterEnableIsReportedByItsOwnClass) {
   EXPECT_THAT(
       BindLate("default", 0).findings,
       Contains(Field(&Finding::summary, HasSubstr("solo/stx1 to solo/ep0"))));
-  BindLate("default", 0, true);
+  BindLate("default", 0, FI_SHARED_CONTEXT);
   BindLate("sockets", 0);
   BindLate("gni", -FI_EOPBADSTATE);  // gnix_ep.c: gnix_ep_bind.
 }
