@@ -63,6 +63,7 @@ fisim_unity_library(
         "//sim/api:operation",
         "//sim/api:stand_in",
         "//sim/check:suppressions",
+        "//sim/choice:script",
         "//sim/profile:names",
         "//sim/run:settings",
         "//sim/run:simulation",

@@ -105,6 +105,10 @@ CaseResult Case::Execute(const CaseBody& body) {
     result_.report = ReportWithoutReplay(outcome);
   }
   if (simulated() && outcome.passed()) result_.report += RemarksOnFixedRun();
+  for (const Finding& finding : outcome.findings) {
+    if (!finding.error())
+      result_.Warn({finding.rule, ToString(finding.at), finding.summary});
+  }
   result_.ending = ToEnding(outcome.verdict);
   result_.cause = judge_.Cause();
   result_.exact = outcome.exact();

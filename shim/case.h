@@ -124,6 +124,7 @@ class Case final : private schedule::World {
   void CreateSimulation();
   void CreateEdge();
   absl::Status InjectAtEdge(absl::string_view script);
+  void NoteRanksNamedBy(absl::string_view script);
   bool PinsItself() const { return plan_.settings.pin != trial_.settings.pin; }
   // What the user should know if the body has fixed its own run.
   std::string RemarksOnFixedRun() const;
@@ -162,6 +163,7 @@ class Case final : private schedule::World {
   bool ranks_passed_ = false;
   // The body has asked for a fault that a real provider cannot be given.
   std::atomic<bool> lacks_own_fault_ = false;
+  schedule::NativeMutex fault_ranks_mutex_;  // Ranks may inject faults.
   search::Result result_;
 };
 

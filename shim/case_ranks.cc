@@ -1,7 +1,10 @@
 // How a case starts its ranks, and what it takes from their run.
+#include <mutex>
+
 #include "absl/strings/str_cat.h"
 #include "shim/case.h"
 #include "shim/rank_state.h"
+#include "sim/choice/script.h"
 #include "sim/schedule/os_threads.h"
 #include "sim/schedule/scheduler.h"
 
@@ -20,6 +23,10 @@ const Outcome& Case::RunRanks() {
   CreateRunner();
   if (simulated()) CreateSimulation();
   if (cluster::Edge::Wanted(plan_.settings)) CreateEdge();
+  if (!plan_.settings.faults.empty() && simulated()) {
+    const auto script = choice::FindScript(plan_.settings.faults);
+    if (script.ok()) NoteRanksNamedBy(script->text);
+  }
   board_.emplace(count,
                  edge_ != nullptr && peers_ != nullptr ? edge_.get() : peers_,
                  [this](int rank) { Wake(rank); });
@@ -96,7 +103,15 @@ void Case::Inject(absl::string_view script, Where where) {
   const absl::Status status =
       edge_ != nullptr ? InjectAtEdge(script) : simulation_->Inject(script);
   if (!status.ok()) Fail(where, status.message());
+  NoteRanksNamedBy(script);
   if (phase_ == Phase::kRunning) runner_->Sync();
+}
+
+void Case::NoteRanksNamedBy(absl::string_view script) {
+  const std::lock_guard hold(fault_ranks_mutex_);
+  for (const std::string& rank : choice::RanksOfLinks(script)) {
+    result_.fault_ranks[rank] = plan_.rank_indexes.contains(rank);
+  }
 }
 
 absl::Status Case::InjectAtEdge(absl::string_view script) {

@@ -70,6 +70,11 @@ FABRIC_TEST(DISABLED_Child, InjectsAFault) {
   Gather(fabric);
 }
 
+FABRIC_TEST(DISABLED_Child, HasNoSuchRank) {
+  fabric.Inject("stall rank0,rnak1 server for=1s");
+  Gather(fabric);
+}
+
 FABRIC_TEST(DISABLED_Child, HasAStalePin) {
   fabric.Pin("refuse:clinet/ep0:sendmsg:1,refuse:rank0/ep0:sendmsg:1");
   Gather(fabric);
@@ -99,8 +104,8 @@ class Child {
                       testing::TempDir(), "' ", variables, " '",
                       std::filesystem::read_symlink("/proc/self/exe").string(),
                       "' --gtest_also_run_disabled_tests "
-                      "--gtest_filter=DISABLED_Child.",
-                      name, " 2>&1")
+                      "'--gtest_filter=DISABLED_Child.",
+                      name, "' 2>&1")
                       .c_str(),
                   "re")) {}
 
@@ -168,6 +173,23 @@ TEST(Process, ASearchPrintsALineThatRepeatsItsFailure) {
                       Not(HasSubstr("error[replay]")), HasSubstr("exit 1")))
         << variables;
   }
+}
+
+TEST(Process, AFailureKeepsItsRecordingAndReplaysAlone) {
+  const std::string path = testing::TempDir() + "kept.rec";
+  const char* const both = "AsksForTooMuch:DISABLED_Child.ShowsItsOffer";
+  // The second case passes.
+  EXPECT_THAT(
+      Child("HasNoSuchRank:DISABLED_Child.ShowsItsOffer",
+            "FI_SIM_RECORD=" + path)
+          .Finish(),
+      AllOf(HasSubstr("a fault names 'rnak1'"), HasSubstr("1 FAILED TEST")));
+  EXPECT_THAT(Child(both, "FI_SIM_REPLAY=" + path).Finish(),
+              AllOf(HasSubstr("it is of DISABLED_Child.HasNoSuchRank"),
+                    HasSubstr("exit 1")));
+  EXPECT_THAT(Child("*", "FI_SIM_REPLAY=" + path).Finish(),
+              AllOf(HasSubstr("is a recording of another case"),
+                    Not(HasSubstr("cannot replay"))));
 }
 
 TEST(Process, ASearchSurvivesACrash) {

@@ -17,6 +17,7 @@
 #include "shim/provider.h"
 #include "sim/run/settings.h"
 #include "sim/search/hunt.h"
+#include "sim/search/recording.h"
 #include "sim/search/results.h"
 
 namespace fisim {
@@ -83,6 +84,23 @@ void Announce(const search::Report& report, const Settings& settings,
   }
 }
 
+// Whether the recording is of another case that this program is to run.
+bool ReplaysAnotherCase(const std::string& path) {
+  static const auto* const recording = new auto(search::LoadRecording(path));
+  if (!recording->ok() || (*recording)->subject == cluster::CurrentTest())
+    return false;
+  const testing::UnitTest& all = *testing::UnitTest::GetInstance();
+  for (int i = 0; i < all.total_test_suite_count(); ++i) {
+    const testing::TestSuite& suite = *all.GetTestSuite(i);
+    for (int j = 0; j < suite.total_test_count(); ++j) {
+      const testing::TestInfo& test = *suite.GetTestInfo(j);
+      if (absl::StrCat(suite.name(), ".", test.name()) == (*recording)->subject)
+        return test.should_run() || test.is_in_another_shard();
+    }
+  }
+  return false;
+}
+
 // For a caller that names its own seeds: only where it runs is inherited.
 Settings SettingsFor(const Settings& process, const std::string& profile) {
   return {.profile = profile,
@@ -100,9 +118,13 @@ Outcome Failed(absl::string_view message) {
 
 void Test(const CaseBody& body, Where where) {
   static auto* const all_reports = new std::vector<search::Report>;
+  static bool has_failed = false;
   const absl::StatusOr<Settings>& process = shim::ProcessSettings();
   if (!process.ok()) {
     return GTEST_FAIL_AT(where.file, where.line) << process.status().message();
+  }
+  if (!process->replay.empty() && ReplaysAnotherCase(process->replay)) {
+    GTEST_SKIP() << process->replay << " is a recording of another case";
   }
   Settings settings = *process;
   settings.shard = bazel_shard.value_or(settings.shard);
@@ -111,11 +133,14 @@ void Test(const CaseBody& body, Where where) {
   for (const absl::string_view profile :
        absl::StrSplit(process->profile, ',')) {
     settings.profile = std::string(profile);
+    // The first failure keeps the files that were named.
+    if (has_failed) settings.record = settings.trace = "";
     absl::StatusOr<search::Report> report = HuntCase(body, settings);
     if (!report.ok()) {
       return GTEST_FAIL_AT(where.file, where.line) << report.status().message();
     }
     Announce(*report, settings, where);
+    has_failed |= report->failed();
     reports.push_back(*std::move(report));
   }
   if (reports.size() > 1) std::cerr << search::ToTable(reports);

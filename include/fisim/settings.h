@@ -24,9 +24,10 @@ struct Shard {
 struct Settings {
   // Which of the legal behaviours happen. With none, the run is calm.
   std::optional<uint64_t> seed;
-  // The only departures from the calm run to make, whatever the seed.
+  // The only departures from the calm run to make, whatever the seed, or the
+  // path of a file of them.
   std::string pin;
-  // A built-in profile's name, or the path of a profile.
+  // A built-in profile's name, the path of a profile, or the text of one.
   std::string profile = "default";
   // Changes to the profile's fields: "tx_size=16,eager_limit=0".
   std::string set;
@@ -69,6 +70,8 @@ struct Settings {
   std::string host;
   // Where `fi_sim run` collects what its processes have to tell.
   std::string run_dir;
+  // The known findings of clients, which `fi_sim run` has them suppress.
+  std::string known;
 
   // -- Searches and recordings --
 
@@ -77,6 +80,8 @@ struct Settings {
   // How many runs at once; by default, as many as there are cores.
   std::optional<uint64_t> jobs;
   Shard shard;
+  // Whether `fi_sim run` applies what it knows of MPICH and other clients.
+  bool client_defaults = true;
   // How long one run may take.
   std::optional<absl::Duration> timeout;
   bool shrink = true;

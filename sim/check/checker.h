@@ -49,6 +49,9 @@ struct Options {
   std::function<std::string()> replay;
   // Hears of each new finding at once, with the layer's lock held.
   std::function<void(const Finding&)> on_finding;
+  // Hears of a finding that will be made at exit unless the program mends it
+  // first, and of null once it has. The program may never get to its exit.
+  std::function<void(const Finding*)> on_provisional;
 };
 
 class Checker : public api::Watcher {

@@ -81,10 +81,12 @@ void ReportInconsistent(Watch& watch, const fi_info& info, const char* address,
   }
 }
 
-void ReportNoMatch(Watch& watch, const char* summary) {
-  const Discovery& discovery = watch.discovery;
-  Draft finding = watch.reporter.Warning(
-      "getinfo-no-match", {Call::kGetinfo, *discovery.failed_at});
+constexpr RuleId kNoMatch = "getinfo-no-match";
+constexpr char kNoneEver[] =
+    "no fi_getinfo found anything in sim; this was the last";
+
+void DescribeNoMatch(Draft finding, const Discovery& discovery,
+                     const char* summary) {
   if (!finding) return;
   finding.Say("%s", summary).Fix("relax that hint, or choose another profile");
   for (const profile::Mismatch& mismatch : discovery.mismatches) {
@@ -92,6 +94,12 @@ void ReportNoMatch(Watch& watch, const char* summary) {
         "hint", absl::StrCat(mismatch.field, ": requested ", mismatch.requested,
                              ", offered ", mismatch.offered));
   }
+}
+
+void ReportNoMatch(Watch& watch, const char* summary) {
+  DescribeNoMatch(watch.reporter.Warning(
+                      kNoMatch, {Call::kGetinfo, *watch.discovery.failed_at}),
+                  watch.discovery, summary);
 }
 
 void NoteAnswer(Discovery& discovery, const fi_info& info) {
@@ -165,6 +173,8 @@ void CheckGetinfo(Watch& watch, const profile::Request& request,
   for (const fi_info* info = offer.infos; info != nullptr; info = info->next) {
     NoteAnswer(discovery, *info);
   }
+  if (discovery.answered && discovery.failed_at && watch.options.on_provisional)
+    watch.options.on_provisional(nullptr);
   const fi_info* hints = request.hints;
   if (hints != nullptr && hints->ep_attr != nullptr &&
       hints->ep_attr->mem_tag_format != 0) {
@@ -185,7 +195,10 @@ void CheckGetinfo(Watch& watch, const profile::Request& request,
   if (offer.infos != nullptr || (discovery.answered && !explain)) return;
   discovery.mismatches = offer.mismatches;
   discovery.failed_at = Site{CallerOfLibrary()};
-  if (explain) ReportNoMatch(watch, "fi_getinfo found nothing in sim");
+  if (explain) return ReportNoMatch(watch, "fi_getinfo found nothing in sim");
+  DescribeNoMatch(watch.reporter.Provisional(kNoMatch, Call::kGetinfo,
+                                             *discovery.failed_at),
+                  discovery, kNoneEver);
 }
 
 void CheckOpeningInfo(Watch& watch, const api::Invocation& invocation) {
@@ -213,8 +226,7 @@ void CheckDiscoveryAtExit(Watch& watch) {
   const Discovery& discovery = watch.discovery;
   if (discovery.failed_at && !discovery.answered &&
       !watch.options.explain_getinfo) {
-    ReportNoMatch(watch,
-                  "no fi_getinfo found anything in sim; this was the last");
+    ReportNoMatch(watch, kNoneEver);
   }
 }
 

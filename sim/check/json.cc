@@ -10,8 +10,15 @@
 
 namespace fisim {
 
-NLOHMANN_JSON_SERIALIZE_ENUM(Severity, {{Severity::kError, "error"},
-                                        {Severity::kWarning, "warning"}})
+// The library's macro for this keeps a static table, which is gone by the time
+// that libfabric cleans up at exit.
+void to_json(nlohmann::json& json, Severity severity) {
+  json = severity == Severity::kError ? "error" : "warning";
+}
+void from_json(const nlohmann::json& json, Severity& severity) {
+  severity = json == "warning" ? Severity::kWarning : Severity::kError;
+}
+
 FISIM_JSON(CallSite, file, line, function, library, offset)
 FISIM_JSON(Finding::Detail, label, text)
 FISIM_JSON(Finding, rule, severity, summary, call, at, details, fix, man_page,

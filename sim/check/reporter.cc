@@ -13,9 +13,10 @@ constexpr size_t kEventsShown = 4;
 
 }  // namespace
 
-Draft::Draft(Reporter& reporter, Finding finding)
+Draft::Draft(Reporter& reporter, Finding finding, bool provisional)
     : reporter_(&reporter),
-      finding_(std::make_unique<Finding>(std::move(finding))) {}
+      finding_(std::make_unique<Finding>(std::move(finding))),
+      provisional_(provisional) {}
 
 Draft& Draft::Detail(const char* label, std::string text) {
   if (!text.empty()) finding_->details.push_back({label, std::move(text)});
@@ -37,7 +38,25 @@ Draft& Draft::About(api::OperationId operation) {
   return *this;
 }
 
-void Draft::Publish() { reporter_->Publish(std::move(*finding_), subject_); }
+void Draft::Publish() {
+  if (provisional_) return reporter_->options_.on_provisional(finding_.get());
+  reporter_->Publish(std::move(*finding_), subject_);
+}
+
+Draft Reporter::Provisional(RuleId rule, api::Call call, Site site) {
+  const Rule& row = kRules[rule.index()];
+  if (!options_.on_provisional || suppressions_.Cover(row.id)) return {};
+  const std::vector<CallSite>& frames = FramesAt(Resolve(site));
+  if (suppressions_.Cover(row.id, frames)) return {};
+  return {*this,
+          {.rule = row.id,
+           .severity = Severity::kWarning,
+           .call = std::string(api::Name(call)),
+           .at = frames.front(),
+           .man_page = row.man_page,
+           .replay = options_.replay ? options_.replay() : ""},
+          /*provisional=*/true};
+}
 
 Draft Reporter::Report(RuleId rule, Severity severity, const Blame& blame) {
   const Rule& row = kRules[rule.index()];

@@ -46,7 +46,7 @@ struct Blame {
 class Draft {
  public:
   Draft() = default;
-  Draft(Reporter& reporter, Finding finding);
+  Draft(Reporter& reporter, Finding finding, bool provisional = false);
   Draft(Draft&&) = default;
   ~Draft() {
     if (finding_ != nullptr) Publish();
@@ -73,6 +73,7 @@ class Draft {
   Reporter* reporter_ = nullptr;
   std::unique_ptr<Finding> finding_;
   api::OperationId subject_;
+  bool provisional_ = false;
 };
 
 class Reporter {
@@ -88,6 +89,8 @@ class Reporter {
   Draft Warning(RuleId rule, const Blame& blame) {
     return Report(rule, Severity::kWarning, blame);
   }
+  // A warning for Options::on_provisional alone.
+  Draft Provisional(RuleId rule, api::Call call, Site site);
 
   Suppressions& suppressions() { return suppressions_; }
   std::span<const Finding> findings() const { return findings_; }

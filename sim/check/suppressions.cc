@@ -96,6 +96,15 @@ absl::Status Suppressions::Add(absl::string_view entries) {
   return status;
 }
 
+std::string Suppressions::Text() const {
+  std::string text;
+  for (const Entry& entry : entries_) {
+    absl::StrAppend(&text, text.empty() ? "" : ",", entry.rule,
+                    entry.place.empty() ? "" : "@", entry.place);
+  }
+  return text;
+}
+
 bool Suppressions::Cover(const char* rule) const {
   return std::ranges::any_of(entries_, [rule](const Entry& entry) {
     return entry.place.empty() && Matches(entry.rule, rule);

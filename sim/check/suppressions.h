@@ -17,6 +17,9 @@ class Suppressions {
   // Takes what Checker::Suppress does. After a mistake it has added nothing.
   absl::Status Add(absl::string_view entries);
 
+  // The entries, as Add takes them, with none that names a file.
+  std::string Text() const;
+
   // Whether `rule` is suppressed wherever it happens.
   bool Cover(const char* rule) const;
   bool Cover(const char* rule, std::span<const CallSite> frames) const;

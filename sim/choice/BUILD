@@ -37,9 +37,18 @@ fisim_library(
 
 fisim_library(
     name = "order",
-    srcs = ["order.cc"],
-    hdrs = ["order.h"],
-    deps = ["@fisim_system//:absl"],
+    srcs = [
+        "order.cc",
+        "steps.cc",
+    ],
+    hdrs = [
+        "order.h",
+        "steps.h",
+    ],
+    deps = [
+        "//sim/util:tape",
+        "//sim/util:text",
+    ],
 )
 
 fisim_library(

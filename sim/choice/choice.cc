@@ -1,5 +1,7 @@
 #include "sim/choice/choice.h"
 
+#include <unistd.h>
+
 #include <optional>
 #include <tuple>
 #include <utility>
@@ -125,11 +127,16 @@ absl::StatusOr<Choices> ParsePin(absl::string_view pin) {
 
 absl::StatusOr<Choices> LoadPin(const std::string& pin_or_path) {
   constexpr size_t kMaxBytes = size_t{1} << 30;
-  if (!absl::StartsWith(pin_or_path, "/")) return ParsePin(pin_or_path);
+  absl::StatusOr<Choices> given = ParsePin(pin_or_path);
+  // A choice starts with a site and a colon.
+  const bool like_a_path =
+      pin_or_path.find_first_of("./") < pin_or_path.find(':');
+  if (given.ok() || (!like_a_path && access(pin_or_path.c_str(), F_OK) != 0))
+    return given;
   const absl::StatusOr<std::string> pin =
       util::ReadTextFile(pin_or_path, kMaxBytes);
   if (!pin.ok()) return pin.status();
-  return ParsePin(*pin);
+  return ParsePin(absl::StripPrefix(*pin, "\xef\xbb\xbf"));
 }
 
 std::string EscapeName(absl::string_view name) {

@@ -56,7 +56,7 @@ std::string Describe(const Choice& choice);
 std::string FormatPin(std::span<const Choice> choices);
 absl::StatusOr<Choices> ParsePin(absl::string_view pin);
 
-// The same, for a setting that may also be the absolute path of a long pin.
+// The same, for a setting that may also be the path of a file with a pin.
 absl::StatusOr<Choices> LoadPin(const std::string& pin_or_path);
 
 // A name as one word: odd bytes become %XX.

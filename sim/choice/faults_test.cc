@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "sim/util/file.h"
+#include "sim/util/output.h"
 
 namespace fisim::choice {
 namespace {

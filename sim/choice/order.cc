@@ -1,168 +1,154 @@
 #include "sim/choice/order.h"
 
 #include <algorithm>
-#include <iterator>
-#include <optional>
 #include <tuple>
-#include <utility>
 
-#include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 
 namespace fisim::choice {
 namespace {
 
-struct KindInfo {
-  absl::string_view name;  // Recordings hold it.
-  absl::string_view verb;
-};
+using std::chrono::milliseconds;
 
-constexpr KindInfo kKinds[] = {{"post", "posts "},
-                               {"refuse", "refuses "},
-                               {"take", "takes in "},
-                               {"read", "gives out "},
-                               {"end", "exits"}};
+constexpr absl::string_view kVerbs[] = {"posts ", "refuses ", "takes in ",
+                                        "gives out ", "exits"};
 
 // A retry loop that goes on for longer takes no more room.
 constexpr uint64_t kMostRefusals = 16;
-constexpr absl::Duration kCheckPeriod = absl::Milliseconds(100);
+constexpr milliseconds kCheckPeriod{100};
+// A longer gap between checks is no waiting: the process was stopped, or busy.
+constexpr milliseconds kLongestGap{1000};
 
-absl::Duration Patience(uint64_t recorded_seconds) {
-  return absl::Seconds(15) + 5 * absl::Seconds(recorded_seconds);
-}
-
-std::optional<Step> ParseStep(absl::string_view text) {
-  const std::vector<absl::string_view> words =
-      absl::StrSplit(text, absl::MaxSplits(' ', 4));
-  const KindInfo* kind = std::ranges::find(kKinds, words[0], &KindInfo::name);
-  if (kind == std::end(kKinds) || words.size() < 4) return std::nullopt;
-  Step step{static_cast<Step::Kind>(kind - kKinds),
-            std::string(words.size() > 4 ? words[4] : "")};
-  if (!absl::SimpleAtoi(words[1], &step.clock) ||
-      !absl::SimpleAtoi(words[2], &step.polls) ||
-      !absl::SimpleAtoi(words[3], &step.seconds)) {
-    return std::nullopt;
-  }
-  return step;
+uint64_t PatienceSeconds(uint64_t recorded_seconds) {
+  return 15 + 5 * recorded_seconds;
 }
 
 std::string Words(absl::string_view actor, const Step& step) {
-  return absl::StrCat(actor, " ", kKinds[step.kind].verb, step.what);
-}
-
-bool Ticks(Step::Kind kind) {
-  return kind == Step::kPost || kind == Step::kRead;
+  return absl::StrCat(actor, " ", kVerbs[step.kind], step.what);
 }
 
 }  // namespace
 
-absl::Status Order::Follow(absl::string_view process, const Orders& orders) {
-  const std::string prefix = absl::StrCat(process, "/");
-  for (const auto& [name, texts] : orders) {
-    if (name != process && !absl::StartsWith(name, prefix)) continue;
-    std::deque<Step>& steps = actors_[name].steps;
-    for (const std::string& text : texts) {
-      std::optional<Step> step = ParseStep(text);
-      if (!step) {
-        return absl::DataLossError(
-            absl::StrCat("the recording has an unknown step, '", text, "'"));
-      }
-      steps.push_back(*std::move(step));
-      ++steps_left_;
-    }
+absl::Status Order::Follow(absl::string_view process, const std::string& path,
+                           bool exhaustive) {
+  const absl::Status status =
+      ForEachStep(path, [&](absl::string_view name, absl::string_view text) {
+        if (!absl::ConsumePrefix(&name, prefix_) || !BelongsTo(name, process))
+          return;
+        const std::optional<Step> step = ParseStep(text);
+        if (!step) return;
+        absl::StrAppend(&ActorNamed(name).recorded, text, "\n");
+        ++steps_left_;
+        if (step->kind == Step::kPost) ++tally_.recorded_posts;
+        if (step->kind == Step::kEnd) tally_.must_exit = true;
+      });
+  for (auto& [name, actor] : actors_) {
+    actor.rest = actor.recorded;
+    Advance(actor);
   }
-  return absl::OkStatus();
+  exhaustive_ = exhaustive;
+  replaying_ = true;
+  return status;
 }
 
-const Step* Order::Next(absl::string_view actor) {
-  const std::deque<Step>& steps = actors_[actor].steps;
-  return following() && !steps.empty() ? &steps.front() : nullptr;
+void Order::Advance(Actor& actor) {
+  const absl::string_view line = actor.rest.substr(0, actor.rest.find('\n'));
+  actor.next = ParseStep(line);
+  if (actor.next) actor.rest.remove_prefix(line.size() + 1);
 }
 
-uint64_t Order::EmptyPolls(absl::string_view actor) {
-  const Actor& state = actors_[actor];
-  return state.polled_at == clock_ ? state.polls : 0;
+Order::Actor& Order::ActorNamed(absl::string_view name) {
+  const auto [entry, added] = actors_.try_emplace(name);
+  if (added) {
+    entry->second.name = entry->first;
+    entry->second.text = Define(absl::StrCat(prefix_, name));
+  }
+  return entry->second;
 }
 
-void Order::NoteEmptyPoll(absl::string_view actor) {
-  Actor& state = actors_[actor];
-  if (std::exchange(state.polled_at, clock_) != clock_) state.polls = 0;
-  ++state.polls;
-}
-
-void Order::Note(absl::string_view actor, Step::Kind kind,
-                 absl::string_view what) {
-  Actor& state = actors_[actor];
+void Order::Note(Actor& actor, Step::Kind kind, std::span<const Phrase> what) {
   if (kind == Step::kRefuse) {
-    if (std::exchange(state.refused_at, clock_) != clock_) state.refusals = 0;
-    if (++state.refusals > kMostRefusals && !following()) return;
+    if (std::exchange(actor.refused_at, clock_) != clock_) actor.refusals = 0;
+    if (++actor.refusals > kMostRefusals && !following()) return;
   }
-  const absl::Duration now = listener_.Now();
-  listener_.OnStep(actor, absl::StrCat(kKinds[kind].name, " ", clock_, " ",
-                                       EmptyPolls(actor), " ",
-                                       absl::ToInt64Seconds(now - last_tick_),
-                                       what.empty() ? "" : " ", what));
-  if (following()) Compare(actor, state, {kind, std::string(what)});
-  if (Ticks(kind)) {
+  const milliseconds now = listener_.Now();
+  writer_.Add(actor.text, kind, EmptyPolls(actor),
+              (now - last_tick_) / std::chrono::seconds(1), what);
+  if (replaying_) [[unlikely]]
+    Compare(actor, {kind, Spell(what)});
+  if (Step::Ticks(kind)) {
     ++clock_;
     last_tick_ = now;
   }
 }
 
-void Order::Compare(absl::string_view name, Actor& actor, const Step& step) {
-  const Step* next = Next(name);
+void Order::Compare(Actor& actor, const Step& step) {
+  const Step* next = Next(actor);
   const bool fits =
       next != nullptr && next->kind == step.kind && next->what == step.what;
   if (fits && (step.kind != Step::kEnd || Due(*next))) {
-    actor.steps.pop_front();
-    steps_left_ = step.kind == Step::kEnd ? 0 : steps_left_ - 1;
+    Advance(actor);
+    --steps_left_;
+    if (step.kind == Step::kPost) ++tally_.followed_posts;
+    if (step.kind != Step::kEnd) return;
+    // Its other threads may have got further, or less far.
+    tally_.followed_posts = tally_.recorded_posts;
+    tally_.must_exit = replaying_ = false;
+    steps_left_ = 0;
     return;
   }
+  if (!following() && (!exhaustive_ || step.kind != Step::kPost)) return;
   uint64_t seconds = 0;
   Diverge(absl::StrCat(
-      "in this run, ", Words(name, step), "; in the recording, ",
-      next != nullptr && !fits ? Words(name, *next) : Awaited(seconds),
+      "in this run, ", Words(actor.name, step), "; in the recording, ",
+      !following()               ? "there is no such step"
+      : next != nullptr && !fits ? Words(actor.name, *next)
+                                 : Awaited(seconds),
       " (after ", clock_, " posts and reads of that process)"));
 }
 
 std::string Order::Awaited(uint64_t& seconds) const {
-  const std::pair<const std::string, Actor>* first = nullptr;
+  const Actor* first = nullptr;
   // A step that moves the clock is the last at its time.
-  const auto place = [](const auto& actor) {
-    const Step& step = actor.second.steps.front();
-    return std::tuple(step.clock, Ticks(step.kind) || step.kind == Step::kEnd,
-                      absl::string_view(actor.first));
+  const auto place = [](const Actor& actor) {
+    const Step& step = *actor.next;
+    return std::tuple(step.clock,
+                      Step::Ticks(step.kind) || step.kind == Step::kEnd,
+                      actor.name);
   };
-  for (const auto& actor : actors_) {
-    if (actor.second.steps.empty()) continue;
-    const Step& step = actor.second.steps.front();
-    if (Due(step)) seconds = std::max(seconds, step.seconds);
+  for (const auto& [name, actor] : actors_) {
+    if (!actor.next) continue;
+    if (Due(*actor.next)) seconds = std::max(seconds, actor.next->seconds);
     if (first == nullptr || place(actor) < place(*first)) first = &actor;
   }
-  return Words(first->first, first->second.steps.front());
+  return first != nullptr ? Words(first->name, *first->next) : "";
 }
 
 void Order::CheckPatience() {
   if (!following()) return;
-  const absl::Duration now = listener_.Now();
-  if (now < next_check_) return;
-  next_check_ = now + kCheckPeriod;
+  const milliseconds now = listener_.Now();
+  if (now < last_check_ + kCheckPeriod) return;
+  if (last_check_ <= last_tick_) waited_ = {};
+  waited_ += std::min(now - std::max(last_check_, last_tick_), kLongestGap);
+  last_check_ = now;
   uint64_t seconds = 0;
   const std::string awaited = Awaited(seconds);
   if (listener_.AnyDivergence()) {
     steps_left_ = 0;
-  } else if (now - last_tick_ > Patience(seconds)) {
+    replaying_ = false;
+  } else if (std::cmp_greater_equal(waited_ / std::chrono::seconds(1),
+                                    PatienceSeconds(seconds))) {
     Diverge(absl::StrCat("in the recording, ", awaited, " (after ", clock_,
                          " posts and reads of that process); in this run, that "
                          "did not happen within ",
-                         absl::FormatDuration(Patience(seconds))));
+                         PatienceSeconds(seconds), "s"));
   }
 }
 
 void Order::Diverge(absl::string_view how) {
   steps_left_ = 0;
+  replaying_ = false;
   listener_.OnDivergence(how);
 }
 

@@ -9,36 +9,34 @@
 #ifndef SIM_CHOICE_ORDER_H_
 #define SIM_CHOICE_ORDER_H_
 
+#include <chrono>
 #include <cstdint>
-#include <deque>
-#include <map>
+#include <optional>
+#include <span>
 #include <string>
-#include <vector>
+#include <utility>
 
 #include "absl/container/node_hash_map.h"
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
-#include "absl/time/time.h"
+#include "sim/choice/steps.h"
+#include "sim/util/tape.h"
 
 namespace fisim::choice {
 
-// The steps of each actor, by its name, as a recording holds them.
-using Orders = std::map<std::string, std::vector<std::string>>;
+// How far a process has come.
+struct Tally {
+  uint64_t operations = 0;
+  // Whether it has made or taken in a send, RMA, atomic or connection.
+  bool transmitted = false;
+  // Its steps, but for those that a stuck process may go on taking: refusals,
+  // and peeks that find nothing.
+  uint64_t moves = 0;
 
-struct Step {
-  enum Kind : uint8_t {
-    kPost,    // An endpoint accepted an operation.
-    kRefuse,  // It refused one.
-    kTake,    // It took in a peer's message, RMA or atomic.
-    kRead,    // A CQ gave out entries, or a counter a new value.
-    kEnd,     // The process ended by itself.
-  };
-
-  Kind kind;
-  std::string what;
-  uint64_t clock = 0;    // Before the step.
-  uint64_t polls = 0;    // The actor's empty polls since the clock last moved.
-  uint64_t seconds = 0;  // Whole ones, since then too.
+  // In a replay: the posts that it has to make, and whether it has to exit.
+  uint64_t recorded_posts = 0;
+  uint64_t followed_posts = 0;
+  bool must_exit = false;
 };
 
 // Not thread safe.
@@ -46,57 +44,97 @@ class Order {
  public:
   class Listener {
    public:
-    virtual void OnStep(absl::string_view actor, absl::string_view step) = 0;
     // The run has left its recording, and follows it no further.
     virtual void OnDivergence(absl::string_view how) = 0;
     virtual bool AnyDivergence() const = 0;
-    virtual absl::Duration Now() const = 0;
+    virtual std::chrono::milliseconds Now() const = 0;
 
    protected:
     ~Listener() = default;
   };
 
-  explicit Order(Listener& listener) : listener_(listener) {}
+  class Actor {
+   private:
+    friend class Order;
 
-  // Takes the steps of those actors that belong to `process`.
-  absl::Status Follow(absl::string_view process, const Orders& orders);
+    absl::string_view name;
+    TextId text{};
+    uint64_t polls = 0;
+    uint64_t polled_at = 0;
+    uint64_t refusals = 0;
+    uint64_t refused_at = 0;
+    // The lines of its recorded steps, and those that come after `next`.
+    std::string recorded;
+    absl::string_view rest;
+    std::optional<Step> next;
+  };
 
-  // A recording of a process that was killed simply stops, and so does this.
+  // `prefix` tells this process's actors from those of an earlier process with
+  // the same name.
+  Order(Listener& listener, util::Tape& tape, Tally& tally, std::string prefix)
+      : listener_(listener),
+        writer_(tape),
+        tally_(tally),
+        prefix_(std::move(prefix)) {}
+
+  // Takes the steps of `process` from a file of them. Unless those are
+  // `exhaustive`, the process may go on where they stop, as if it had been
+  // killed there.
+  absl::Status Follow(absl::string_view process, const std::string& path,
+                      bool exhaustive);
   bool following() const { return steps_left_ > 0; }
 
+  // Whether Note would do nothing.
+  bool idle() const { return writer_.full() && !replaying_; }
+  Tally& tally() { return tally_; }
+
+  // The result lives as long as the order.
+  Actor& ActorNamed(absl::string_view name);
+  TextId Define(std::string text) { return writer_.Define(std::move(text)); }
+  std::string Spell(std::span<const Phrase> what) const {
+    return writer_.Spell(what);
+  }
+
   // The step that `actor` is to take next. Null if it has none left.
-  const Step* Next(absl::string_view actor);
+  const Step* Next(const Actor& actor) const {
+    return following() && actor.next ? &*actor.next : nullptr;
+  }
   bool Due(const Step& step) const { return step.clock <= clock_; }
-  uint64_t EmptyPolls(absl::string_view actor);
+  uint64_t EmptyPolls(const Actor& actor) const {
+    return actor.polled_at == clock_ ? actor.polls : 0;
+  }
 
   // A step has been taken. If it is not the next, that is a divergence.
-  void Note(absl::string_view actor, Step::Kind kind, absl::string_view what);
-  void NoteEmptyPoll(absl::string_view actor);
+  void Note(Actor& actor, Step::Kind kind, std::span<const Phrase> what);
+  void NoteEmptyPoll(Actor& actor) {
+    actor.polls = EmptyPolls(actor) + 1;
+    actor.polled_at = clock_;
+  }
 
   // For a caller that waits or holds something back: diverges if that has gone
   // on for much longer than it did, or another process has diverged.
   void CheckPatience();
 
  private:
-  struct Actor {
-    std::deque<Step> steps;
-    uint64_t polls = 0;
-    uint64_t polled_at = 0;
-    uint64_t refusals = 0;
-    uint64_t refused_at = 0;
-  };
-
+  static void Advance(Actor& actor);
   // The first step that no actor has taken yet, in words.
   std::string Awaited(uint64_t& seconds) const;
-  void Compare(absl::string_view name, Actor& actor, const Step& step);
+  void Compare(Actor& actor, const Step& step);
   void Diverge(absl::string_view how);
 
   Listener& listener_;
+  StepWriter writer_;
+  Tally& tally_;
+  const std::string prefix_;
   absl::node_hash_map<std::string, Actor> actors_;
-  uint64_t steps_left_ = 0;
   uint64_t clock_ = 0;
-  absl::Duration last_tick_ = listener_.Now();
-  absl::Duration next_check_;
+  std::chrono::milliseconds last_tick_ = listener_.Now();
+
+  bool replaying_ = false;
+  bool exhaustive_ = false;
+  uint64_t steps_left_ = 0;
+  std::chrono::milliseconds last_check_{};
+  std::chrono::milliseconds waited_{};
 };
 
 }  // namespace fisim::choice

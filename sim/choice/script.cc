@@ -360,6 +360,32 @@ absl::StatusOr<std::vector<Statement>> ParseScript(absl::string_view script) {
   }
 }
 
+std::set<std::string> RanksOfLinks(absl::string_view script) {
+  std::set<std::string> ranks;
+  const auto add = [&](const auto& action) {
+    if constexpr (requires { action.ways; }) {
+      for (const Way& way : action.ways) ranks.insert({way.from, way.to});
+    }
+  };
+  for (const Statement& statement :
+       ParseScript(script).value_or(std::vector<Statement>())) {
+    std::visit(add, statement.action);
+  }
+  ranks.erase("");
+  return ranks;
+}
+
+bool Crashes(absl::string_view script) {
+  return std::ranges::any_of(
+      ParseScript(script).value_or(std::vector<Statement>()),
+      [](const Statement& statement) {
+        const auto* call = std::get_if<CallRule>(&statement.action);
+        return call != nullptr
+                   ? call->effect == Effect::kCrash
+                   : std::holds_alternative<CrashRule>(statement.action);
+      });
+}
+
 absl::StatusOr<ScriptSource> FindScript(absl::string_view script_or_path) {
   std::string given(script_or_path);
   const bool like_a_path = given.find_first_of(" \t\r\n;#") == given.npos &&

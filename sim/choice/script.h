@@ -6,6 +6,7 @@
 #define SIM_CHOICE_SCRIPT_H_
 
 #include <cstddef>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,13 @@ inline constexpr size_t kMaxScriptBytes = size_t{16} << 20;
 
 // A mistake is an InvalidArgument with its line and column.
 absl::StatusOr<std::vector<Statement>> ParseScript(absl::string_view script);
+
+// The ranks that the script's statements on links name. A rule with a list of
+// them fires even if some do not exist.
+std::set<std::string> RanksOfLinks(absl::string_view script);
+
+// Whether it has a statement that crashes a rank.
+bool Crashes(absl::string_view script);
 
 struct ScriptSource {
   std::string text;

@@ -21,6 +21,7 @@ fisim_library(
         "//sim/choice",
         "//sim/launch:family",
         "//sim/launch:program",
+        "//sim/run:findings_file",
         "//sim/run:settings",
         "//sim/run:setup",
         "//sim/search",
@@ -56,7 +57,6 @@ fisim_library(
     deps = [
         ":command",
         "//sim/check:json",
-        "//sim/launch:program",
         "//sim/run:inquiry",
         "//sim/run:settings",
         "//sim/util:file",
@@ -69,6 +69,7 @@ fisim_library(
     hot = False,
     deps = [
         ":command",
+        "//sim/search:recording",
         "//sim/trace/view",
         "//sim/util:file",
     ],
@@ -138,18 +139,39 @@ fisim_binary(
     deps = ["@fisim_system//:libfabric"],
 )
 
-sh_test(
-    name = "run_test",
-    size = "medium",
-    timeout = "long",
-    srcs = ["run_test.sh"],
+fisim_binary(
+    name = "steps",
+    testonly = True,
+    srcs = ["steps.c"],
+    hot = False,
+    deps = ["@fisim_system//:libfabric"],
+)
+
+sh_library(
+    name = "harness",
+    testonly = True,
+    srcs = ["harness.sh"],
     data = [
         ":fi_sim",
         ":gather",
         ":hello",
+        ":steps",
     ],
+    visibility = ["//tests:__subpackages__"],
     deps = ["//tests:harness"],
 )
+
+[sh_test(
+    name = name,
+    size = "medium",
+    timeout = "long",
+    srcs = [name + ".sh"],
+    deps = [":harness"],
+) for name in [
+    "files_test",
+    "run_test",
+    "verdict_test",
+]]
 
 sh_test(
     name = "profile_test",

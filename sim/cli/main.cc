@@ -4,6 +4,8 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
+#include <array>
+#include <csignal>
 #include <list>
 #include <span>
 #include <utility>
@@ -14,6 +16,22 @@
 
 namespace fisim::cli {
 namespace {
+
+// Libraries that libfabric may link take signals over as they are loaded, and
+// turn Ctrl-C and crashes into an exit code of 1. This runs before they do.
+std::array<struct sigaction, NSIG> inherited_actions;
+
+void NoteSignalActions() {
+  for (int number = 1; number < NSIG; ++number)
+    sigaction(number, nullptr, &inherited_actions[number]);
+}
+[[gnu::section(".preinit_array"),
+  gnu::used]] void (*const kFirstOfAll)() = NoteSignalActions;
+
+void RestoreSignalActions() {
+  for (int number = 1; number < NSIG; ++number)
+    sigaction(number, &inherited_actions[number], nullptr);
+}
 
 class ParsedCommand final : public Command {
  public:
@@ -146,6 +164,7 @@ class ParsedCommand final : public Command {
 }  // namespace fisim::cli
 
 int main(int argc, char** argv) {
+  fisim::cli::RestoreSignalActions();
   CLI::App app("Finds and explains the bugs of libfabric programs.", "fi_sim");
   app.set_version_flag("--version", fisim::kVersion);
   fisim::cli::ParsedCommand program(app);

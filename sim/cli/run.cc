@@ -1,12 +1,10 @@
 // fi_sim run: runs, searches or replays an unmodified program.
 
-#include <unistd.h>
-
-#include <cerrno>
 #include <cstdlib>
 #include <filesystem>
 #include <iostream>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -19,11 +17,14 @@
 #include "sim/cli/subcommands.h"
 #include "sim/launch/family.h"
 #include "sim/launch/program.h"
+#include "sim/run/findings_file.h"
 #include "sim/run/settings.h"
 #include "sim/run/setup.h"
 #include "sim/search/hunt.h"
+#include "sim/search/recording.h"
 #include "sim/search/results.h"
 #include "sim/trace/filter.h"
+#include "sim/trace/kind.h"
 
 namespace fisim::cli {
 namespace {
@@ -95,36 +96,33 @@ absl::StatusOr<std::string> ReadScripts(std::span<const std::string> given) {
 }
 
 // Before the runs, whose results would otherwise be lost.
-absl::Status CheckWritable(const std::string& path) {
-  std::error_code unused;
-  if (std::filesystem::is_directory(path, unused)) {
-    return absl::ErrnoToStatus(EISDIR, "cannot write " + path);
+absl::Status CheckOutputs(const Settings& settings) {
+  const std::pair<const std::string&, util::FileKind> outputs[] = {
+      {settings.record, search::Recording::kKind},
+      {settings.junit, search::kJunitKind},
+      {settings.json, search::kJsonKind},
+      {settings.trace, trace::kKind},
+      {settings.findings_json, run::FindingsFile::kKind}};
+  std::error_code error;
+  std::set<std::filesystem::path> named;
+  const auto named_before = [&](const std::string& path) {
+    return !std::filesystem::is_other(path, error) &&
+           !named
+                .insert(weakly_canonical(std::filesystem::absolute(path, error),
+                                         error))
+                .second;
+  };
+  named_before(settings.replay);
+  for (const auto& [path, kind] : outputs) {
+    if (path.empty()) continue;
+    if (absl::Status status = CheckReplaceable(path, kind); !status.ok())
+      return status;
+    if (named_before(path)) {
+      return absl::InvalidArgumentError(
+          path + " is named twice; give each flag a file of its own");
+    }
   }
-  const std::string directory =
-      std::filesystem::path(path).remove_filename() / ".";
-  // A regular file is replaced by a draft from beside it.
-  const bool replaced = std::filesystem::is_regular_file(
-      std::filesystem::symlink_status(path, unused));
-  const bool writable = access(path.c_str(), W_OK) == 0;
-  if (path.empty() || (writable && !replaced) ||
-      ((writable || errno == ENOENT) && access(directory.c_str(), W_OK) == 0)) {
-    return absl::OkStatus();
-  }
-  const int error = errno;
-  return absl::ErrnoToStatus(error, "cannot write " + path);
-}
-
-// Mistakes are told once, here, and not by each process of each run.
-absl::Status Validate(const Settings& settings) {
-  absl::Status status = run::ProfileOf(settings).status();
-  status.Update(check::Suppressions().Add(settings.suppress));
-  status.Update(check::Suppressions().Add(settings.enable_rules));
-  for (const std::string& path :
-       {settings.record, settings.junit, settings.json, settings.trace,
-        settings.findings_json}) {
-    status.Update(CheckWritable(path));
-  }
-  return status;
+  return absl::OkStatus();
 }
 
 std::string CommandLine(const Settings& settings,
@@ -140,10 +138,6 @@ void Print(const search::Report& report) {
   const search::Result& result = report.result;
   std::cerr << result.report << Describe(report);
   if (result.ending == Ending::kUnusable) return;
-  if (result.operations == 0 && !report.failed()) {
-    std::cerr << "fi_sim: warning: endpoints were opened, but nothing was "
-                 "sent; MPICH needs MPIR_CVAR_NOLOCAL=1 on one machine\n";
-  }
   std::cerr << "fi_sim: " << result.operations << " operation"
             << (result.operations == 1 ? "" : "s") << " simulated\n";
 }
@@ -167,18 +161,26 @@ absl::Status CheckAllApply(const run::SettingTexts& flags,
     return absl::InvalidArgumentError("--shard splits a search: add --seeds N");
   }
   if (settings.replay.empty()) return absl::OkStatus();
-  for (const char* name : {"seed", "pin", "profile", "set", "as", "faults"}) {
-    if (flags.contains(name)) {
+  for (const run::Setting& setting : run::AllSettings()) {
+    const std::string name = setting.name;
+    if (flags.contains(name) && (search::IsRecorded(name) || name == "pin")) {
       return absl::InvalidArgumentError(absl::StrCat(
-          "--", name,
+          "--", setting.Flag(),
           " does not go with a replay: the recording decides that"));
     }
   }
   return absl::OkStatus();
 }
 
-// The settings of each profile in the list.
-absl::StatusOr<std::vector<Settings>> Plan(const run::SettingTexts& flags) {
+// The hunt under one profile of the list.
+struct Job {
+  Settings given;
+  // A file may be a pipe, which can be read only once.
+  Settings whole;
+};
+
+absl::StatusOr<std::vector<Job>> Plan(const Flags& given) {
+  const run::SettingTexts flags = given.Texts();
   absl::StatusOr<Settings> settings = run::SettingsFromFlags(flags);
   if (!settings.ok()) return settings.status();
   if (absl::Status status = CheckAllApply(flags, *settings); !status.ok()) {
@@ -192,11 +194,28 @@ absl::StatusOr<std::vector<Settings>> Plan(const run::SettingTexts& flags) {
       unsetenv(name);
     }
   }
-  std::vector<Settings> plan;
+  std::vector<std::string> scripts = given.List("faults");
+  if (scripts.empty()) scripts.push_back(settings->faults);
+  const absl::StatusOr<std::string> script = ReadScripts(scripts);
+  if (!script.ok()) return script.status();
+  if (scripts.size() > 1) settings->faults = *script;
+
+  // Mistakes are told once, here, and not by each process of each run.
+  absl::Status status = CheckOutputs(*settings);
+  status.Update(trace::Filter::Parse(settings->log).status());
+  status.Update(check::Suppressions().Add(settings->enable_rules));
+  if (!status.ok()) return status;
+  std::vector<Job> plan;
+  absl::StatusOr<Settings> whole = *settings;
+  whole->faults = *script;
   for (const absl::string_view name : absl::StrSplit(settings->profile, ',')) {
-    Settings& one = plan.emplace_back(*settings);
-    one.profile = std::string(absl::StripAsciiWhitespace(name));
-    if (absl::Status status = Validate(one); !status.ok()) return status;
+    Job& job = plan.emplace_back(Job{*settings});
+    whole->profile = job.given.profile =
+        std::string(absl::StripAsciiWhitespace(name));
+    whole = run::SelfContained(*std::move(whole));
+    status = whole.ok() ? run::ProfileOf(*whole).status() : whole.status();
+    if (!status.ok()) return status;
+    job.whole = *whole;
   }
   if (plan.size() > 1 &&
       !(settings->record + settings->replay + settings->trace).empty()) {
@@ -206,46 +225,49 @@ absl::StatusOr<std::vector<Settings>> Plan(const run::SettingTexts& flags) {
   return plan;
 }
 
+// `settings`, with the files' names back in place of their contents.
+Settings AsGiven(Settings settings, const Job& job) {
+  for (const auto field : {&Settings::profile, &Settings::as, &Settings::faults,
+                           &Settings::suppress, &Settings::pin}) {
+    if (settings.*field == job.whole.*field) settings.*field = job.given.*field;
+  }
+  return settings;
+}
+
 int Run(const Flags& flags, const std::vector<std::string>& command) {
   if (command.empty()) return Usage("run needs a command: fi_sim run -- ./app");
-  const absl::StatusOr<std::vector<Settings>> plan = Plan(flags.Texts());
+  const absl::StatusOr<std::vector<Job>> plan = Plan(flags);
   if (!plan.ok()) return Usage(plan.status().message());
-  if (const auto log = trace::Filter::Parse(plan->front().log); !log.ok()) {
-    return Usage(log.status().message());
-  }
-  std::vector<std::string> scripts = flags.List("faults");
-  if (scripts.empty()) scripts.push_back(plan->front().faults);
-  const absl::StatusOr<std::string> script = ReadScripts(scripts);
-  if (!script.ok()) return Usage(script.status().message());
   const absl::StatusOr<std::string> plugins = launch::FindPluginDirectory();
   if (!plugins.ok()) return Usage(plugins.status().message());
 
-  const launch::Program program{command, *plugins};
-  const search::Subject subject{
-      .name = std::filesystem::path(command[0]).filename(),
-      .run = std::bind_front(launch::RunProgram, program),
-      .isolation = search::Isolation::kByRunner,
-      .command_line =
-          [&](Settings settings) {
-            if (scripts.size() == 1 && settings.replay.empty())
-              settings.faults = scripts[0];
-            return CommandLine(settings, command);
-          },
-      .name_identifies = false};
   std::vector<search::Report> reports;
-  for (Settings settings : *plan) {
-    settings.faults = *script;
-    if (plan->size() > 1) {
-      std::cerr << "fi_sim: profile " << settings.profile << "\n";
-    }
-    if (!settings.as.empty()) std::cerr << run::ImpersonationNotice(settings);
-    absl::StatusOr<search::Report> report = search::Hunt(subject, settings);
+  for (const Job& job : *plan) {
+    const Settings& given = job.given;
+    if (plan->size() > 1)
+      std::cerr << "fi_sim: profile " << given.profile << "\n";
+    if (!given.as.empty()) std::cerr << run::ImpersonationNotice(given);
+    absl::StatusOr<search::Report> report = search::Hunt(
+        {.name = std::filesystem::path(command[0]).filename(),
+         .run = std::bind_front(launch::RunProgram,
+                                launch::Program{command, *plugins}),
+         .isolation = search::Isolation::kByRunner,
+         .command_line =
+             [&](const Settings& settings) {
+               return CommandLine(AsGiven(settings, job), command);
+             },
+         .name_identifies = false},
+        job.whole);
     if (!report.ok()) return Usage(report.status().message());
+    if (given.replay.empty()) report->profile = given.profile;
     Print(reports.emplace_back(*std::move(report)));
   }
   if (reports.size() > 1) std::cerr << "\n" << search::ToTable(reports);
-  const absl::Status written = search::WriteResults(reports, plan->front());
-  return written.ok() ? ExitCodeOf(reports) : Usage(written.message());
+  const ExitCode verdict = ExitCodeOf(reports);
+  const absl::Status written =
+      search::WriteResults(reports, plan->front().given);
+  const ExitCode files = written.ok() ? kSuccess : Usage(written.message());
+  return verdict != kSuccess ? verdict : files;
 }
 
 }  // namespace

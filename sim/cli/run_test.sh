@@ -1,23 +1,6 @@
 #!/usr/bin/env bash
 # `fi_sim run`, as its users see it.
-source tests/harness.sh
-fi_sim=$(realpath sim/cli/fi_sim)
-gather=$(realpath sim/cli/gather)
-hello=$(realpath sim/cli/hello)
-cd "$scratch" || exit
-mkdir tmp
-export TMPDIR=$PWD/tmp TEST_UNDECLARED_OUTPUTS_DIR=$PWD
-
-# Usage: run EXIT_CODE ARGUMENT...
-run() {
-  local code=0
-  "$fi_sim" run "${@:2}" >out 2>err || code=$?
-  cat err
-  [[ $code == "$1" && -z $(ls tmp) ]]
-}
-
-says() { grep -qF -- "$1" err; }
-field() { sed -n "s/^  $1  *//p" err; }
+source sim/cli/harness.sh
 
 exit_codes() {
   run 0 -- "$gather"
@@ -118,7 +101,6 @@ faults() {
   [[ $(grep -c 'tested nothing' err) == 1 ]]
   says "'refuse tsend from=c nth=5' never fired"
   [[ $(field repeat) == 'fi_sim run --faults '* ]]
-  run 0 --faults 'crash c' -- sh -c "'$gather'; true"
   run 1 --faults 'crash c restart=1s' -- "$gather"
   says "only a test's ranks can restart"
 }
@@ -177,10 +159,7 @@ profiles() {
   says "'tcp' is simulated"
 }
 
-for case in exit_codes bad_usage arguments_and_input_are_the_commands hangs \
+check_each exit_codes bad_usage arguments_and_input_are_the_commands hangs \
   a_slow_start_is_no_hang a_bad_log_filter_starts_nothing status_finds_a_run \
   nothing_outlives_a_run faults faults_from_c search_finds_and_shrinks \
-  search_passes replay replay_of_a_send_to_oneself profiles; do
-  check $case $case
-done
-finish
+  search_passes replay replay_of_a_send_to_oneself profiles

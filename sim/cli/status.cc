@@ -12,8 +12,8 @@
 #include "sim/check/hang_report.h"
 #include "sim/check/json.h"
 #include "sim/cli/subcommands.h"
-#include "sim/launch/program.h"
 #include "sim/run/inquiry.h"
+#include "sim/run/run_directory.h"
 #include "sim/util/file.h"
 
 namespace fisim::cli {
@@ -106,7 +106,7 @@ void AddStatus(Command& parent) {
     const absl::StatusOr<Settings> settings = SettingsFromEnvironment();
     if (!settings.ok()) return Usage(settings.status().message());
     std::vector<std::string> jobs;
-    if (settings->job == Settings().job) jobs = launch::JobsOfRuns();
+    if (settings->job == Settings().job) jobs = run::RunsUnderWay();
     jobs.insert(jobs.begin(), settings->job);
     return ShowJobs(jobs);
   });

@@ -7,23 +7,32 @@
 
 #include "absl/strings/str_cat.h"
 #include "sim/cli/subcommands.h"
+#include "sim/search/saved.h"
 #include "sim/trace/view/page.h"
 #include "sim/trace/view/perfetto.h"
 #include "sim/trace/view/read.h"
 #include "sim/trace/view/timeline.h"
-#include "sim/util/file.h"
+#include "sim/util/output.h"
 
 namespace fisim::cli {
 namespace {
 
 namespace fs = std::filesystem;
 
-// A failure's recording holds only choices. Its trace is saved beside it.
-absl::StatusOr<trace::Trace> ReadTraceOrRecording(const fs::path& path) {
+constexpr util::FileKind kPageKind = {"a page", "<!doctype html>",
+                                      "<title>fi_sim view</title>"};
+constexpr util::FileKind kPerfettoKind = {
+    "a Perfetto file", R"({"displayTimeUnit":"ns","otherData":{"title":)"};
+
+// A failure's recording has no events. Its trace is saved beside it.
+absl::StatusOr<trace::Trace> ReadTraceOrRecording(const std::string& path) {
   absl::StatusOr<trace::Trace> read = trace::ReadTrace(path);
-  if (!absl::IsFailedPrecondition(read.status())) return read;
-  auto beside = trace::ReadTrace(fs::path(path).replace_extension(".trace"));
-  return beside.ok() ? std::move(beside) : std::move(read);
+  if (!absl::IsFailedPrecondition(read.status()) ||
+      !util::IsKind(path, search::Recording::kKind)) {
+    return read;
+  }
+  const absl::StatusOr<std::string> beside = search::Saved::TraceOf(path);
+  return beside.ok() ? trace::ReadTrace(*beside) : beside.status();
 }
 
 int View(const fs::path& input, const std::optional<std::string>& output,
@@ -35,8 +44,11 @@ int View(const fs::path& input, const std::optional<std::string>& output,
   // A directory of Bazel's test outputs is read-only, and the user's is not.
   const std::string path = output.value_or(
       input.stem().string() + (perfetto ? ".perfetto.json" : ".html"));
-  if (std::error_code unused; fs::equivalent(input, path, unused)) {
-    return Usage(absl::StrCat(path, " is the trace; name another with -o"));
+  if (const absl::Status status =
+          util::CheckReplaceable(path, perfetto ? kPerfettoKind : kPageKind);
+      path != "-" && !status.ok()) {
+    return Usage(absl::StrCat(status.message(),
+                              absl::IsAlreadyExists(status) ? " with -o" : ""));
   }
   if (!read->cut_short.empty()) {
     std::cerr << "fi_sim: " << read->cut_short << "\n";

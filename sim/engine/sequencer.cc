@@ -18,8 +18,7 @@ namespace {
 
 using choice::Step;
 
-constexpr absl::string_view kAnOperation = "an operation";
-constexpr absl::string_view kErrorOf = "an error of ";
+constexpr char kErrorOf[] = "an error of";
 // A program that polled more often than this was spinning, and cannot tell.
 constexpr uint64_t kMostEmptyPolls = 100;
 // A poll waits this long for an entry that it gave when it was recorded. It may
@@ -38,56 +37,92 @@ bool IsOrdered(const Port& port, const wire::Header& header) {
          header.type == wire::Type::kConnect;
 }
 
-std::string Describe(const api::Operation& operation) {
-  std::string what = absl::StrCat(api::Name(operation.call), " of ",
-                                  operation.local.bytes, " bytes");
-  if (api::IsTagged(operation.kind)) {
-    absl::StrAppend(&what, " with tag 0x", absl::Hex(operation.tag));
-  }
-  return what;
-}
-
 }  // namespace
 
-Sequencer::Sequencer(World& world, Listener& listener)
-    : world_(world), listener_(listener), order_(listener) {
+Sequencer::Sequencer(World& world, choice::Order& order, Listener& listener)
+    : world_(world),
+      order_(order),
+      listener_(listener),
+      an_operation_{order.Define("an operation")},
+      an_error_of_{order.Define(kErrorOf)},
+      a_number_(order.Define(Phrase::kDecimal)) {
   world_.wire.RememberSenders();
   world_.sequencer = this;
 }
 
-std::string Sequencer::NameOf(const wire::Header& header) const {
-  const std::string sender =
-      choice::EscapeName(world_.wire.SenderAt(header.source));
-  if (header.type == wire::Type::kGone) return "the end of " + sender;
-  if (header.type == wire::Type::kConnect) return "a connection from " + sender;
-  return absl::StrCat("#", header.number, " from ", sender);
+Sequencer::Names& Sequencer::NamesOf(api::ObjectId id) {
+  const auto index = static_cast<size_t>(id);
+  if (index >= names_.size()) [[unlikely]]
+    names_.resize(index + 1);
+  return names_[index];
 }
 
-std::string Sequencer::NameOf(const api::Completion& completion) {
-  const api::ObjectId id = completion.id.endpoint;
-  const auto [known, added] = endpoint_names_.try_emplace(id);
-  if (const api::Object* endpoint = added ? world_.FindObject(id) : nullptr) {
-    known->second = endpoint->name().substr(endpoint->name().rfind('/') + 1);
+Sequencer::Actor& Sequencer::ActorOf(const api::Object& object) {
+  Actor*& actor = NamesOf(object.id()).actor;
+  if (actor == nullptr) [[unlikely]]
+    actor = &order_.ActorNamed(object.name());
+  return *actor;
+}
+
+choice::Phrase Sequencer::Describe(const api::Operation& operation) {
+  const bool tagged = api::IsTagged(operation.kind);
+  auto& text = posts_[static_cast<size_t>(operation.call)];
+  if (!text) [[unlikely]] {
+    text = order_.Define(absl::StrCat(
+        api::Name(operation.call), " of ", Phrase::kDecimal, " bytes",
+        tagged ? " with tag 0x" : "", tagged ? Phrase::kHex : ""));
   }
-  std::string name = absl::StrCat(known->second, "#", completion.id.number);
-  if (const auto multi = multi_buffers_.find({id, completion.id.number});
-      multi != multi_buffers_.end()) {
+  return {*text, operation.local.bytes, tagged ? operation.tag : 0};
+}
+
+choice::Phrase Sequencer::Describe(const wire::Header& header) {
+  wire::Job::Link* link = world_.wire.SenderAt(header.source);
+  const auto from = [&](absl::string_view what) {
+    return order_.Define(absl::StrCat(
+        what, link != nullptr ? choice::EscapeName(world_.wire.Name(*link))
+                              : "itself"));
+  };
+  if (header.type == wire::Type::kGone) return {from("the end of ")};
+  if (header.type == wire::Type::kConnect) return {from("a connection from ")};
+  const auto [known, added] = messages_.try_emplace(link);
+  if (added) [[unlikely]]
+    known->second = from(absl::StrCat("#", Phrase::kDecimal, " from "));
+  return {known->second, header.number};
+}
+
+choice::Phrase Sequencer::Describe(const api::Completion& completion) {
+  const api::ObjectId id = completion.id.endpoint;
+  Names& names = NamesOf(id);
+  if (!names.entry) [[unlikely]] {
+    const api::Object* endpoint = world_.FindObject(id);
+    const std::string name = endpoint != nullptr ? endpoint->name() : "";
+    const std::string entry =
+        absl::StrCat(name.substr(name.rfind('/') + 1), "#", Phrase::kDecimal);
+    names.entry = order_.Define(entry);
+    names.entry_at_offset = order_.Define(entry + "+" + Phrase::kDecimal);
+  }
+  const auto multi = multi_buffers_.empty()
+                         ? multi_buffers_.end()
+                         : multi_buffers_.find({id, completion.id.number});
+  if (multi != multi_buffers_.end()) {
     const uintptr_t offset =
         reinterpret_cast<uintptr_t>(completion.entry.buf) -
         reinterpret_cast<uintptr_t>(multi->second.iov_base);
-    if (offset <= multi->second.iov_len) absl::StrAppend(&name, "+", offset);
+    if (offset <= multi->second.iov_len)
+      return {*names.entry_at_offset, completion.id.number, offset};
   }
-  return name;
+  return {*names.entry, completion.id.number};
 }
 
-void Sequencer::Note(absl::string_view actor, Step::Kind kind,
-                     absl::string_view what) {
-  order_.Note(actor, kind, what);
+void Sequencer::Note(const api::Object& object, Step::Kind kind,
+                     std::span<const Phrase> what) {
+  if (order_.idle()) return;
+  order_.Note(ActorOf(object), kind, what);
   if (std::exchange(holding_, false)) world_.UnstallAll();
 }
 
 void Sequencer::NoteEmptyPoll(const api::Object& object) {
-  order_.NoteEmptyPoll(object.name());
+  order_.NoteEmptyPoll(ActorOf(object));
 }
 
 void Sequencer::CheckPatience() {
@@ -106,27 +141,33 @@ void Sequencer::Await(const api::Object& object, int timeout_ms,
 
 bool Sequencer::Holds(Port& port, const wire::Header& header) {
   if (!following() || !IsOrdered(port, header)) return false;
-  const Step* next = order_.Next(port.facts.name());
+  const Step* next = order_.Next(ActorOf(port.facts));
   if (next != nullptr && next->kind == Step::kTake && order_.Due(*next) &&
-      next->what == NameOf(header)) {
+      next->what == Spell(Describe(header))) {
     return false;
   }
+  // The program may be waiting for this packet's data, and make no call.
+  CheckPatience();
+  if (!following()) return false;
   holding_ = true;
   world_.Stall(port, absl::InfiniteDuration());
   return true;
 }
 
 void Sequencer::NoteTake(const Port& port, const wire::Header& header) {
-  if (IsOrdered(port, header))
-    Note(port.facts.name(), Step::kTake, NameOf(header));
+  // Each piece of a long transfer, and each reply, shows that things move.
+  ++order_.tally().moves;
+  if (!IsOrdered(port, header)) return;
+  order_.tally().transmitted |= header.type != wire::Type::kGone;
+  if (!order_.idle()) Note(port.facts, Step::kTake, {{Describe(header)}});
 }
 
 // What a receive matches, or a peek finds, depends on what came before it.
 void Sequencer::AwaitTakes(Context& context) {
-  if (context.port == nullptr) return;
+  if (context.port == nullptr || !following()) return;
   const auto taken = [&] {
-    const Step* take = order_.Next(context.port->facts.name());
-    const Step* post = order_.Next(context.facts.name());
+    const Step* take = order_.Next(ActorOf(context.port->facts));
+    const Step* post = order_.Next(ActorOf(context.facts));
     return take == nullptr || post == nullptr || take->kind != Step::kTake ||
            !order_.Due(*take) || take->clock > post->clock;
   };
@@ -134,29 +175,33 @@ void Sequencer::AwaitTakes(Context& context) {
 }
 
 // A program does something else after a refusal, so a replay must refuse too.
-bool Sequencer::Refuses(Context& context, absl::string_view what) {
-  const std::string& name = context.facts.name();
-  const Step* next = order_.Next(name);
+bool Sequencer::Refuses(Context& context, const Phrase& what) {
+  const Step* next = order_.Next(ActorOf(context.facts));
   if (next != nullptr && next->kind == Step::kRefuse) {
-    if (order_.Due(*next)) Note(name, Step::kRefuse, kAnOperation);
+    if (order_.Due(*next))
+      Note(context.facts, Step::kRefuse, {&an_operation_, 1});
     refusing_.insert(context.facts.id());
     return true;
   }
-  return following() && refusing_.contains(context.facts.id()) &&
-         (next == nullptr || !order_.Due(*next) || next->what != what);
+  return refusing_.contains(context.facts.id()) &&
+         (next == nullptr || !order_.Due(*next) || next->what != Spell(what));
 }
 
 ssize_t Sequencer::Post(Context& context, const api::Operation& operation) {
   const api::Object& endpoint = context.facts;
-  const std::string what = Describe(operation);
-  AwaitTakes(context);
-  if (endpoint.closed()) return -FI_EOPBADSTATE;
-  if (Refuses(context, what)) {
-    CheckPatience();
-    return -FI_EAGAIN;
+  const Phrase what = Describe(operation);
+  if (following()) [[unlikely]] {
+    AwaitTakes(context);
+    if (endpoint.closed()) return -FI_EOPBADSTATE;
+    if (following() && Refuses(context, what)) {
+      CheckPatience();
+      return -FI_EAGAIN;
+    }
+    refusing_.erase(endpoint.id());
   }
-  if ((operation.flags & FI_MULTI_RECV) != 0 &&
-      api::IsReceive(operation.kind) && !operation.local.iov.empty()) {
+  const bool receives = api::IsReceive(operation.kind);
+  if ((operation.flags & FI_MULTI_RECV) != 0 && receives &&
+      !operation.local.iov.empty() && !order_.idle()) {
     multi_buffers_[{operation.id.endpoint, operation.id.number}] =
         operation.local.iov[0];
   }
@@ -167,29 +212,35 @@ ssize_t Sequencer::Post(Context& context, const api::Operation& operation) {
     if (context.port != nullptr) turn.emplace(*context.port);
     result = engine::Post(context, operation, nullptr);
     if (result == -FI_EAGAIN) return false;
-    refusing_.erase(endpoint.id());
-    if (result == 0) listener_.OnOperation();
-    Note(endpoint.name(), Step::kPost, what);
+    if (result == 0) {
+      choice::Tally& tally = order_.tally();
+      ++tally.operations;
+      tally.transmitted |= !receives;
+      if ((operation.flags & FI_PEEK) == 0) ++tally.moves;
+    }
+    Note(endpoint, Step::kPost, {&what, 1});
     return true;
   };
   if (!post() && following()) Await(endpoint, -1, post);
-  if (result == -FI_EAGAIN) Note(endpoint.name(), Step::kRefuse, kAnOperation);
+  if (result == -FI_EAGAIN) Note(endpoint, Step::kRefuse, {&an_operation_, 1});
   return result;
 }
 
 void Sequencer::NoteCancel(Context& context) {
-  const std::string name = context.facts.name();
+  const api::Object& endpoint = context.facts;
+  auto& text = posts_[static_cast<size_t>(api::Call::kCancel)];
+  if (!text) text = order_.Define(std::string(api::Name(api::Call::kCancel)));
   AwaitTakes(context);
-  Note(name, Step::kPost, api::Name(api::Call::kCancel));
+  Note(endpoint, Step::kPost, {{{*text}}});
 }
 
 ssize_t Sequencer::BringForward(CompletionQueue& queue,
                                 absl::string_view what) {
   absl::string_view wanted = what;
   const auto is_wanted = [&](const api::Completion& completion) {
-    return NameOf(completion) == wanted;
+    return Spell(Describe(completion)) == wanted;
   };
-  if (absl::ConsumePrefix(&wanted, kErrorOf)) {
+  if (absl::ConsumePrefix(&wanted, absl::StrCat(kErrorOf, " "))) {
     return queue.BringErrorForward(is_wanted) ? -FI_EAVAIL : 0;
   }
   ssize_t count = 0;
@@ -203,8 +254,9 @@ ssize_t Sequencer::BringForward(CompletionQueue& queue,
 bool Sequencer::ReadyToRead(const api::Object& object, bool polling,
                             absl::FunctionRef<bool(absl::string_view)> ready) {
   CheckPatience();
-  const uint64_t polls = order_.EmptyPolls(object.name());
-  const Step* next = order_.Next(object.name());
+  const Actor& actor = ActorOf(object);
+  const uint64_t polls = order_.EmptyPolls(actor);
+  const Step* next = order_.Next(actor);
   if (next == nullptr || !order_.Due(*next)) return false;
   if (polling && polls < std::min(next->polls, kMostEmptyPolls)) return false;
   if (ready(next->what)) return true;
@@ -212,7 +264,7 @@ bool Sequencer::ReadyToRead(const api::Object& object, bool polling,
   bool became_ready = false;
   Await(object, kLongestPollMs, [&] {
     // Another thread may have taken that step meanwhile.
-    const Step* step = order_.Next(object.name());
+    const Step* step = order_.Next(actor);
     became_ready = step != nullptr && order_.Due(*step) && ready(step->what);
     return became_ready;
   });
@@ -241,7 +293,8 @@ uint64_t Sequencer::ReadCounter(const api::Object& counter, uint64_t shown,
   if (given == shown) {
     NoteEmptyPoll(counter);
   } else {
-    Note(counter.name(), Step::kRead, absl::StrCat(given));
+    ++order_.tally().moves;
+    Note(counter, Step::kRead, {{{a_number_, given}}});
   }
   return given;
 }
@@ -249,16 +302,17 @@ uint64_t Sequencer::ReadCounter(const api::Object& counter, uint64_t shown,
 void Sequencer::NoteRead(const api::Object& cq, CompletionQueue& queue,
                          size_t count) {
   if (count == 0) return;
-  std::string what;
-  for (size_t i = 0; i < count; ++i) {
-    absl::StrAppend(&what, i == 0 ? "" : " ", NameOf(queue.Peek(i)));
-  }
-  Note(cq.name(), Step::kRead, what);
+  ++order_.tally().moves;
+  if (order_.idle()) return;
+  entries_.clear();
+  for (size_t i = 0; i < count; ++i)
+    entries_.push_back(Describe(queue.Peek(i)));
+  Note(cq, Step::kRead, entries_);
 }
 
 void Sequencer::NoteError(const api::Object& cq, const api::Failure& failure) {
-  Note(cq.name(), Step::kRead,
-       absl::StrCat(kErrorOf, NameOf(failure.completion)));
+  if (failure.error != FI_ENOMSG) ++order_.tally().moves;
+  Note(cq, Step::kRead, {{an_error_of_, Describe(failure.completion)}});
 }
 
 }  // namespace fisim::engine

@@ -8,9 +8,13 @@
 
 #include <sys/types.h>
 
+#include <array>
 #include <cstddef>
+#include <optional>
+#include <span>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
@@ -19,6 +23,7 @@
 #include "sim/api/operation.h"
 #include "sim/choice/order.h"
 #include "sim/wire/header.h"
+#include "sim/wire/job.h"
 
 namespace fisim::engine {
 
@@ -30,19 +35,17 @@ struct Context;
 // All of it needs the layer's lock. The calls that wait may release it.
 class Sequencer {
  public:
-  class Listener : public choice::Order::Listener {
+  class Listener {
    public:
     virtual void OnEndpoint() = 0;
-    virtual void OnOperation() = 0;
 
    protected:
     ~Listener() = default;
   };
 
   // Attaches itself to `world`, which it must outlive.
-  Sequencer(World& world, Listener& listener);
+  Sequencer(World& world, choice::Order& order, Listener& listener);
 
-  choice::Order& order() { return order_; }
   bool following() const { return order_.following(); }
   void NoteEndpoint() { listener_.OnEndpoint(); }
 
@@ -70,27 +73,50 @@ class Sequencer {
                        absl::FunctionRef<uint64_t()> value);
 
  private:
+  using Actor = choice::Order::Actor;
+  using Phrase = choice::Phrase;
+
+  // What steps call an object, and the entries of an endpoint's operations.
+  struct Names {
+    Actor* actor = nullptr;
+    std::optional<choice::TextId> entry;
+    std::optional<choice::TextId> entry_at_offset;
+  };
+
   // Whether the next read of `object` is due, and `ready` for it. `polling` is
   // as for Arrange.
   bool ReadyToRead(const api::Object& object, bool polling,
                    absl::FunctionRef<bool(absl::string_view what)> ready);
-  void Note(absl::string_view actor, choice::Step::Kind kind,
-            absl::string_view what);
+  void Note(const api::Object& object, choice::Step::Kind kind,
+            std::span<const Phrase> what);
   // Makes progress on every port until `done`, or the end of following.
   void Await(const api::Object& object, int timeout_ms,
              absl::FunctionRef<bool()> done);
   void CheckPatience();
   void AwaitTakes(Context& context);
-  bool Refuses(Context& context, absl::string_view what);
+  bool Refuses(Context& context, const Phrase& what);
   ssize_t BringForward(CompletionQueue& queue, absl::string_view what);
-  std::string NameOf(const wire::Header& header) const;
-  std::string NameOf(const api::Completion& completion);
+
+  Names& NamesOf(api::ObjectId id);
+  Actor& ActorOf(const api::Object& object);
+  Phrase Describe(const api::Operation& operation);
+  Phrase Describe(const wire::Header& header);
+  Phrase Describe(const api::Completion& completion);
+  std::string Spell(const Phrase& phrase) { return order_.Spell({&phrase, 1}); }
 
   World& world_;
+  choice::Order& order_;
   Listener& listener_;
-  choice::Order order_;
   bool holding_ = false;
-  absl::flat_hash_map<api::ObjectId, std::string> endpoint_names_;
+
+  const Phrase an_operation_;
+  const Phrase an_error_of_;
+  const choice::TextId a_number_;
+  std::array<std::optional<choice::TextId>, api::kCallCount> posts_;
+  absl::flat_hash_map<wire::Job::Link*, choice::TextId> messages_;
+  std::vector<Names> names_;  // By ObjectId.
+  std::vector<Phrase> entries_;
+
   // The entries of one multi-receive buffer are told apart by their offsets.
   absl::flat_hash_map<std::pair<api::ObjectId, uint32_t>, iovec> multi_buffers_;
   // The endpoints whose last post was refused.

@@ -220,8 +220,8 @@ int OpenFabric(fi_fabric_attr* attr, fid_fabric** fabric, void* /*provider*/) {
   if (process_hook == nullptr) {
     process_hook = new absl::StatusOr(StartProcessHook());
     if (!process_hook->ok()) {
-      absl::FPrintF(stderr, "fi_sim: error: the hook is off: %s\n",
-                    process_hook->status().message());
+      run::ReportTrouble(
+          absl::StrCat("the hook is off: ", process_hook->status().message()));
     }
   }
   if (process_hook->ok()) *fabric = (**process_hook)->Wrap(attr->fabric);

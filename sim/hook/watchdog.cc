@@ -18,7 +18,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "sim/check/json.h"
-#include "sim/util/file.h"
+#include "sim/util/output.h"
 #include "sim/util/thread.h"
 
 namespace fisim::hook {

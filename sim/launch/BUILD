@@ -1,4 +1,5 @@
 load("//bazel:cc.bzl", "fisim_library", "fisim_test")
+load("//bazel:embed.bzl", "embedded_files")
 
 package(default_visibility = ["//sim:simulator"])
 
@@ -11,32 +12,66 @@ fisim_library(
 )
 
 fisim_library(
+    name = "pace",
+    srcs = ["pace.cc"],
+    hdrs = ["pace.h"],
+    hot = False,
+    deps = ["//sim/run:journal_reader"],
+)
+
+embedded_files(
+    name = "clients_inc",
+    srcs = glob(["clients/*.toml"]),
+    out = "clients.inc",
+)
+
+fisim_library(
     name = "program",
     srcs = [
+        "clients.cc",
+        "clients.h",
+        "clients.inc",
         "environment.cc",
         "environment.h",
         "program.cc",
+        "tapes.cc",
+        "tapes.h",
+        "verdict.cc",
+        "verdict.h",
+        "watch.cc",
+        "watch.h",
     ],
     hdrs = ["program.h"],
     hot = False,
     deps = [
         ":family",
+        ":pace",
         "//sim/check:json",
         "//sim/check:report",
         "//sim/choice",
         "//sim/profile:load",
+        "//sim/run:crash_watch",
+        "//sim/run:findings_file",
         "//sim/run:inquiry",
-        "//sim/run:journal",
+        "//sim/run:journal_reader",
         "//sim/run:settings",
         "//sim/run:setup",
         "//sim/search",
         "//sim/trace:file",
+        "//sim/util:awake_clock",
         "//sim/wire/shm:job",
+        "@fisim_system//:toml",
     ],
 )
 
 fisim_test(
-    name = "family_test",
-    srcs = ["family_test.cc"],
-    deps = [":family"],
+    name = "launch_test",
+    srcs = [
+        "family_test.cc",
+        "pace_test.cc",
+    ],
+    deps = [
+        ":family",
+        ":pace",
+    ],
 )

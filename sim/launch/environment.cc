@@ -6,9 +6,10 @@
 
 #include "absl/strings/match.h"
 #include "sim/profile/load.h"
+#include "sim/run/run_directory.h"
 #include "sim/run/settings.h"
 #include "sim/run/setup.h"
-#include "sim/util/file.h"
+#include "sim/util/output.h"
 
 namespace fisim::launch {
 namespace {
@@ -20,11 +21,13 @@ absl::string_view Variable(const char* name) {
   return absl::NullSafeStringView(getenv(name));
 }
 
-absl::Status MoveToFileIfLong(std::string& text, const std::string& path) {
+// `mark` makes a path out of what the setting takes.
+absl::Status MoveToFileIfLong(std::string& text, const std::string& path,
+                              const char* mark = "") {
   if (text.size() <= kLongestVariable && !absl::StrContains(text, '\n')) {
     return absl::OkStatus();
   }
-  return util::WriteFile(path, std::exchange(text, path));
+  return util::WriteFile(path, std::exchange(text, mark + path));
 }
 
 // The program's processes may start in other directories.
@@ -62,26 +65,30 @@ absl::Status ExportProvider(const Settings& settings,
 
 absl::Status Export(Settings settings, const std::string& plugin_directory) {
   absl::Status status = ExportProvider(settings, plugin_directory);
+  const std::string& directory = settings.run_dir;
+  status.Update(MoveToFileIfLong(settings.faults, directory + "/faults"));
+  status.Update(MoveToFileIfLong(settings.pin, directory + "/pin"));
+  status.Update(MoveToFileIfLong(settings.profile, directory + "/profile"));
+  status.Update(MoveToFileIfLong(settings.as, directory + "/as"));
   status.Update(
-      MoveToFileIfLong(settings.faults, settings.run_dir + "/faults"));
-  status.Update(MoveToFileIfLong(settings.pin, settings.run_dir + "/pin"));
-  // Debian's libfabric links a library that turns each crash into an exit code
-  // of 1, and leaves a file in the working directory.
+      MoveToFileIfLong(settings.suppress, directory + "/suppress", "@"));
+  // Debian's libfabric links libraries that turn each crash into an exit code
+  // of 1, and leave a file in the working directory.
   setenv("IPATH_NO_BACKTRACE", "1", /*replace=*/0);
+  setenv("HFI_NO_BACKTRACE", "1", /*replace=*/0);
   MakeAbsolute(settings.trace);
   MakeAbsolute(settings.findings_json);
-  if (absl::StrContains(settings.profile, '/') ||
-      absl::EndsWith(settings.profile, ".toml")) {
-    MakeAbsolute(settings.profile);
-  }
+  run::Variables variables;
   for (const run::Setting& setting : run::AllSettings()) {
     const std::string text = setting.Format(settings);
     if (setting.scope == run::Scope::kSearch || text.empty()) {
       unsetenv(setting.Variable().c_str());
     } else {
       setenv(setting.Variable().c_str(), text.c_str(), 1);
+      variables[setting.Variable()] = text;
     }
   }
+  status.Update(run::LeaveVariables(directory, variables));
   return status;
 }
 

@@ -10,7 +10,7 @@
 namespace fisim::launch {
 
 // Changes this process's environment, for the program to inherit.
-// `settings.run_dir` must exist.
+// `settings.run_dir` must exist, and they must be run::SelfContained.
 absl::Status Export(Settings settings, const std::string& plugin_directory);
 
 }  // namespace fisim::launch

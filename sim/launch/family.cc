@@ -18,7 +18,7 @@
 namespace fisim::launch {
 namespace {
 
-// For a server to finish after its client, or a launcher to tidy up.
+// For a launcher to tidy up.
 constexpr absl::Duration kGrace = absl::Seconds(1);
 
 // Adopts orphans, and blocks the signals that it returns.
@@ -88,6 +88,7 @@ bool Family::Reap() {
     const pid_t pid = waitpid(-1, &status, WNOHANG);
     if (pid <= 0) return pid == 0;
     if (pid == program_ && !wait_status_) wait_status_ = status;
+    if (WIFSIGNALED(status)) fatal_signals_[pid] = WTERMSIG(status);
   }
 }
 
@@ -105,12 +106,19 @@ void Family::Await(absl::Duration timeout) {
   }
 }
 
+bool Family::AwaitRest(absl::Duration timeout) {
+  const absl::Time deadline = absl::Now() + timeout;
+  while (Reap() && !interrupted_ && absl::Now() < deadline)
+    AwaitSignal(deadline);
+  return Reap();
+}
+
 int Family::End() {
   const absl::Time deadline = absl::Now() + kGrace;
-  const bool running = program_ != 0 && Reap() && !wait_status_;
-  if (running) kill(program_, SIGTERM);
-  while (Reap() && !(running && wait_status_) && absl::Now() < deadline) {
-    AwaitSignal(deadline);
+  if (program_ != 0 && Reap() && !wait_status_) {
+    kill(program_, SIGTERM);
+    while (Reap() && !wait_status_ && absl::Now() < deadline)
+      AwaitSignal(deadline);
   }
   int killed = 0;
   // Each round makes the next generation into children.
@@ -160,13 +168,6 @@ int RunAndOutliveAll(absl::FunctionRef<int()> main) {
   sigprocmask(SIG_SETMASK, &usual_mask, nullptr);
   raise(stop_signal);
   return 128 + stop_signal;
-}
-
-std::filesystem::path TemporaryDirectory() {
-  std::error_code error;
-  const std::filesystem::path temporary =
-      std::filesystem::temp_directory_path(error);
-  return std::filesystem::absolute(error ? P_tmpdir : temporary, error);
 }
 
 }  // namespace fisim::launch

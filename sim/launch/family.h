@@ -5,7 +5,7 @@
 #include <sys/types.h>
 
 #include <csignal>
-#include <filesystem>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -33,12 +33,17 @@ class Family {
   // or the timeout has passed.
   void Await(absl::Duration timeout);
 
+  // The same until all the others have ended too. Returns whether any is left.
+  bool AwaitRest(absl::Duration timeout);
+
   // The program's, once it has ended.
   std::optional<int> wait_status() const { return wait_status_; }
   bool interrupted() const { return interrupted_; }
+  // The signals that have ended the program and orphans, by process id.
+  const std::map<pid_t, int>& fatal_signals() const { return fatal_signals_; }
 
-  // Gives those that are left a moment to end by themselves, and kills the
-  // rest. Returns how many it killed.
+  // Asks the program to end if it has not, and kills all that is left. Returns
+  // how many it killed.
   int End();
 
  private:
@@ -50,6 +55,7 @@ class Family {
   sigset_t usual_mask_;
   pid_t program_ = 0;
   std::optional<int> wait_status_;
+  std::map<pid_t, int> fatal_signals_;
   bool interrupted_ = false;
 };
 
@@ -57,9 +63,6 @@ class Family {
 // have ended too. A signal that asks this process to stop kills that child, and
 // takes effect after the same wait.
 int RunAndOutliveAll(absl::FunctionRef<int()> main);
-
-// For the files that a family leaves: $TMPDIR if there is one, or else /tmp.
-std::filesystem::path TemporaryDirectory();
 
 }  // namespace fisim::launch
 

@@ -2,7 +2,6 @@
 
 #include <gtest/gtest.h>
 
-#include <cstdlib>
 #include <string>
 #include <vector>
 
@@ -21,11 +20,6 @@ TEST(Family, EachProgramStartsWithNoSignalHeld) {
     family.Await(absl::InfiniteDuration());
     EXPECT_EQ(family.wait_status(), 0) << "turn " << turn;
   }
-}
-
-TEST(Family, NeedsNoTmpdir) {
-  setenv("TMPDIR", "/absent", /*replace=*/1);
-  EXPECT_EQ(TemporaryDirectory(), "/tmp");
 }
 
 }  // namespace

@@ -18,11 +18,7 @@ struct Program {
 // The directory of the plugin that was built or installed with this program.
 absl::StatusOr<std::string> FindPluginDirectory();
 
-// The jobs that runs under way have made. Some may be other users'.
-std::vector<std::string> JobsOfRuns();
-
-// The trial's `faults` must be a script's text. Nothing that the program starts
-// outlives the call, nor this process.
+// Nothing that the program starts outlives the call, nor this process.
 search::Result RunProgram(const Program& program, const search::Trial& trial);
 
 }  // namespace fisim::launch

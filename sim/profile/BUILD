@@ -1,4 +1,5 @@
 load("//bazel:cc.bzl", "fisim_library", "fisim_test")
+load("//bazel:embed.bzl", "embedded_files")
 
 package(default_visibility = ["//sim:simulator"])
 
@@ -80,13 +81,10 @@ BUILT_IN = [
     "shm",
 ]
 
-genrule(
+embedded_files(
     name = "builtin_inc",
     srcs = ["builtin/%s.toml" % name for name in BUILT_IN],
-    outs = ["builtin.inc"],
-    cmd = """for file in $(SRCS); do
-      printf '{"%s", R"toml(%s)toml"},\\n' "$$(basename $$file .toml)" "$$(cat $$file)"
-    done > $@""",
+    out = "builtin.inc",
 )
 
 fisim_library(

@@ -50,6 +50,10 @@ absl::StatusOr<Profile> Load(absl::string_view name, const fs::path& directory,
   const auto load_base = [&](absl::string_view base) {
     return Load(base, path.parent_path(), chain);
   };
+  if (absl::StrContains(name, '\n') && chain.empty()) {
+    chain.emplace_back();
+    return ParseProfile(name, "the profile", "custom", load_base);
+  }
   for (const BuiltIn& built_in : kBuiltIns) {
     if (built_in.name == name) {
       return ParseProfile(built_in.text, name, name, load_base);

@@ -15,6 +15,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "sim/launch/family.h"
+#include "sim/util/file.h"
 
 namespace fisim::rerun {
 namespace {
@@ -92,7 +93,7 @@ absl::StatusOr<CaseResult> Rerun(const CaseResult& simulated,
   // The first process may be on another host, which is likelier to share this
   // directory than /tmp.
   std::string directory =
-      (options.launcher.empty() ? launch::TemporaryDirectory()
+      (options.launcher.empty() ? fs::path(util::TemporaryDirectory())
                                 : fs::current_path()) /
       "fi_sim-rerun.XXXXXX";
   if (mkdtemp(directory.data()) == nullptr) {
@@ -114,6 +115,8 @@ absl::StatusOr<CaseResult> Rerun(const CaseResult& simulated,
   family.Await(options.timeout +
                (options.launcher.empty() ? absl::ZeroDuration() : kLaunchTime));
   const std::optional<int> status = family.wait_status();
+  // A launcher's daemons tidy up after it.
+  if (status) family.AwaitRest(absl::Seconds(1));
   family.End();
 
   if (family.interrupted()) return absl::CancelledError("interrupted");

@@ -14,21 +14,59 @@ fisim_library(
     hdrs = ["settings.h"],
     hot = False,
     deps = [
+        ":run_directory",
         "//include:headers",
         "//sim/util:text",
     ],
 )
 
 fisim_library(
+    name = "run_directory",
+    srcs = ["run_directory.cc"],
+    hdrs = ["run_directory.h"],
+    hot = False,
+    deps = ["//sim/util:file"],
+)
+
+fisim_library(
     name = "journal",
     srcs = ["journal.cc"],
-    hdrs = ["journal.h"],
+    hdrs = [
+        "journal.h",
+        "journal_layout.h",
+    ],
     deps = [
+        ":run_directory",
+        "//sim/check:json",
         "//sim/choice:order",
         "//sim/choice:pin",
-        "//sim/util:file",
-        "@fisim_system//:absl",
         "@fisim_system//:xxhash",
+    ],
+)
+
+fisim_library(
+    name = "journal_reader",
+    srcs = ["journal_reader.cc"],
+    hdrs = ["journal_reader.h"],
+    hot = False,
+    deps = [":journal"],
+)
+
+fisim_library(
+    name = "crash_watch",
+    srcs = ["crash_watch.cc"],
+    hdrs = ["crash_watch.h"],
+    hot = False,
+)
+
+fisim_library(
+    name = "findings_file",
+    srcs = ["findings_file.cc"],
+    hdrs = ["findings_file.h"],
+    hot = False,
+    deps = [
+        "//sim/check:json",
+        "//sim/util:file",
     ],
 )
 
@@ -52,7 +90,7 @@ fisim_test(
     ],
     deps = [
         ":inquiry",
-        ":journal",
+        ":journal_reader",
         ":settings",
     ],
 )
@@ -72,7 +110,12 @@ fisim_library(
     srcs = ["setup.cc"],
     hdrs = ["setup.h"],
     hot = False,
-    deps = ["//sim/profile:load"],
+    deps = [
+        "//sim/check:suppressions",
+        "//sim/choice:pin",
+        "//sim/choice:script",
+        "//sim/profile:load",
+    ],
 )
 
 fisim_library(
@@ -81,6 +124,8 @@ fisim_library(
     hdrs = ["monitor.h"],
     hot = False,
     deps = [
+        ":crash_watch",
+        ":findings_file",
         ":inquiry",
         ":journal",
         ":settings",

@@ -1,101 +1,87 @@
-// What the processes of a run tell `fi_sim run`, through files in its run
-// directory. A process writes to mapped memory as things happen, so that one
-// which crashes or is killed loses nothing.
+// What one process of a run tells `fi_sim run`, through its run directory.
+//
+// All that a verdict depends on goes, as it happens, to memory that was mapped
+// at the start. So it survives a crash, and needs no write that can fail.
 #ifndef SIM_RUN_JOURNAL_H_
 #define SIM_RUN_JOURNAL_H_
 
-#include <cstddef>
+#include <atomic>
+#include <chrono>
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
-#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "fisim/finding.h"
 #include "sim/choice/choice.h"
 #include "sim/choice/order.h"
+#include "sim/util/tape.h"
 
 namespace fisim::run {
 
-using choice::Orders;
+struct Board;
+struct Head;
 
 // Not thread safe.
-class Journal {
+class Journal final : private choice::Order::Listener {
  public:
-  // Steps past this many bytes are left out, and the rest of the run is not
-  // held to any order when it is replayed.
-  static constexpr size_t kMaxStepBytes = size_t{128} << 20;
-
   static absl::StatusOr<std::unique_ptr<Journal>> Create(
       const std::string& directory, absl::string_view process);
   Journal(const Journal&) = delete;
   Journal& operator=(const Journal&) = delete;
   ~Journal();
 
-  // Where the process keeps its count of operations.
+  // Where the process keeps its count of operations, if it has no order.
   uint64_t& operations();
+  // Where it notes the signal that it crashes by.
+  std::atomic<int>& crash_signal();
+
+  // The order of this process's steps, which in a replay follows the recording.
+  absl::StatusOr<choice::Order*> StartOrder();
 
   // `shared` says whether other processes can reach it.
   void NoteEndpoint(bool shared);
+  void NoteLibraries();
   void NoteChoice(const choice::Choice& choice);
   void NoteCoverage(const choice::Coverage& coverage);
   void NoteFault(absl::string_view rule, int64_t firings);
-  // `cause` is as "error[op-outside-caps]".
-  void NoteError(absl::string_view cause);
-  // At exit, as check::FindingsToJson gives them.
-  void NoteFindings(absl::string_view json);
-  void NoteStep(absl::string_view actor, absl::string_view step);
+  void NoteFinding(const Finding& finding);
+  // A finding that stands unless another, or null, takes its place.
+  void NoteProvisional(const Finding* finding);
+  // With the findings, which now have their counts.
+  void NoteExit(std::span<const Finding> findings);
 
   // True for only one process of the run.
   bool FirstToSay(absl::string_view topic) const;
 
-  // This process's part of the orders that the run is to follow, if any.
-  absl::StatusOr<std::optional<Orders>> OrdersToFollow() const;
-
-  // Says that a replay has left its recording, if no process has said so yet.
-  void NoteDivergence(absl::string_view how);
-  bool AnyDivergence() const;
-
  private:
-  Journal(std::string directory, std::string prefix, int descriptor,
-          char* memory);
+  Journal(std::string directory, absl::string_view process, Board* board);
 
-  void Append(absl::string_view kind, absl::string_view first,
-              absl::string_view second = "");
+  absl::Status Open();
+  bool Append(absl::string_view kind, absl::string_view first,
+              absl::string_view second = "") const;
+
+  void OnDivergence(absl::string_view how) override;
+  bool AnyDivergence() const override;
+  std::chrono::milliseconds Now() const override;
 
   const std::string directory_;
-  // Of its actors' names, if an earlier process of the run had the same name.
-  const std::string prefix_;
-  const int descriptor_;
-  char* const memory_;
-  size_t allocated_ = 0;
+  const std::string process_;
+  Board* const board_;
+  std::string path_;
+  Head* head_ = nullptr;
+  util::Tape steps_;
+  util::Tape choices_;
+  std::optional<choice::Order> order_;
 };
 
-// All the journals of a run, together.
-struct Journals {
-  uint64_t operations = 0;
-  uint64_t endpoints = 0;
-  bool shared = false;
-  choice::Choices choices;
-  choice::Coverage coverage{};
-  std::map<std::string, int64_t> faults;
-  // Of the first process, by name, that had any.
-  std::string first_error;
-  std::string findings_json;
-  Orders orders;
-  std::string divergence;
-};
-
-Journals ReadJournals(const std::string& directory);
-
-// A number that grows whenever any process of the run gets anywhere.
-uint64_t MeasureProgress(const std::string& directory);
-
-absl::Status WriteOrdersToFollow(const std::string& directory,
-                                 const Orders& orders);
+// Says why this process cannot use `sim` or the hook. If it is part of a run,
+// that run then cannot pass.
+void ReportTrouble(absl::string_view why);
 
 }  // namespace fisim::run
 

@@ -2,11 +2,14 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <sys/resource.h>
 
 #include <csignal>
 #include <cstdlib>
+#include <filesystem>
 
 #include "sim/run/inquiry.h"
+#include "sim/run/journal_reader.h"
 
 namespace fisim::run {
 namespace {
@@ -22,11 +25,12 @@ std::string NewDirectory() {
 
 TEST(Journal, AKilledProcessLosesNothing) {
   const std::string directory = NewDirectory();
+  const auto reader = JournalReader::Create(directory).value();
   const auto run_and_die = [&] {
     const auto journal = Journal::Create(directory, "a").value();
     journal->operations() = 5;
     journal->NoteFault("crash\ta", 1);
-    for (int i = 0; i < 5000; ++i) journal->NoteStep("a/ep0", "post");
+    journal->NoteFinding({.rule = "bad"});
     raise(SIGKILL);
   };
   EXPECT_EXIT(run_and_die(), testing::KilledBySignal(SIGKILL), "");
@@ -34,23 +38,39 @@ TEST(Journal, AKilledProcessLosesNothing) {
   other->operations() = 2;
   other->NoteFault("crash\ta", 0);
 
-  const Journals journals = ReadJournals(directory);
-  EXPECT_EQ(journals.operations, 7);
+  const Journals journals = reader->Finish();
+  EXPECT_EQ(journals.progress.operations, 7);
   EXPECT_THAT(journals.faults, ElementsAre(Pair("crash\ta", 1)));
-  EXPECT_EQ(journals.orders.at("a/ep0").size(), 5000);
+  EXPECT_THAT(journals.errors, ElementsAre(Pair("a", "error[bad]")));
 }
 
-TEST(Journal, ALaterProcessOfTheSameNameFollowsItsOwnOrder) {
-  const std::string recorded = NewDirectory();
-  Journal::Create(recorded, "a").value()->NoteStep("a/ep0", "first");
-  Journal::Create(recorded, "a").value()->NoteStep("a/ep0", "second");
-  const std::string replay = NewDirectory();
-  ASSERT_TRUE(WriteOrdersToFollow(replay, ReadJournals(recorded).orders).ok());
-  for (const char* step : {"first", "second"}) {
-    const auto journal = Journal::Create(replay, "a").value();
-    EXPECT_THAT(journal->OrdersToFollow()->value().at("a/ep0"),
-                ElementsAre(step));
-  }
+TEST(Journal, AnErrorNeedsNoWrite) {
+  const std::string directory = NewDirectory();
+  const auto reader = JournalReader::Create(directory).value();
+  const auto run_out_of_files = [&] {
+    const auto journal = Journal::Create(directory, "a").value();
+    const rlimit none{};
+    setrlimit(RLIMIT_NOFILE, &none);
+    journal->NoteFinding({.rule = "bad"});
+    _exit(0);
+  };
+  EXPECT_EXIT(run_out_of_files(), testing::ExitedWithCode(0), "");
+  const Journals journals = reader->Finish();
+  EXPECT_THAT(journals.findings, testing::IsEmpty());
+  EXPECT_THAT(journals.errors, ElementsAre(Pair("a", "error[bad]")));
+}
+
+TEST(Journal, ThoseThatHaveEndedTakeNoRoom) {
+  const std::string directory = NewDirectory();
+  const auto reader = JournalReader::Create(directory).value();
+  const auto live = Journal::Create(directory, "a").value();
+  for (int i = 0; i < 100; ++i)
+    Journal::Create(directory, "a").value()->operations() = 1;
+  EXPECT_EQ(reader->Poll().operations, 100);
+  const std::filesystem::directory_iterator files(directory);
+  EXPECT_LE(std::distance(begin(files), end(files)), 3);
+  live->operations() = 1;
+  EXPECT_EQ(reader->Finish().progress.operations, 101);
 }
 
 TEST(Inquiry, HearsEachLiveProcessOfTheJobAndNoOther) {

@@ -1,12 +1,7 @@
 #include "sim/run/monitor.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
-#include <cerrno>
 #include <cstdio>
 #include <cstdlib>
-#include <cstring>
 #include <mutex>
 #include <utility>
 
@@ -14,29 +9,20 @@
 #include "absl/strings/str_cat.h"
 #include "sim/check/json.h"
 #include "sim/check/print.h"
+#include "sim/run/crash_watch.h"
 #include "sim/run/settings.h"
 
 namespace fisim::run {
 namespace {
 
-// Under `fi_sim run`, a pin may be a whole recording's, and a script a file
-// that is gone with the run. The line that it prints itself then serves.
+// Under `fi_sim run`, a pin may be a whole recording's, and a setting may name
+// a file that is gone with the run. The line that it prints itself then serves.
 std::string ReplayLine(const Settings& settings) {
-  const bool unfit = !settings.run_dir.empty() &&
-                     (!settings.pin.empty() ||
-                      absl::StartsWith(settings.faults, settings.run_dir));
-  return unfit ? "" : AsVariables(settings);
-}
-
-// In one write, so that the lines of several processes do not mix.
-void AppendToFile(const std::string& path, const std::string& text) {
-  const int file =
-      open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-  if (file < 0 || write(file, text.data(), text.size()) < 0) {
-    fprintf(stderr, "fi_sim: cannot write %s: %s\n", path.c_str(),
-            strerror(errno));
-  }
-  if (file >= 0) close(file);
+  const std::string line = AsVariables(settings);
+  const bool unfit =
+      !settings.run_dir.empty() &&
+      (!settings.pin.empty() || absl::StrContains(line, settings.run_dir));
+  return unfit ? "" : line;
 }
 
 }  // namespace
@@ -56,17 +42,23 @@ std::string GivenName(const Settings& settings) {
 absl::StatusOr<std::unique_ptr<Monitor>> Monitor::Attach(
     api::Layer& layer, const Settings& settings, const Options& options) {
   std::unique_ptr<Monitor> monitor(new Monitor(layer, settings, options));
-  auto tracer = trace::Tracer::Attach(
-      layer,
-      {.file = settings.trace,
-       .log = settings.log,
-       .title = settings.trace.empty() ? "" : ReplayLine(settings)},
-      options.provider);
+  trace::Tracer::Options tracing{
+      .file = settings.trace,
+      .log = settings.log,
+      .title = settings.trace.empty() ? "" : ReplayLine(settings)};
+  if (Journal* journal = options.journal) {
+    tracing.is_first = [journal] { return journal->FirstToSay("the trace"); };
+  }
+  auto tracer = trace::Tracer::Attach(layer, tracing, options.provider);
   if (!tracer.ok()) return tracer.status();
   monitor->tracer_ = *std::move(tracer);
   if (absl::Status status = monitor->StartChecker(); !status.ok())
     return status;
 
+  if (options.whole_process && options.journal != nullptr) {
+    options.journal->NoteLibraries();
+    MarkCrashesIn(options.journal->crash_signal());
+  }
   // A second thread makes every call take the lock, which is too much to ask of
   // a run that wants no checks at all.
   if (options.whole_process && (settings.check || !settings.run_dir.empty())) {
@@ -79,33 +71,56 @@ absl::StatusOr<std::unique_ptr<Monitor>> Monitor::Attach(
 
 absl::Status Monitor::StartChecker() {
   if (!settings_.check) return absl::OkStatus();
-  auto checker = check::Checker::Create(
-      layer_,
-      {.simulated = options_.simulated,
-       .every_byte = options_.every_byte,
-       .cq_may_overrun = options_.cq_may_overrun,
-       .suppress = settings_.suppress,
-       .enable = settings_.enable_rules,
-       .explain_getinfo = settings_.explain_getinfo,
-       .stop_in_debugger = settings_.debug_break,
-       .replay = [this] { return ReplayLine(settings_); },
-       .on_finding = [this](const Finding& found) { OnFinding(found); }});
+  check::Options options = {
+      .simulated = options_.simulated,
+      .every_byte = options_.every_byte,
+      .cq_may_overrun = options_.cq_may_overrun,
+      .suppress = settings_.suppress,
+      .enable = settings_.enable_rules,
+      .explain_getinfo = settings_.explain_getinfo,
+      .stop_in_debugger = settings_.debug_break,
+      .replay = [this] { return ReplayLine(settings_); },
+      .on_finding = [this](const Finding& found) { OnFinding(found); }};
+  if (options_.whole_process) {
+    options.on_provisional = std::bind_front(&Monitor::OnProvisional, this);
+  }
+  auto checker = check::Checker::Create(layer_, std::move(options));
   if (!checker.ok()) return checker.status();
   checker_ = *std::move(checker);
   layer_.set_watcher(checker_.get());
-  return absl::OkStatus();
+  return checker_->Suppress(settings_.known);
 }
 
 void Monitor::OnFinding(const Finding& finding) {
-  if (!options_.whole_process) return;
-  if (Journal* journal = options_.journal) {
-    if (finding.error()) {
-      journal->NoteError(absl::StrCat("error[", finding.rule, "]"));
-    } else if (!journal->FirstToSay(finding.rule + ToString(finding.at))) {
-      return;  // Every rank of a job tends to have the same hazards.
-    }
+  Journal* journal = options_.whole_process ? options_.journal : nullptr;
+  if (provisional_ && provisional_->rule == finding.rule) {
+    // A handler of the crash may go on to exit.
+    const bool said = journal == nullptr && !WithdrawLastWords();
+    OnProvisional(nullptr);
+    if (said) return;
   }
-  check::Print(finding);
+  if (journal != nullptr) journal->NoteFinding(finding);
+  findings_file_.Add(finding);
+  // Every rank of a job tends to have the same hazards.
+  if (options_.whole_process &&
+      (journal == nullptr || finding.error() ||
+       journal->FirstToSay(finding.rule + ToString(finding.at)))) {
+    check::Print(finding);
+  }
+}
+
+void Monitor::OnProvisional(const Finding* finding) {
+  const std::string text = finding != nullptr ? ToString(*finding) : "";
+  if (text == (provisional_ ? ToString(*provisional_) : "")) return;
+  provisional_ = finding != nullptr ? std::optional(*finding) : std::nullopt;
+  if (options_.journal != nullptr) {
+    options_.journal->NoteProvisional(finding);
+  } else if (finding != nullptr) {
+    SetLastWords(
+        {text, findings_file_.path(), check::FindingsToJson({finding, 1})});
+  } else {
+    WithdrawLastWords();
+  }
 }
 
 std::string Monitor::Answer(Question question) {
@@ -116,6 +131,7 @@ std::string Monitor::Answer(Question question) {
     state = question == Question::kWhyItHangs
                 ? StateInHang()
                 : check::CaptureState(layer_, checker_.get());
+    if (provisional_) state.findings.push_back(*provisional_);
   }
   return check::StateToJson(state);
 }
@@ -127,21 +143,24 @@ check::ProcessState Monitor::StateInHang() {
 
 void Monitor::StandDown() {
   stood_down_ = true;
+  OnProvisional(nullptr);
   layer_.set_watcher(nullptr);
   tracer_.reset();
 }
 
 void Monitor::Finish() {
-  if (checker() == nullptr) return;
-  checker_->Finish();
-  if (options_.whole_process && options_.journal != nullptr) {
-    options_.journal->NoteFindings(check::FindingsToJson(checker_->findings()));
-  } else if (options_.whole_process) {
-    fputs(check::Summary(checker_->findings()).c_str(), stderr);
+  std::span<const Finding> findings;
+  if (checker() != nullptr) {
+    checker_->Finish();
+    findings = checker_->findings();
+    findings_file_.Finish(findings);
   }
-  if (!settings_.findings_json.empty()) {
-    AppendToFile(settings_.findings_json,
-                 check::FindingsToJson(checker_->findings()));
+  if (!options_.whole_process) return;
+  if (options_.journal != nullptr) {
+    ForgetHandledSignal();
+    options_.journal->NoteExit(findings);
+  } else {
+    fputs(check::Summary(findings).c_str(), stderr);
   }
 }
 

@@ -4,6 +4,7 @@
 #define SIM_RUN_MONITOR_H_
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -11,6 +12,7 @@
 #include "fisim/settings.h"
 #include "sim/api/layer.h"
 #include "sim/check/checker.h"
+#include "sim/run/findings_file.h"
 #include "sim/run/inquiry.h"
 #include "sim/run/journal.h"
 #include "sim/trace/tracer.h"
@@ -62,16 +64,22 @@ class Monitor {
 
  private:
   Monitor(api::Layer& layer, const Settings& settings, const Options& options)
-      : layer_(layer), settings_(settings), options_(options) {}
+      : layer_(layer),
+        settings_(settings),
+        options_(options),
+        findings_file_(settings.findings_json) {}
 
   absl::Status StartChecker();
   void OnFinding(const Finding& finding);
+  void OnProvisional(const Finding* finding);
   std::string Answer(Question question);
 
   api::Layer& layer_;
   const Settings& settings_;
   const Options options_;
   bool stood_down_ = false;
+  FindingsFile findings_file_;
+  std::optional<Finding> provisional_;
   std::unique_ptr<check::Checker> checker_;
   std::unique_ptr<trace::Tracer> tracer_;
   std::unique_ptr<Respondent> respondent_;

@@ -65,10 +65,8 @@ Session* CurrentSession() {
   const std::lock_guard hold(shared_mutex);
   if (shared_session == nullptr) {
     shared_session = new absl::StatusOr(JoinJob());
-    if (!shared_session->ok()) {
-      absl::FPrintF(stderr, "fi_sim: error: %s\n",
-                    shared_session->status().message());
-    }
+    if (!shared_session->ok())
+      ReportTrouble(shared_session->status().message());
   }
   return shared_session->ok() ? (*shared_session)->get() : nullptr;
 }
@@ -133,10 +131,7 @@ void TakeName() {
   if (!settings.ok() || settings->as.empty())
     return ::fisim::provider::PreferOwnEndpoints(provider);
   const absl::StatusOr<Profile> real = profile::LoadImpersonation(settings->as);
-  if (!real.ok()) {
-    absl::FPrintF(stderr, "fi_sim: error: %s\n", real.status().message());
-    return;
-  }
+  if (!real.ok()) return ReportTrouble(real.status().message());
   provider.name = strdup(real->provider.c_str());
   provider.version = kOutranksRealProvider;
 }

@@ -57,7 +57,7 @@ Session::Session(const Settings& settings, const Profile& profile)
 Session::~Session() {
   if (!backend_) return;
   if (journal_ != nullptr) {
-    journal_->operations() = backend_->operations();
+    if (order_ == nullptr) journal_->operations() = backend_->operations();
     ReportCounts();
   }
   backend_->Finish();
@@ -105,7 +105,11 @@ absl::Status Session::Start(Options options) {
                                           .host = settings_.host});
   backend_->extensions = OpenFaultOps;
   if (shared && journal_ != nullptr) {
-    if (absl::Status status = StartSequencer(name); !status.ok()) return status;
+    const absl::StatusOr<choice::Order*> order = journal_->StartOrder();
+    if (!order.ok()) return order.status();
+    order_ = *order;
+    sequencer_ = std::make_unique<engine::Sequencer>(
+        *backend_, *order_, static_cast<engine::Sequencer::Listener&>(*this));
   }
   auto monitor =
       Monitor::Attach(*backend_, settings_,
@@ -127,15 +131,6 @@ void Session::StartJournal(bool shared) {
     // A test judges the rules that it adds by itself.
     if (shared || change != 0) journal_->NoteFault(rule, change);
   });
-}
-
-absl::Status Session::StartSequencer(const std::string& name) {
-  sequencer_ = std::make_unique<engine::Sequencer>(
-      *backend_, static_cast<engine::Sequencer::Listener&>(*this));
-  const absl::StatusOr<std::optional<Orders>> orders =
-      journal_->OrdersToFollow();
-  if (!orders.ok() || !*orders) return orders.status();
-  return sequencer_->order().Follow(name, **orders);
 }
 
 void Session::SendChoicesTo(
@@ -165,8 +160,8 @@ void Session::Exit() {
     monitor_->Finish();
     if (journal_ != nullptr) {
       ReportCounts();
-      sequencer_->order().Note(backend_->CurrentRank().name, choice::Step::kEnd,
-                               "");
+      order_->Note(order_->ActorNamed(backend_->CurrentRank().name),
+                   choice::Step::kEnd, {});
     }
   }
   backend_->Leave();

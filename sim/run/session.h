@@ -58,25 +58,16 @@ class Session final : private engine::Sequencer::Listener {
 
   absl::Status Start(Options options);
   void StartJournal(bool shared);
-  absl::Status StartSequencer(const std::string& name);
   void ReportCounts();
 
   void OnEndpoint() override { journal_->NoteEndpoint(/*shared=*/true); }
-  void OnOperation() override { ++journal_->operations(); }
-  void OnStep(absl::string_view actor, absl::string_view step) override {
-    journal_->NoteStep(actor, step);
-  }
-  void OnDivergence(absl::string_view how) override {
-    journal_->NoteDivergence(how);
-  }
-  bool AnyDivergence() const override { return journal_->AnyDivergence(); }
-  absl::Duration Now() const override { return backend_->Now(); }
 
   const Settings settings_;
   Profile profile_;
   choice::Chooser chooser_;
   choice::Faults faults_{chooser_};
   std::unique_ptr<Journal> journal_;
+  choice::Order* order_ = nullptr;
   std::unique_ptr<Monitor> monitor_;
   std::unique_ptr<engine::Sequencer> sequencer_;
   std::optional<provider::Backend> backend_;

@@ -15,6 +15,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "sim/run/run_directory.h"
 #include "sim/util/text.h"
 
 namespace fisim::run {
@@ -25,7 +26,7 @@ using enum Scope;
 // clang-format off
 constexpr Setting kSettings[] = {
     {"seed", kRun, &Settings::seed, "Picks which of the legal behaviours happen (default: none, a calm run)"},
-    {"pin", kRun, &Settings::pin, "The only departures from the calm run to make, as a shrunk failure prints them"},
+    {"pin", kRun, &Settings::pin, "The only departures from the calm run to make, as a shrunk failure prints them, or the path of a file of them"},
     {"profile", kRun, &Settings::profile, "A built-in profile or a profile's file (default: default; in a search, strict)"},
     {"set", kRun, &Settings::set, "Changes fields of the profile: 'tx_size=16,eager_limit=0'"},
     {"as", kRun, &Settings::as, "Answers under this real provider's name, and implies its profile"},
@@ -46,6 +47,8 @@ constexpr Setting kSettings[] = {
     {"name", kProcess, &Settings::name, "What faults and reports call this process (default: its launcher's rank)"},
     {"host", kProcess, &Settings::host, "The simulated host of this process (default: one of its own)"},
     {"run_dir", kProcess, &Settings::run_dir, "Set by fi_sim run: where it collects the results of its processes"},
+    {"known", kProcess, &Settings::known, "Set by fi_sim run: the known findings of clients, which are suppressed"},
+    {"client_defaults", kSearch, &Settings::client_defaults, "Sets the variables that known clients need, and suppresses their known findings (default: on)"},
     {"seeds", kSearch, &Settings::seeds, "Searches this many seeds, from the given seed or else from 1"},
     {"jobs", kSearch, &Settings::jobs, "How many runs of a search go at once (default: one for each core)"},
     {"shard", kSearch, &Settings::shard, "I/N: searches only part I of N, counted from 0"},
@@ -157,7 +160,7 @@ std::string JoinUnusual(const Settings& settings, Word word) {
     const absl::string_view name = setting.name;
     const bool shapes_run = setting.scope == kRun || name == "timeout" ||
                             name == "self_check" || name == "replay" ||
-                            name == "threads" ||
+                            name == "threads" || name == "client_defaults" ||
                             absl::StartsWith(name, "real_");
     const std::string text = setting.Format(settings);
     if (!shapes_run || text == setting.Format(usual)) continue;
@@ -245,7 +248,16 @@ std::string ShellWord(absl::string_view word) {
 namespace fisim {
 
 absl::StatusOr<Settings> SettingsFromEnvironment() {
-  return run::SettingsFromFlags({});
+  run::SettingTexts lost;
+  if (getenv(run::kRunVariable) == nullptr) {
+    const run::Variables of_run = run::VariablesOfEnclosingRun();
+    for (const run::Setting& setting : run::AllSettings()) {
+      const auto value = of_run.find(setting.Variable());
+      if (value != of_run.end() && getenv(value->first.c_str()) == nullptr)
+        lost[setting.name] = value->second;
+    }
+  }
+  return run::SettingsFromFlags(lost);
 }
 
 }  // namespace fisim

@@ -1,12 +1,58 @@
 #include "sim/run/setup.h"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "sim/check/suppressions.h"
+#include "sim/choice/choice.h"
+#include "sim/choice/script.h"
+#include "sim/profile/file.h"
 #include "sim/profile/load.h"
 
 namespace fisim::run {
+namespace {
+
+absl::Status InlineProfile(std::string& name) {
+  if (name.empty() || std::ranges::count(BuiltInProfiles(), name) > 0) {
+    return absl::OkStatus();
+  }
+  const absl::StatusOr<Profile> loaded = LoadProfile(name);
+  if (loaded.ok()) name = profile::WriteChanges(*loaded, Profile());
+  return loaded.status();
+}
+
+absl::Status InlineRules(std::string& entries) {
+  check::Suppressions rules;
+  const absl::Status status = rules.Add(entries);
+  entries = rules.Text();
+  return status;
+}
+
+}  // namespace
+
+absl::StatusOr<Settings> SelfContained(Settings settings) {
+  if (!settings.as.empty()) {
+    const absl::Status real = profile::LoadImpersonation(settings.as).status();
+    if (!real.ok()) return real;
+  }
+  absl::Status status = InlineProfile(settings.as);
+  status.Update(InlineProfile(settings.profile));
+  status.Update(InlineRules(settings.suppress));
+  if (!settings.pin.empty()) {
+    const absl::StatusOr<choice::Choices> pin = choice::LoadPin(settings.pin);
+    if (pin.ok()) settings.pin = choice::FormatPin(*pin);
+    status.Update(pin.status());
+  }
+  const auto script = choice::FindScript(settings.faults);
+  // The line end keeps it from being taken for a path in its turn.
+  if (script.ok() && !script->path.empty())
+    settings.faults = script->text + "\n";
+  status.Update(script.status());
+  if (!status.ok()) return status;
+  return settings;
+}
 
 absl::StatusOr<Profile> ProfileOf(const Settings& settings) {
   if (!settings.as.empty()) {

@@ -13,6 +13,10 @@ namespace fisim::run {
 // The profile that they name, with their changes to it.
 absl::StatusOr<Profile> ProfileOf(const Settings& settings);
 
+// The same settings, with the contents of the files that they read in place of
+// the paths. They then mean the same in any directory, and on any day.
+absl::StatusOr<Settings> SelfContained(Settings settings);
+
 // The line that keeps a run under `as` from being taken for one on hardware.
 std::string ImpersonationNotice(const Settings& settings);
 

@@ -8,24 +8,38 @@ package(default_visibility = [
 
 fisim_library(
     name = "trial",
-    srcs = ["trial.cc"],
-    hdrs = ["trial.h"],
+    srcs = [
+        "scratch_file.cc",
+        "trial.cc",
+    ],
+    hdrs = [
+        "scratch_file.h",
+        "trial.h",
+    ],
     deps = [
         "//include:headers",
-        "//sim/choice:order",
         "//sim/choice:pin",
+        "//sim/util:file",
     ],
 )
 
 fisim_library(
     name = "recording",
-    srcs = ["recording.cc"],
-    hdrs = ["recording.h"],
+    srcs = [
+        "recording.cc",
+        "saved.cc",
+    ],
+    hdrs = [
+        "recording.h",
+        "saved.h",
+    ],
     hot = False,
     deps = [
         ":trial",
-        "//sim/choice:script",
+        "//sim/choice:order",
         "//sim/run:settings",
+        "//sim/run:setup",
+        "//sim/trace:kind",
         "//sim/util:file",
         "@fisim_system//:xxhash",
     ],
@@ -59,7 +73,7 @@ fisim_library(
     deps = [
         ":recording",
         ":trial",
-        "//sim/util:file",
+        "//sim/util:awake_clock",
         "//sim/util:text",
         "@fisim_system//:json",
     ],

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -11,69 +10,33 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
-#include <tuple>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "sim/search/json.h"
+#include "sim/util/awake_clock.h"
 
 namespace fisim::search {
 
-ScratchFile::ScratchFile() : descriptor_(memfd_create("fi_sim", MFD_CLOEXEC)) {
-  fcntl(descriptor_, F_SETFL, O_APPEND);
-}
-
-ScratchFile::~ScratchFile() { close(descriptor_); }
-
-void ScratchFile::Append(absl::string_view text) const {
-  while (!text.empty()) {
-    const ssize_t written =
-        TEMP_FAILURE_RETRY(write(descriptor_, text.data(), text.size()));
-    if (written <= 0) return;
-    text.remove_prefix(written);
-  }
-}
-
-void ScratchFile::Clear() const {
-  fflush(nullptr);
-  if (lseek(descriptor_, 0, SEEK_END) > 0) {
-    std::ignore = ftruncate(descriptor_, 0);
-  }
-}
-
-std::string ScratchFile::Read(size_t most) const {
-  const size_t size = std::max<off_t>(lseek(descriptor_, 0, SEEK_END), 0);
-  std::string text(std::min(size, most), '\0');
-  const ssize_t got = pread(descriptor_, text.data(), text.size(),
-                            static_cast<off_t>(size - text.size()));
-  text.resize(std::max<ssize_t>(got, 0));
-  return text;
-}
-
-std::string ScratchFile::AsOutput() const {
-  constexpr size_t kMost = 32768;
-  const std::string text = Read(kMost);
-  if (text.empty()) return "";
-  return absl::StrCat(text.size() == kMost ? "[earlier output left out]\n" : "",
-                      text, text.back() == '\n' ? "" : "\n");
+std::string DescribeSignal(int number) {
+  const char* name = sigabbrev_np(number);
+  return name != nullptr ? absl::StrCat("was killed by SIG", name)
+                         : absl::StrCat("was killed by signal ", number);
 }
 
 std::string DescribeExit(int wait_status) {
-  if (!WIFSIGNALED(wait_status)) {
-    return absl::StrCat("exited with code ", WEXITSTATUS(wait_status));
-  }
-  const char* name = sigabbrev_np(WTERMSIG(wait_status));
-  return name != nullptr
-             ? absl::StrCat("was killed by SIG", name)
-             : absl::StrCat("was killed by signal ", WTERMSIG(wait_status));
+  return WIFSIGNALED(wait_status)
+             ? DescribeSignal(WTERMSIG(wait_status))
+             : absl::StrCat("exited with code ", WEXITSTATUS(wait_status));
 }
 
 Result Unusable(absl::string_view why) {
   return {.ending = Ending::kUnusable,
           .cause = std::string(why),
-          .report = absl::StrCat("fi_sim: ", why, "\n")};
+          .report = absl::StrCat("fi_sim: ", why, "\n"),
+          .began = false};
 }
 
 absl::StatusOr<std::unique_ptr<Child>> Child::Start(
@@ -116,7 +79,7 @@ Child::~Child() {
 
 void Child::AwaitAny(std::span<Child* const> children, absl::Duration timeout) {
   // Another process may have inherited a lifeline, so no wait is long.
-  constexpr absl::Duration kLongest = absl::Milliseconds(100);
+  constexpr absl::Duration kLongest = util::AwakeClock::kPeriod;
   std::vector<pollfd> lifelines;
   for (const Child* child : children) {
     lifelines.push_back({.fd = child->lifeline_, .events = POLLIN});
@@ -130,14 +93,14 @@ void Child::AwaitAny(std::span<Child* const> children, absl::Duration timeout) {
 }
 
 bool Child::Await(absl::Duration timeout) {
-  const absl::Time deadline = absl::Now() + timeout;
+  util::AwakeClock clock;
   while (!wait_status_) {
     // If SIGCHLD is ignored there is no status, and the result must tell.
     if (int status = 0; waitpid(pid_, &status, WNOHANG) != 0) {
       wait_status_ = status;
-    } else if (const absl::Time now = absl::Now(); now < deadline) {
+    } else if (const absl::Duration now = clock.Now(); now < timeout) {
       Child* const self = this;
-      AwaitAny({&self, 1}, deadline - now);
+      AwaitAny({&self, 1}, timeout - now);
     } else {
       return false;
     }
@@ -159,7 +122,8 @@ Result TimedOut(absl::Duration timeout) {
   return {.ending = Ending::kHung,
           .cause = kTimedOut,
           .report = absl::StrCat("fi_sim: error[hang]: timed out after ",
-                                 absl::FormatDuration(timeout), "\n")};
+                                 absl::FormatDuration(timeout), "\n"),
+          .ended_after = timeout};
 }
 
 Result RunInChild(const Runner& run, Trial trial) {

@@ -5,7 +5,6 @@
 #include <sys/types.h>
 
 #include <csignal>
-#include <cstddef>
 #include <memory>
 #include <optional>
 #include <span>
@@ -15,32 +14,13 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
+#include "sim/search/scratch_file.h"
 #include "sim/search/trial.h"
 
 namespace fisim::search {
 
-// A file with no name, which forked processes share.
-class ScratchFile {
- public:
-  ScratchFile();
-  ScratchFile(const ScratchFile&) = delete;
-  ScratchFile& operator=(const ScratchFile&) = delete;
-  ~ScratchFile();
-
-  // Negative if no file could be made.
-  int descriptor() const { return descriptor_; }
-  void Append(absl::string_view text) const;
-  void Clear() const;
-  // Its last `most` bytes.
-  std::string Read(size_t most = std::string::npos) const;
-  // The end of what a run printed here, for its report; empty if nothing.
-  std::string AsOutput() const;
-
- private:
-  int descriptor_;
-};
-
 // "was killed by SIGSEGV", or "exited with code 3".
+std::string DescribeSignal(int number);
 std::string DescribeExit(int wait_status);
 
 // A result for a run that could not be made.

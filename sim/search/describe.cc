@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "sim/run/settings.h"
 #include "sim/search/hunt.h"
 
 namespace fisim::search {
@@ -42,6 +43,34 @@ std::string Pace(const Report& report) {
   return pace;
 }
 
+std::string CutNote(const Report& report) {
+  if (report.recording.empty()) return "";
+  if (report.result.steps_cut) {
+    return "the recording was cut: the run had more steps than there was room "
+           "for, so a replay can follow only its start";
+  }
+  return report.result.choices_cut
+             ? "the recording has the seed in place of the choices, which were "
+               "too many, so only this release can replay it"
+             : "";
+}
+
+// A search shows no output of the runs that pass.
+std::string DescribeWarnings(const Report& report) {
+  const std::vector<Warning>& warnings = report.result.warnings;
+  if (!report.seeds_run || warnings.empty()) return "";
+  std::string text = absl::StrCat("fi_sim: the search met ",
+                                  Counted(warnings.size(), "warning"), "\n");
+  for (const Warning& warning : warnings) {
+    absl::StrAppend(
+        &text, "  warning[", warning.rule, "] in ",
+        warning.seed ? absl::StrCat("seed ", *warning.seed) : "the calm run",
+        warning.at.empty() ? "" : ", at ", warning.at, "\n    ",
+        warning.summary, "\n");
+  }
+  return text;
+}
+
 std::string DescribeFailure(const Report& report) {
   std::string text = "fi_sim: ";
   if (report.seeds_run > 0U) {
@@ -60,6 +89,7 @@ std::string DescribeFailure(const Report& report) {
                 ? "exact: the seed fixes the whole run"
                 : "replayable: the seed fixes the choices, but not the timing");
   AddLine(text, "saved", report.recording);
+  AddLine(text, "note", CutNote(report));
   if (report.shrunk) {
     AddLine(text, "shrunk",
             absl::StrCat("from ", report.result.choices.size(), " to ",
@@ -70,7 +100,7 @@ std::string DescribeFailure(const Report& report) {
     AddLine(text, "", report.repeat_shrunk);
   }
   if (!report.trace.empty()) {
-    AddLine(text, "view", "fi_sim view " + report.trace);
+    AddLine(text, "view", "fi_sim view " + run::ShellWord(report.trace));
   }
   AddLine(text, "note", report.shrink_note);
   return text;
@@ -106,9 +136,10 @@ std::string DescribeCoverage(const Report& report) {
 }  // namespace
 
 std::string Describe(const Report& report) {
-  std::string text;
+  std::string text = DescribeWarnings(report);
   if (!report.unreached.empty()) {
-    text = "fi_sim: warning[pin]: the run never came to these pinned choices\n";
+    text +=
+        "fi_sim: warning[pin]: the run never came to these pinned choices\n";
     AddChoices(text, report.unreached);
   }
   const bool swept_clean = report.seeds_run && !report.seed &&
@@ -119,6 +150,7 @@ std::string Describe(const Report& report) {
   }
   if (!report.recording.empty()) {
     absl::StrAppend(&text, "fi_sim: recorded in ", report.recording, "\n");
+    AddLine(text, "note", CutNote(report));
   }
   return text;
 }

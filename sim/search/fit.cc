@@ -1,60 +1,55 @@
 #include "sim/search/fit.h"
 
-#include <algorithm>
-#include <cstdint>
 #include <string>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 
 namespace fisim::search {
 namespace {
 
-// Refusals are left out, since a recording keeps only the first of a streak.
-int64_t CountSteps(const Orders& orders) {
-  int64_t count = 0;
-  for (const auto& [actor, steps] : orders) {
-    count += std::ranges::count_if(steps, [](const std::string& step) {
-      return !absl::StartsWith(step, "refuse ");
-    });
+constexpr char kCause[] = "error[replay]";
+
+// Empty if there is none.
+std::string Misfit(const Recording& recording, const choice::Choices& unreached,
+                   const Result& result) {
+  if (!result.misfit.empty() || recording.steps_cut) {
+    return absl::StrCat(
+        recording.steps_cut
+            ? "the recording was cut short, and the run went on freely"
+            : "the run no longer fits its recording",
+        result.misfit.empty() ? "" : "; the first divergence:\n  ",
+        result.misfit);
   }
-  return count;
+  // Between processes, timing decides whether some choices come up.
+  if (!result.exact) return "";
+  constexpr char kUnfit[] = "the recording no longer fits the program: ";
+  if (!unreached.empty()) {
+    return absl::StrCat(kUnfit, "the run never came to where ",
+                        choice::Describe(unreached.front()));
+  }
+  if (recording.operations == 0 || recording.operations == result.operations)
+    return "";
+  return absl::StrCat(kUnfit, "it has ", recording.operations,
+                      " operations, and the run had ", result.operations);
 }
 
 }  // namespace
 
-void CheckHangFits(const Recording& recording, Result& result) {
-  const int64_t recorded = CountSteps(recording.orders);
-  const int64_t taken = CountSteps(result.orders);
-  if (taken >= recorded) return;
-  absl::StrAppend(&result.report,
-                  "fi_sim: warning[replay]: the run was ended after ", taken,
-                  " of its recording's ", recorded,
-                  " steps, so the replay itself may have held it up; to name "
-                  "a divergence, give --timeout and --hang-after more time\n");
-}
-
 void CheckFit(const Recording& recording, const choice::Choices& unreached,
               Result& result) {
-  std::string misfit;
-  if (!unreached.empty()) {
-    misfit = absl::StrCat("the run never came to where ",
-                          choice::Describe(unreached.front()));
-  } else if (recording.operations != 0 &&
-             recording.operations != result.operations) {
-    misfit = absl::StrCat("it has ", recording.operations,
-                          " operations, and the run had ", result.operations);
-  } else {
-    return;
+  if (!result.began && result.ending == Ending::kUnusable) return;
+  const auto say = [&](absl::string_view badge, const auto&... words) {
+    absl::StrAppend(&result.report, "fi_sim: ", badge, ": ", words..., "\n");
+  };
+  const bool failed_again = result.failed() && result.cause == recording.cause;
+  if (const std::string misfit = Misfit(recording, unreached, result);
+      !misfit.empty()) {
+    say(failed_again ? "warning[replay]" : kCause, misfit);
+    if (!failed_again) result.Fail(kCause);
   }
-  absl::StrAppend(&result.report,
-                  "fi_sim: error[replay]: the recording no longer fits the "
-                  "program: ",
-                  misfit, "\n");
-  if (!result.failed()) {
-    result.ending = Ending::kFailed;
-    result.cause = "error[replay]";
-  }
+  if (recording.cause.empty() || failed_again) return;
+  say(kCause, "the recorded failure did not come again: ", recording.cause);
+  result.Fail(kCause);
 }
 
 }  // namespace fisim::search

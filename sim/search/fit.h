@@ -1,4 +1,4 @@
-// Whether a replay went as its recording did. Each adds a misfit to `result`.
+// Whether a replay went as its recording did.
 #ifndef SIM_SEARCH_FIT_H_
 #define SIM_SEARCH_FIT_H_
 
@@ -8,13 +8,10 @@
 
 namespace fisim::search {
 
-// For an exact run, which never came to the `unreached` choices.
+// Adds to `result` how it differs. A replay passes only if it has followed all
+// of a recording that passed. The run never came to the `unreached` choices.
 void CheckFit(const Recording& recording, const choice::Choices& unreached,
               Result& result);
-
-// A replay that holds events back for a step that never comes looks like a
-// hang, and may be ended as one before it runs out of patience.
-void CheckHangFits(const Recording& recording, Result& result);
 
 }  // namespace fisim::search
 

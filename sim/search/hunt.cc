@@ -1,22 +1,22 @@
 #include "sim/search/hunt.h"
 
-#include <unistd.h>
-
 #include <algorithm>
+#include <memory>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "sim/search/child.h"
 #include "sim/search/fit.h"
 #include "sim/search/progress.h"
 #include "sim/search/recording.h"
+#include "sim/search/saved.h"
 #include "sim/search/self_check.h"
 #include "sim/search/shrink.h"
 #include "sim/search/sweep.h"
-#include "sim/util/file.h"
+#include "sim/trace/kind.h"
 
 namespace fisim::search {
 namespace {
@@ -35,6 +35,11 @@ class Hunter {
         trial_{.settings = settings,
                .timeout = settings.timeout.value_or(absl::InfiniteDuration())} {
     if (settings.self_check) subject_.run = SelfChecking(subject_.run);
+    if (subject_.isolation == Isolation::kByRunner) {
+      steps_ = std::make_unique<ScratchFile>(ScratchFile::kDisk);
+      other_steps_ = std::make_unique<ScratchFile>(ScratchFile::kDisk);
+      trial_.steps = steps_.get();
+    }
   }
 
   absl::StatusOr<Report> Run() && {
@@ -45,7 +50,9 @@ class Hunter {
                                                     : Replay();
     if (!status.ok()) return status;
     report_.subject = subject_.name;
-    report_.profile = settings.profile;
+    report_.profile = absl::StrContains(settings.profile, '\n')
+                          ? "recorded"
+                          : settings.profile;
     report_.simulated = settings.real_provider.empty();
     if (report_.result.ending == Ending::kPassed && settings.replay.empty()) {
       FailOnIdleFaults();
@@ -58,25 +65,15 @@ class Hunter {
   absl::Status RunOnce() {
     absl::StatusOr<Choices> pinned = choice::LoadPin(trial_.settings.pin);
     if (!pinned.ok()) return pinned.status();
-    report_.result = subject_.run(trial_);
-    report_.seed = trial_.settings.seed;
-    if (report_.result.ending != Ending::kSkipped) {
-      report_.unreached =
-          choice::Unreached(*std::move(pinned), report_.result.choices);
-    }
-    absl::Status status = Keep(trial_.settings);
-    // Nobody expects a command to be run a second time.
-    if (report_.failed() && report_.result.exact &&
-        trial_.settings.trace.empty() &&
-        subject_.isolation != Isolation::kByRunner) {
-      TraceFailure("");
-    }
-    return status;
+    Try(*std::move(pinned));
+    Conclude();
+    return absl::OkStatus();
   }
 
   absl::Status Replay() {
     Settings& settings = trial_.settings;
-    const absl::StatusOr<Recording> recording = LoadRecording(settings.replay);
+    const absl::StatusOr<Recording> recording =
+        LoadRecording(settings.replay, other_steps_.get());
     if (!recording.ok()) return recording.status();
     if (subject_.name_identifies && recording->subject != subject_.name) {
       return absl::FailedPreconditionError(
@@ -87,18 +84,35 @@ class Hunter {
         !status.ok()) {
       return status;
     }
-    trial_.follow = &recording->orders;
+    trial_.follow = other_steps_.get();
+    // The processes of a failure were killed at some point or other.
+    trial_.exhaustive = recording->cause.empty() || recording->steps_cut;
     trial_.timeout = settings.timeout.value_or(recording->timeout);
-    absl::Status status = RunOnce();
-    trial_.follow = nullptr;
-    // A run that is not exact names its own divergence.
-    const Choices unreached = std::exchange(report_.unreached, {});
-    if (report_.result.exact) {
-      CheckFit(*recording, unreached, report_.result);
-    } else if (report_.result.ending == Ending::kHung) {
-      CheckHangFits(*recording, report_.result);
+    Try(recording->choices);
+    CheckFit(*recording, std::exchange(report_.unreached, {}), report_.result);
+    Conclude();
+    return absl::OkStatus();
+  }
+
+  void Try(Choices pinned) {
+    const Result& result = report_.result = subject_.run(trial_);
+    report_.seed = trial_.settings.seed;
+    if (result.ending != Ending::kSkipped && result.began &&
+        !result.choices_cut) {
+      report_.unreached = choice::Unreached(std::move(pinned), result.choices);
     }
-    return status;
+  }
+
+  void Conclude() {
+    Keep();
+    ShowHowToRepeat();
+    if (!trial_.settings.trace.empty()) {
+      if (saved_) saved_->Adopt(trial_.settings.trace);
+    } else if (report_.failed() && report_.result.exact &&
+               subject_.isolation != Isolation::kByRunner) {
+      // Nobody expects a command to be run a second time.
+      TraceFailure("");
+    }
   }
 
   absl::Status Search() {
@@ -116,30 +130,41 @@ class Hunter {
     report_.seeds_run = 0;
     if (report_.result.ending != Ending::kPassed) {
       trial_.settings.seed.reset();
-      absl::Status status = Keep(trial_.settings);
-      if (report_.failed()) TraceFailure(trace);
-      return status;
+      Keep();
+      ShowHowToRepeat();
+      if (Repeatable()) TraceFailure(trace);
+      return absl::OkStatus();
     }
 
     if (subject_.isolation != Isolation::kNone) {
       report_.timeout = trial_.timeout =
           trial_.settings.timeout.value_or(Generous(calm_time_));
+      if (!trial_.settings.timeout)
+        trial_.calm_operations = report_.result.operations;
     }
     absl::StatusOr<Swept> swept = Sweep(subject_, trial_);
     if (!swept.ok()) return swept.status();
     report_.search_time = absl::Now() - start - calm_time_;
     report_.seeds_run = swept->seeds_run;
-    if (!swept->failing_seed) {
-      report_.result.Count(swept->totals);
-      return absl::OkStatus();
-    }
+    report_.result.Count(swept->totals);
+    if (!swept->failing_seed) return absl::OkStatus();
 
+    const std::vector<Warning> warnings = std::move(report_.result.warnings);
     report_.seed = trial_.settings.seed = swept->failing_seed;
     report_.result = std::move(swept->failure);
-    if (swept->died && !RecoverChoices()) {
+    steps_ = std::move(swept->steps);
+    // Only a self-check needs the steps of the runs to come.
+    trial_.steps = trial_.settings.self_check ? other_steps_.get() : nullptr;
+    const bool alone = !swept->died || RecoverChoices();
+    report_.result.warnings = warnings;
+    Keep();
+    if (!alone) {
       report_.shrink_note =
           "not shrunk: that seed does not fail on its own, so the failure "
           "depends on timing, or on what earlier seeds left in the process";
+    } else if (report_.result.choices_cut) {
+      report_.shrink_note =
+          "not shrunk: it has more departures than there was room for";
     } else if (trial_.settings.shrink) {
       // With commands it takes a while, and an interruption must not lose this.
       if (subject_.isolation == Isolation::kByRunner) {
@@ -148,34 +173,34 @@ class Hunter {
       }
       ShrinkFailure();
     }
-    absl::Status status = Keep(trial_.settings);
+    ShowHowToRepeat();
     TraceFailure(trace);
-    return status;
+    return absl::OkStatus();
   }
 
   // Runs the failure once more, in its simplest form, for a picture of it.
   void TraceFailure(std::string path) {
-    if (path.empty() && report_.recording.empty()) return;
-    if (path.empty()) {
-      path =
-          absl::StrCat(absl::StripSuffix(report_.recording, ".rec"), ".trace");
-    }
+    if (path.empty() && saved_) path = saved_->NewTracePath().value_or("");
+    if (path.empty() || !report_.result.began) return;
     Trial trial = trial_;
     trial.quiet = true;
     trial.settings.trace = path;
     trial.timeout = RepeatTimeout();
+    trial.steps = nullptr;
     if (report_.shrunk) {
       trial.settings.pin = choice::FormatPin(*report_.shrunk);
     } else {
-      trial.follow = &report_.result.orders;
+      trial.follow = steps_.get();
+      trial.exhaustive = report_.result.steps_cut;
     }
-    RunApart(trial);
-    if (access(path.c_str(), R_OK) == 0) report_.trace = std::move(path);
+    if (!RunApart(trial).began || !util::IsKind(path, trace::kKind)) return;
+    if (saved_) saved_->Adopt(path);
+    report_.trace = std::move(path);
   }
 
   // Each run that repeats a timeout takes all of it, so those get less.
   absl::Duration RepeatTimeout() const {
-    return report_.result.cause == kTimedOut
+    return report_.result.timed_out()
                ? std::min(trial_.timeout, absl::Seconds(1) + 3 * calm_time_)
                : trial_.timeout;
   }
@@ -233,56 +258,73 @@ class Hunter {
         "timing has a part in it";
   }
 
-  // Says how to repeat the run that had these settings, and records it.
-  absl::Status Keep(Settings settings) {
+  bool Repeatable() const {
+    return report_.failed() && report_.result.ending != Ending::kUnusable;
+  }
+
+  // Those of the run that is reported.
+  Settings ItsSettings() const {
+    Settings settings = trial_.settings;
     settings.seeds.reset();
-    const Result& result = report_.result;
-    const bool repeatable =
-        result.failed() && result.ending != Ending::kUnusable;
-    if (result.cause == kTimedOut) settings.timeout = trial_.timeout;
-    if (repeatable && subject_.command_line) {
-      Settings shown = settings;
-      if (!shown.replay.empty()) {
-        // The recording has these.
-        ApplyRecording({}, shown).IgnoreError();
-        shown.pin.clear();
-      }
-      report_.repeat = subject_.command_line(shown);
-      if (report_.shrunk) {
-        shown.seed.reset();
-        shown.pin = choice::FormatPin(*report_.shrunk);
-        report_.repeat_shrunk = subject_.command_line(shown);
-      }
+    if (report_.result.timed_out())
+      settings.timeout = report_.result.ended_after;
+    return settings;
+  }
+
+  void ShowHowToRepeat() {
+    if (!Repeatable() || !subject_.command_line) return;
+    Settings shown = ItsSettings();
+    if (!shown.replay.empty()) {
+      // The recording has these.
+      ApplyRecording({}, shown).IgnoreError();
+      shown.pin.clear();
     }
-    absl::StatusOr<std::string> path = settings.record;
-    if (settings.record.empty()) {
-      if (!repeatable || !subject_.save_failures || !settings.replay.empty()) {
-        return absl::OkStatus();
-      }
-      path = NewRecordingPath(subject_.name);
+    report_.repeat = subject_.command_line(shown);
+    if (report_.shrunk) {
+      shown.seed.reset();
+      shown.pin = choice::FormatPin(*report_.shrunk);
+      report_.repeat_shrunk = subject_.command_line(shown);
     }
-    const absl::Status saved =
-        path.ok()
-            ? util::WriteFile(*path, FormatRecording(Record(subject_.name,
-                                                            settings, result)))
-            : path.status();
-    if (saved.ok()) report_.recording = *path;
-    if (saved.ok() || !result.failed()) return saved;
-    // The failure matters more than its recording.
-    absl::StrAppend(&report_.result.report, "fi_sim: ", saved.message(), "\n");
-    return absl::OkStatus();
+  }
+
+  // Saves a recording, if one is due.
+  void Keep() {
+    const Settings settings = ItsSettings();
+    Result& result = report_.result;
+    const bool due =
+        settings.record.empty()
+            ? Repeatable() && subject_.save_failures && settings.replay.empty()
+            : result.ending == Ending::kPassed || Repeatable();
+    if (!due || !result.began) return;
+    absl::StatusOr<Saved> saved = Saved::Save(
+        Record(subject_.name, settings, result), steps_.get(), settings.record);
+    if (saved.ok()) {
+      saved_ = *std::move(saved);
+      report_.recording = saved_->path();
+    } else if (result.failed()) {
+      // The failure matters more than its recording.
+      absl::StrAppend(&result.report, "fi_sim: ", saved.status().message(),
+                      "\n");
+    } else {
+      result = Unusable(saved.status().message());
+    }
   }
 
   void FailOnIdleFaults() {
     constexpr int kMostListed = 20;
     Result& result = report_.result;
     int idle = 0;
+    const auto fail = [&](const auto&... why) {
+      result.Fail("error[fault-never-fired]");
+      if (++idle <= kMostListed)
+        absl::StrAppend(&result.report, "fi_sim: ", result.cause, ": ", why...,
+                        "\n");
+    };
     for (const auto& [rule, fired] : result.faults) {
-      if (fired != 0 || ++idle > kMostListed) continue;
-      result.ending = Ending::kFailed;
-      result.cause = "error[fault-never-fired]";
-      absl::StrAppend(&result.report, "fi_sim: ", result.cause, ": '", rule,
-                      "' never fired, so it tested nothing\n");
+      if (fired == 0) fail("'", rule, "' never fired, so it tested nothing");
+    }
+    for (const auto& [rank, had] : result.fault_ranks) {
+      if (!had) fail("a fault names '", rank, "', which is no rank of the run");
     }
     if (idle > kMostListed) {
       absl::StrAppend(&result.report, "  and ", idle - kMostListed, " more\n");
@@ -296,6 +338,11 @@ class Hunter {
   Trial trial_;
   absl::Duration calm_time_;
   Report report_;
+  // Of the run that is reported, and of one that it follows or that comes
+  // after.
+  std::unique_ptr<ScratchFile> steps_;
+  std::unique_ptr<ScratchFile> other_steps_;
+  std::optional<Saved> saved_;
 };
 
 }  // namespace

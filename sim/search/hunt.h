@@ -28,7 +28,8 @@ enum class Isolation : uint8_t {
   // A search forks workers, so that crashes and timeouts are failures. No other
   // thread may be running.
   kFork,
-  // As kFork, but the runner survives crashes, and keeps Trial::timeout itself.
+  // As kFork, but the runner starts separate processes. It survives their
+  // crashes, keeps Trial::timeout itself, and has their steps.
   kByRunner,
 };
 
@@ -53,7 +54,8 @@ struct Report {
   bool simulated = true;
 
   // Of the one run, or of the run that failed. For a search that found nothing,
-  // its operations, coverage and faults are sums.
+  // its operations, coverage and faults are sums. A search has the warnings of
+  // all its runs.
   Result result;
   std::optional<uint64_t> seed;  // Of that run.
   absl::Duration elapsed;

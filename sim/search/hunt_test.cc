@@ -16,7 +16,6 @@
 #include "sim/search/recording.h"
 #include "sim/search/results.h"
 #include "sim/search/shrink.h"
-#include "sim/util/file.h"
 
 namespace fisim::search {
 namespace {
@@ -203,18 +202,39 @@ TEST(Hunt, AReplayJudgesAsItsRecordingDidUnlessToldOtherwise) {
   EXPECT_EQ(seen.hang_after, absl::Seconds(3));
 }
 
+TEST(Hunt, AReplayOfAFailureThatPassesIsNoPass) {
+  const std::string path = TempPath("mended.rec");
+  ASSERT_TRUE(Hunt(Program(Fail), {.pin = kBugPin, .record = path})->failed());
+  const Result result = Hunt(Program(Harmless), {.replay = path})->result;
+  EXPECT_EQ(result.cause, "error[replay]");
+  EXPECT_THAT(result.report, HasSubstr("did not come again: lost <a> message"));
+}
+
 TEST(Hunt, SaysWhenAReplayHangsShortOfItsRecording) {
   const std::string path = TempPath("short.rec");
   Result hung = TimedOut(absl::Seconds(1));
-  hung.exact = false;
-  hung.orders["a/ep0"] = {"post 0 0 0 x", "post 1 0 0 y"};
   const Subject hangs{.run = [&](const Trial&) { return hung; }};
   ASSERT_TRUE(Hunt(hangs, {.record = path}).ok());
   EXPECT_THAT(Hunt(hangs, {.replay = path})->result.report,
               Not(HasSubstr("[replay]")));
-  hung.orders["a/ep0"].back() = "refuse 1 0 0 an operation";
+  hung.misfit = "a ended early";
   EXPECT_THAT(Hunt(hangs, {.replay = path})->result.report,
-              HasSubstr("after 1 of its recording's 2 steps"));
+              AllOf(HasSubstr("warning[replay]"), HasSubstr(hung.misfit)));
+}
+
+TEST(Hunt, KeepsEachWarningWithItsLowestSeed) {
+  const Subject warns{.run = [](const Trial& trial) {
+    Result result;
+    const uint64_t seed = trial.settings.seed.value_or(1);
+    if (seed % 7 == 0) result.Warn({"hazard", "a.cc:1", "it may be so"});
+    if (seed == 40) Fail(result);
+    return result;
+  }};
+  for (const Settings& settings :
+       {Settings{.seeds = 30, .jobs = 3}, Settings{.seeds = 50, .jobs = 1}}) {
+    EXPECT_THAT(Describe(Hunt(warns, settings).value()),
+                HasSubstr("warning[hazard] in seed 7, at a.cc:1\n"));
+  }
 }
 
 TEST(Results, HoldAnyOutputAsText) {
@@ -244,14 +264,31 @@ order "rank0/ep0"
 end 9d619f91f160c6ff
 )";
 
-TEST(Recording, ReadsAndWritesVersion1) {
-  const absl::StatusOr<Recording> recording = ParseRecording(kVersion1);
+absl::StatusOr<Recording> ParseRecording(absl::string_view text,
+                                         const ScratchFile* steps = nullptr) {
+  const ScratchFile file;
+  file.Append(text);
+  return LoadRecording(file.path(), steps);
+}
+
+TEST(Recording, ReadsVersion1AndWritesItBackWhole) {
+  const ScratchFile steps;
+  const absl::StatusOr<Recording> recording = ParseRecording(kVersion1, &steps);
   ASSERT_EQ(recording.status(), absl::OkStatus());
   EXPECT_EQ(recording->settings.at("faults"), "drop nth=2\n");
-  EXPECT_EQ(FormatRecording(*recording), kVersion1);
-  const std::string mailed =
-      "\xef\xbb\xbf" + absl::StrReplaceAll(kVersion1, {{"\n", " \r\n"}});
-  EXPECT_EQ(ParseRecording(mailed).value(), *recording);
+  EXPECT_EQ(recording->settings.at("client_defaults"), "0");
+  EXPECT_EQ(steps.Read(), "order \"rank0/ep0\"\n- post 0 0 0 fi_tsend\n");
+
+  const std::string path = TempPath("again.rec");
+  const ScratchFile steps_again;
+  ASSERT_TRUE(WriteRecording(*recording, &steps, path).ok());
+  EXPECT_EQ(LoadRecording(path, &steps_again).value(), *recording);
+  EXPECT_EQ(steps_again.Read(), steps.Read());
+  for (const char* end : {" \r\n", "\r"}) {
+    const std::string mailed =
+        "\xef\xbb\xbf" + absl::StrReplaceAll(kVersion1, {{"\n", end}});
+    EXPECT_EQ(ParseRecording(mailed).value(), *recording);
+  }
 }
 
 TEST(Recording, SaysWhatIsWrongWithIt) {
@@ -260,8 +297,8 @@ TEST(Recording, SaysWhatIsWrongWithIt) {
         .status()
         .ToString();
   };
-  EXPECT_THAT(error("recording 1", "recording 2"),
-              HasSubstr("format version 2"));
+  EXPECT_THAT(error("recording 1", "recording 9"),
+              HasSubstr("format version 9"));
   EXPECT_THAT(error("fi_sim", "hello"), HasSubstr("it is no recording"));
   EXPECT_THAT(error("41", "42"), HasSubstr("checksum"));
   EXPECT_THAT(error("refuse", "rfuse"), HasSubstr("line 8 reads"));

@@ -6,6 +6,37 @@
 
 #include "sim/search/results.h"
 
+template <>
+struct nlohmann::adl_serializer<absl::Duration> {
+  static void to_json(json& out, absl::Duration time) {
+    out = absl::FormatDuration(time);
+  }
+  static void from_json(const json& in, absl::Duration& time) {
+    absl::ParseDuration(in.get<std::string>(), &time);
+  }
+};
+
+template <>
+struct nlohmann::adl_serializer<std::optional<uint64_t>> {
+  static void to_json(json& out, std::optional<uint64_t> number) {
+    if (number) out = *number;
+  }
+  static void from_json(const json& in, std::optional<uint64_t>& number) {
+    if (!in.is_null()) number = in.get<uint64_t>();
+  }
+};
+
+template <>
+struct nlohmann::adl_serializer<fisim::choice::Choices> {
+  static void to_json(json& out, const fisim::choice::Choices& choices) {
+    out = fisim::choice::FormatPin(choices);
+  }
+  static void from_json(const json& in, fisim::choice::Choices& choices) {
+    choices = fisim::choice::ParsePin(in.get_ref<const std::string&>())
+                  .value_or(choices);
+  }
+};
+
 namespace fisim::choice {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SiteCount, asked, taken)
@@ -13,6 +44,13 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SiteCount, asked, taken)
 }  // namespace fisim::choice
 
 namespace fisim::search {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Warning, rule, at, summary, seed)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Result, ending, cause, report, choices,
+                                   trace, exact, began, ended_after, steps_cut,
+                                   choices_cut, misfit, operations, coverage,
+                                   faults, fault_ranks, warnings)
+
 namespace {
 
 using nlohmann::json;
@@ -40,7 +78,8 @@ json ReportToJson(const Report& report) {
               {"result", Name(report.result.ending)},
               {"seconds", absl::ToDoubleSeconds(report.elapsed)},
               {"operations", report.result.operations},
-              {"faults", report.result.faults}};
+              {"faults", report.result.faults},
+              {"warnings", report.result.warnings}};
   for (size_t site = 0; site < choice::kSiteCount; ++site) {
     out["sites"][std::string(Info(static_cast<choice::Site>(site)).name)] =
         report.result.coverage[site];
@@ -57,12 +96,8 @@ json ReportToJson(const Report& report) {
 
 // CBOR, since a program's output need not be UTF-8.
 std::string Encode(const Result& result) {
-  const json fields = json::array(
-      {result.ending, result.cause, result.report,
-       choice::FormatPin(result.choices), result.orders, result.trace,
-       result.exact, result.operations, result.coverage, result.faults});
   std::string bytes;
-  json::to_cbor(fields, bytes);
+  json::to_cbor(json(result), bytes);
   return bytes;
 }
 
@@ -70,18 +105,8 @@ std::optional<Result> Decode(absl::string_view bytes) {
   const json fields = json::from_cbor(bytes.begin(), bytes.end(),
                                       /*strict=*/true,
                                       /*allow_exceptions=*/false);
-  if (!fields.is_array()) return std::nullopt;
-  return Result{.ending = fields[0],
-                .cause = fields[1],
-                .report = fields[2],
-                .choices = choice::ParsePin(fields[3].get<std::string>())
-                               .value_or(choice::Choices()),
-                .orders = fields[4].get<Orders>(),
-                .trace = fields[5],
-                .exact = fields[6],
-                .operations = fields[7],
-                .coverage = fields[8].get<choice::Coverage>(),
-                .faults = fields[9].get<std::map<std::string, uint64_t>>()};
+  return fields.is_object() ? std::optional(fields.get<Result>())
+                            : std::nullopt;
 }
 
 std::string ToJson(std::span<const Report> reports) {

@@ -1,13 +1,9 @@
 #include "sim/search/recording.h"
 
-#include <unistd.h>
 #include <xxhash.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <cstdlib>
 #include <utility>
-#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
@@ -15,28 +11,29 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "sim/choice/script.h"
+#include "sim/choice/steps.h"
+#include "sim/run/setup.h"
 #include "sim/util/file.h"
+#include "sim/util/text.h"
 
 namespace fisim::search {
 namespace {
 
-constexpr absl::string_view kHeading = "fi_sim recording ";
-constexpr int kVersion = 1;
+using util::Quote;
+using util::Unquote;
+
+constexpr absl::string_view kHeading = Recording::kKind.start;
+constexpr int kVersion = 2;
 constexpr size_t kMaxBytes = size_t{1} << 30;
 
 // The settings that decide what happens in a run, not how it is watched.
-constexpr absl::string_view kRecorded[] = {"seed", "profile", "set", "as",
-                                           "faults"};
+constexpr absl::string_view kRecorded[] = {
+    "seed", "profile", "set", "as", "faults", "client_defaults"};
 
 // The settings that decide what counts as a failure. A replay needs them to end
 // as the recorded run did, but may be given others.
 constexpr absl::string_view kJudging[] = {"check", "suppress", "enable_rules",
                                           "hang_after"};
-
-bool IsRecorded(absl::string_view name) {
-  return std::ranges::count(kRecorded, name) > 0;
-}
 
 bool IsJudging(absl::string_view name) {
   return std::ranges::count(kJudging, name) > 0;
@@ -46,22 +43,13 @@ bool IsDefault(const run::Setting& setting, const Settings& settings) {
   return setting.Format(settings) == setting.Format(Settings());
 }
 
-std::string Quote(absl::string_view text) {
-  return absl::StrCat("\"", absl::Utf8SafeCEscape(text), "\"");
-}
-
-bool Unquote(absl::string_view quoted, std::string& text) {
-  return absl::ConsumePrefix(&quoted, "\"") &&
-         absl::ConsumeSuffix(&quoted, "\"") && absl::CUnescape(quoted, &text);
-}
-
 // Line by line, so that a change of line ends in transit is no damage.
 uint64_t Digest(uint64_t so_far, absl::string_view line) {
   return XXH64(line.data(), line.size(), so_far);
 }
 
-std::string LastLine(uint64_t digest) {
-  return absl::StrCat("end ", absl::Hex(digest, absl::kZeroPad16));
+std::string Checksum(uint64_t digest) {
+  return absl::StrCat(absl::Hex(digest, absl::kZeroPad16));
 }
 
 std::pair<absl::string_view, absl::string_view> SplitWord(
@@ -69,70 +57,131 @@ std::pair<absl::string_view, absl::string_view> SplitWord(
   return absl::StrSplit(line, absl::MaxSplits(' ', 1));
 }
 
-// `steps` is those of the last `order` line.
-bool ParseLine(absl::string_view line, Recording& recording,
-               std::vector<std::string>*& steps) {
-  const auto [key, rest] = SplitWord(line);
-  if (key == "-" && steps != nullptr && !rest.empty()) {
-    steps->emplace_back(rest);
-    return true;
-  }
-  if (key == "choice") {
-    const absl::StatusOr<choice::Choices> one = choice::ParsePin(rest);
-    if (!one.ok() || one->size() != 1) return false;
-    recording.choices.push_back(one->front());
-    return true;
-  }
-  if (std::string name; key == "order" && Unquote(rest, name)) {
-    steps = &recording.orders[name];
-    return true;
-  }
-  if (key == "subject") return Unquote(rest, recording.subject);
-  if (key == "cause") return Unquote(rest, recording.cause);
-  if (key == "timeout") return absl::ParseDuration(rest, &recording.timeout);
-  if (key == "operations") return absl::SimpleAtoi(rest, &recording.operations);
-  return (IsRecorded(key) || IsJudging(key)) &&
-         Unquote(rest, recording.settings[std::string(key)]);
-}
+class Parser {
+ public:
+  explicit Parser(const ScratchFile* steps) : steps_(steps) {}
 
-absl::Status CheckHeading(absl::string_view line) {
-  int version = 0;
-  if (!absl::ConsumePrefix(&line, kHeading) ||
-      !absl::SimpleAtoi(line, &version) || version < 1) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "it is no recording: those start with '", kHeading, kVersion, "'"));
+  absl::Status Take(absl::string_view line) {
+    if (++number_ == 1) absl::ConsumePrefix(&line, "\xef\xbb\xbf");
+    line = absl::StripAsciiWhitespace(line);
+    if (line.empty()) return absl::OkStatus();
+    // Only the last line may be damaged by a cut.
+    if (!damage_.ok()) return damage_;
+    const auto [key, rest] = SplitWord(line);
+    if (identity_.version == 0) {
+      if (absl::Status status = ReadHeading(line); !status.ok()) return status;
+    } else if (identity_.checksum.empty() && key == "end" &&
+               rest.size() == Checksum(0).size()) {
+      identity_.checksum = std::string(rest);
+      return absl::OkStatus();
+    } else if (!identity_.checksum.empty() || !ReadLine(line, key, rest)) {
+      damage_ = absl::DataLossError(
+          absl::StrCat("it is damaged: line ", number_, " reads '",
+                       absl::CHexEscape(line.substr(0, 60)), "'"));
+    }
+    digest_ = Digest(digest_, line);
+    return batch_.size() >= kBatchBytes ? Flush() : absl::OkStatus();
   }
-  if (version > kVersion) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "it has format version ", version, ", and this release reads up to ",
-        kVersion, "; replay it with the release that made it"));
+
+  absl::StatusOr<Recording> Finish(Identity* identity) {
+    if (identity_.version == 0) return ReadHeading("");
+    if (identity_.checksum.empty()) {
+      return absl::DataLossError(
+          absl::StrCat("it is damaged: it stops at line ", number_,
+                       ", without its 'end' line"));
+    }
+    if (!damage_.ok()) return damage_;
+    if (identity_.checksum != Checksum(digest_)) {
+      return absl::DataLossError(
+          "it is damaged: its checksum does not match its contents");
+    }
+    if (absl::Status status = Flush(); !status.ok()) return status;
+    // Its run had only the variables that its user set.
+    if (identity_.version == 1) recording_.settings["client_defaults"] = "0";
+    if (identity != nullptr) *identity = identity_;
+    return std::move(recording_);
   }
-  return absl::OkStatus();
-}
+
+ private:
+  static constexpr size_t kBatchBytes = size_t{1} << 20;
+
+  absl::Status ReadHeading(absl::string_view line) {
+    int& version = identity_.version;
+    if (!absl::ConsumePrefix(&line, kHeading) ||
+        !absl::SimpleAtoi(line, &version) || version < 1) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "it is no recording: those start with '", kHeading, kVersion, "'"));
+    }
+    if (version > kVersion) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "it has format version ", version, ", and this release reads up to ",
+          kVersion, "; replay it with the release that made it"));
+    }
+    return absl::OkStatus();
+  }
+
+  bool ReadLine(absl::string_view line, absl::string_view key,
+                absl::string_view rest) {
+    if (key == "-" || key == "order") {
+      if (steps_ != nullptr) absl::StrAppend(&batch_, line, "\n");
+      if (key == "-") return has_actor_ && choice::ParseStep(rest);
+      std::string name;
+      return has_actor_ = Unquote(rest, name);
+    }
+    if (key == "choice") {
+      const absl::StatusOr<choice::Choices> one = choice::ParsePin(rest);
+      if (!one.ok() || one->size() != 1) return false;
+      recording_.choices.push_back(one->front());
+      return true;
+    }
+    if (line == "cut steps") return recording_.steps_cut = true;
+    if (line == "cut choices") return recording_.choices_cut = true;
+    if (key == "subject") return Unquote(rest, recording_.subject);
+    if (key == "cause") return Unquote(rest, recording_.cause);
+    if (key == "timeout") return absl::ParseDuration(rest, &recording_.timeout);
+    if (key == "operations")
+      return absl::SimpleAtoi(rest, &recording_.operations);
+    return (IsRecorded(key) || IsJudging(key)) &&
+           Unquote(rest, recording_.settings[std::string(key)]);
+  }
+
+  absl::Status Flush() {
+    return batch_.empty() || steps_->Append(std::exchange(batch_, ""))
+               ? absl::OkStatus()
+               : util::Cannot("write in", util::TemporaryDirectory());
+  }
+
+  const ScratchFile* const steps_;
+  Recording recording_;
+  Identity identity_;
+  absl::Status damage_;
+  std::string batch_;
+  bool has_actor_ = false;
+  uint64_t digest_ = 0;
+  size_t number_ = 0;
+};
 
 }  // namespace
+
+bool IsRecorded(absl::string_view name) {
+  return std::ranges::count(kRecorded, name) > 0;
+}
 
 Recording Record(absl::string_view subject, const Settings& settings,
                  const Result& result) {
   Recording recording{.subject = std::string(subject),
                       .cause = result.cause,
+                      .timeout = result.ended_after,
                       .operations = result.operations,
                       .choices = result.choices,
-                      .orders = result.orders};
-  if (result.cause == kTimedOut && settings.timeout) {
-    recording.timeout = *settings.timeout;
-  }
+                      .steps_cut = result.steps_cut,
+                      .choices_cut = result.choices_cut};
+  const Settings whole = run::SelfContained(settings).value_or(settings);
   for (const run::Setting& setting : run::AllSettings()) {
-    std::string text = setting.Format(settings);
-    if ((IsRecorded(setting.name) && !text.empty()) ||
-        (IsJudging(setting.name) && !IsDefault(setting, settings))) {
-      recording.settings[setting.name] = std::move(text);
+    if ((IsRecorded(setting.name) || IsJudging(setting.name)) &&
+        !IsDefault(setting, whole)) {
+      recording.settings[setting.name] = setting.Format(whole);
     }
-  }
-  if (const auto script = choice::FindScript(settings.faults);
-      script.ok() && !script->path.empty()) {
-    // The line end keeps it from being taken for a path in its turn.
-    recording.settings["faults"] = script->text + "\n";
   }
   return recording;
 }
@@ -152,17 +201,26 @@ absl::Status ApplyRecording(const Recording& recording, Settings& settings) {
       return status;
     }
   }
-  settings.pin = choice::FormatPin(recording.choices);
+  settings.pin =
+      recording.choices_cut ? "" : choice::FormatPin(recording.choices);
   return absl::OkStatus();
 }
 
-std::string FormatRecording(const Recording& recording) {
-  std::string text;
+absl::StatusOr<Identity> WriteRecording(const Recording& recording,
+                                        const ScratchFile* steps,
+                                        const std::string& path) {
+  absl::Status status = util::CheckReplaceable(path, Recording::kKind);
+  if (!status.ok()) return status;
+  util::Draft file(path);
   uint64_t digest = 0;
-  const auto add = [&](const auto&... pieces) {
-    const std::string line = absl::StrCat(pieces...);
+  const auto add_line = [&](absl::string_view line) {
     digest = Digest(digest, line);
-    absl::StrAppend(&text, line, "\n");
+    file.Add(line);
+    file.Add("\n");
+    return absl::OkStatus();
+  };
+  const auto add = [&](const auto&... pieces) {
+    add_line(absl::StrCat(pieces...)).IgnoreError();
   };
   add(kHeading, kVersion);
   add("subject ", Quote(recording.subject));
@@ -174,71 +232,35 @@ std::string FormatRecording(const Recording& recording) {
     add("timeout ", absl::FormatDuration(recording.timeout));
   }
   add("operations ", recording.operations);
+  if (recording.steps_cut) add("cut steps");
+  if (recording.choices_cut) add("cut choices");
   for (const choice::Choice& choice : recording.choices) {
     add("choice ", choice::FormatPin({&choice, 1}));
   }
-  for (const auto& [name, steps] : recording.orders) {
-    add("order ", Quote(name));
-    for (const std::string& step : steps) add("- ", step);
+  if (steps != nullptr && steps->descriptor() >= 0) {
+    status = util::ForEachLine(steps->path(), SIZE_MAX, add_line);
   }
-  absl::StrAppend(&text, LastLine(digest), "\n");
-  return text;
+  file.Add(absl::StrCat("end ", Checksum(digest), "\n"));
+  if (status.ok()) status = file.Commit();
+  if (!status.ok()) return status;
+  return Identity{kVersion, Checksum(digest)};
 }
 
-absl::StatusOr<Recording> ParseRecording(absl::string_view text) {
-  text = absl::StripAsciiWhitespace(absl::StripPrefix(text, "\xef\xbb\xbf"));
-  Recording recording;
-  std::vector<std::string>* steps = nullptr;
-  uint64_t digest = 0;
-  size_t number = 0;
-  for (absl::string_view line : absl::StrSplit(text, '\n')) {
-    line = absl::StripAsciiWhitespace(line);
-    if (++number == 1) {
-      if (absl::Status status = CheckHeading(line); !status.ok()) return status;
-    } else if (line.empty()) {
-      continue;
-    } else if (line.end() == text.end()) {
-      if (line == LastLine(digest)) return recording;
-      if (line.size() != LastLine(0).size() || SplitWord(line).first != "end") {
-        break;
-      }
-      return absl::DataLossError(
-          "it is damaged: its checksum does not match its contents");
-    } else if (!ParseLine(line, recording, steps)) {
-      return absl::DataLossError(
-          absl::StrCat("it is damaged: line ", number, " reads '",
-                       absl::CHexEscape(line.substr(0, 60)), "'"));
-    }
-    digest = Digest(digest, line);
-  }
-  return absl::DataLossError(absl::StrCat("it is damaged: it stops at line ",
-                                          number, ", without its 'end' line"));
-}
-
-absl::StatusOr<Recording> LoadRecording(const std::string& path) {
-  const absl::StatusOr<std::string> text = util::ReadTextFile(path, kMaxBytes);
-  if (!text.ok()) return text.status();
-  absl::StatusOr<Recording> recording = ParseRecording(*text);
+absl::StatusOr<Recording> LoadRecording(const std::string& path,
+                                        const ScratchFile* steps,
+                                        Identity* identity) {
+  Parser parser(steps);
+  absl::Status mistake;
+  const absl::Status read = util::ForEachLine(
+      path, kMaxBytes,
+      [&](absl::string_view line) { return mistake = parser.Take(line); });
+  if (mistake.ok() && !read.ok()) return read;
+  absl::StatusOr<Recording> recording =
+      mistake.ok() ? parser.Finish(identity) : mistake;
   if (recording.ok()) return recording;
   return absl::Status(
       recording.status().code(),
       absl::StrCat("cannot replay ", path, ": ", recording.status().message()));
-}
-
-absl::StatusOr<std::string> NewRecordingPath(absl::string_view subject) {
-  const char* directory = getenv("TEST_UNDECLARED_OUTPUTS_DIR");
-  if (directory == nullptr) directory = getenv("TMPDIR");
-  if (directory == nullptr || *directory == '\0') directory = P_tmpdir;
-  std::string name(subject.substr(0, 60));
-  std::ranges::replace_if(
-      name, [](char c) { return !absl::ascii_isalnum(c) && c != '.'; }, '_');
-  constexpr absl::string_view kSuffix = ".rec";
-  std::string path =
-      absl::StrCat(directory, "/fi_sim-", name, "-XXXXXX", kSuffix);
-  const int file = mkstemps(path.data(), kSuffix.size());
-  if (file < 0) return absl::ErrnoToStatus(errno, "cannot write " + path);
-  close(file);
-  return path;
 }
 
 }  // namespace fisim::search

@@ -14,35 +14,49 @@
 #include "sim/choice/choice.h"
 #include "sim/run/settings.h"
 #include "sim/search/trial.h"
+#include "sim/util/output.h"
 
 namespace fisim::search {
 
 struct Recording {
+  static constexpr util::FileKind kKind = {"a recording", "fi_sim recording "};
+
   std::string subject;
   run::SettingTexts settings;
   std::string cause;  // Empty if the run did not fail.
   absl::Duration timeout = absl::InfiniteDuration();  // If it was met.
   uint64_t operations = 0;
   choice::Choices choices;
-  Orders orders;
+  bool steps_cut = false;
+  bool choices_cut = false;
 
   bool operator==(const Recording&) const = default;
 };
 
-// A fault script in a file is copied into the recording.
+// What tells one file from another.
+struct Identity {
+  int version = 0;
+  std::string checksum;
+};
+
+// The files that the settings name are copied into the recording.
 Recording Record(absl::string_view subject, const Settings& settings,
                  const Result& result);
+
+// Whether a recording has the last word on the setting of that name.
+bool IsRecorded(absl::string_view setting);
 
 // Changes `settings` into those that repeat the recorded run.
 absl::Status ApplyRecording(const Recording& recording, Settings& settings);
 
-std::string FormatRecording(const Recording& recording);
-absl::StatusOr<Recording> ParseRecording(absl::string_view text);
-absl::StatusOr<Recording> LoadRecording(const std::string& path);
-
-// Makes an empty file among the test's outputs, or else in the temporary
-// directory.
-absl::StatusOr<std::string> NewRecordingPath(absl::string_view subject);
+// The steps may be too many for memory, so they go from file to file. The
+// pointers may be null.
+absl::StatusOr<Identity> WriteRecording(const Recording& recording,
+                                        const ScratchFile* steps,
+                                        const std::string& path);
+absl::StatusOr<Recording> LoadRecording(const std::string& path,
+                                        const ScratchFile* steps = nullptr,
+                                        Identity* identity = nullptr);
 
 }  // namespace fisim::search
 

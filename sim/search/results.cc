@@ -7,7 +7,6 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "sim/search/json.h"
-#include "sim/util/file.h"
 #include "sim/util/text.h"
 
 namespace fisim::search {
@@ -81,10 +80,11 @@ absl::Status WriteResults(std::span<const Report> reports,
                           const Settings& settings) {
   absl::Status status;
   if (!settings.junit.empty()) {
-    status.Update(util::WriteFile(settings.junit, ToJunit(reports)));
+    status.Update(
+        util::WriteFile(settings.junit, ToJunit(reports), kJunitKind));
   }
   if (!settings.json.empty()) {
-    status.Update(util::WriteFile(settings.json, ToJson(reports)));
+    status.Update(util::WriteFile(settings.json, ToJson(reports), kJsonKind));
   }
   return status;
 }

@@ -8,8 +8,15 @@
 #include "absl/status/status.h"
 #include "fisim/settings.h"
 #include "sim/search/hunt.h"
+#include "sim/util/output.h"
 
 namespace fisim::search {
+
+inline constexpr util::FileKind kJunitKind = {"a JUnit file", "<?xml",
+                                              R"(<testsuite name="fi_sim")"};
+// A result's first key is "failure" or "faults".
+inline constexpr util::FileKind kJsonKind = {
+    "a file of results", "{\n  \"results\": [\n    {\n      \"fa"};
 
 std::string ToJunit(std::span<const Report> reports);
 std::string ToJson(std::span<const Report> reports);

@@ -11,6 +11,9 @@ namespace {
 
 // Empty if there is none.
 std::string FirstDifference(const Result& first, const Result& second) {
+  if (!second.misfit.empty()) {
+    return absl::StrCat("in their steps\n  ", second.misfit, "\n");
+  }
   if (first.ending != second.ending || first.cause != second.cause) {
     if (first.trace == second.trace || !first.exact) {
       return absl::StrCat("in how they end\n  first  ", Name(first.ending), " ",
@@ -42,7 +45,9 @@ Runner SelfChecking(Runner run) {
 
     trial.quiet = true;
     trial.on_choice = nullptr;
-    if (!first.orders.empty()) trial.follow = &first.orders;
+    if (!first.exact && !first.steps_cut) trial.follow = trial.steps;
+    trial.exhaustive = true;
+    trial.steps = nullptr;
     const std::string difference = FirstDifference(first, run(trial));
     if (difference.empty()) return first;
     first.ending = Ending::kFailed;

@@ -16,9 +16,9 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
-#include "absl/time/clock.h"
 #include "sim/search/child.h"
 #include "sim/search/progress.h"
+#include "sim/util/awake_clock.h"
 
 namespace fisim::search {
 namespace {
@@ -65,6 +65,7 @@ uint64_t Cores() {
 }
 
 // Returns the first failure, or else a pass with the counts of all its runs.
+// Either has the warnings of them all.
 Result Work(const Runner& run, Trial& trial, Board& board, Board::Slot& slot,
             const ScratchFile* output) {
   const Seeds seeds(trial.settings);
@@ -74,8 +75,10 @@ Result Work(const Runner& run, Trial& trial, Board& board, Board::Slot& slot,
     if (output != nullptr) output->Clear();
     trial.settings.seed = seeds[index];
     Result result = run(trial);
+    for (Warning& warning : result.warnings) warning.seed = seeds[index];
     if (result.failed()) {
       board.StopAt(index);
+      for (const Warning& warning : totals.warnings) result.Warn(warning);
       return result;
     }
     totals.Count(result);
@@ -89,10 +92,11 @@ struct Worker {
 
   Board::Slot& slot;
   ScratchFile output;
+  std::unique_ptr<ScratchFile> steps;
   std::unique_ptr<Child> child;
   // When it was first seen on its present seed.
   uint64_t done = 0;
-  absl::Time since = absl::Now();
+  absl::Duration since;
 };
 
 class Overseer {
@@ -123,8 +127,12 @@ class Overseer {
                                      seeds_.count, uint64_t{kMaxWorkers}});
     for (uint64_t i = 0; i < count; ++i) {
       Worker& worker = workers_.emplace_back(board_.slots[i]);
+      if (trial_.steps != nullptr) {
+        worker.steps = std::make_unique<ScratchFile>(ScratchFile::kDisk);
+      }
       auto child = Child::Start(
           [&] {
+            trial_.steps = worker.steps.get();
             return Work(subject_.run, trial_, board_, worker.slot,
                         &worker.output);
           },
@@ -137,7 +145,6 @@ class Overseer {
 
   void Watch() {
     const ProgressLine progress(subject_.show_progress);
-    const absl::Time start = absl::Now();
     while (!workers_.empty()) {
       std::vector<Child*> children;
       for (Worker& worker : workers_) children.push_back(worker.child.get());
@@ -146,12 +153,12 @@ class Overseer {
       const uint64_t begun = std::min<uint64_t>(board_.next, seeds_.count);
       progress.Show(absl::StrFormat(
           "fi_sim: seed %d of %d, %.0f a second", begun, seeds_.count,
-          begun / absl::ToDoubleSeconds(absl::Now() - start)));
+          begun / absl::ToDoubleSeconds(clock_.Now())));
     }
   }
 
   bool Retires(Worker& worker) {
-    const absl::Time now = absl::Now();
+    const absl::Duration now = clock_.Now();
     if (const uint64_t done = worker.slot.done; done != worker.done) {
       worker.done = done;
       worker.since = now;
@@ -166,7 +173,10 @@ class Overseer {
     const bool died = !ended || worker.child->crashed();
     worker.child.reset();
     if (result.failed()) result.report.insert(0, worker.output.AsOutput());
-    if (Note(worker.slot, std::move(result))) swept_.died = died;
+    if (Note(worker.slot, std::move(result))) {
+      swept_.died = died;
+      swept_.steps = std::move(worker.steps);
+    }
     return true;
   }
 
@@ -187,6 +197,7 @@ class Overseer {
   const Seeds seeds_;
   Board& board_;
   std::list<Worker> workers_;
+  util::AwakeClock clock_;
   Swept swept_;
 };
 

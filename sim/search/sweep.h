@@ -3,6 +3,7 @@
 #define SIM_SEARCH_SWEEP_H_
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 
 #include "absl/status/statusor.h"
@@ -17,8 +18,9 @@ struct Swept {
   Result failure;
   // Whether that run died, and took its choices with it.
   bool died = false;
+  std::unique_ptr<ScratchFile> steps;  // Of that run, if the trial wants any.
   uint64_t seeds_run = 0;
-  // The counts of all the runs, if none failed.
+  // The counts and warnings of the runs that passed.
   Result totals;
 };
 

@@ -5,16 +5,17 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
+#include <vector>
 
+#include "absl/strings/string_view.h"
 #include "absl/time/time.h"
 #include "fisim/settings.h"
 #include "sim/choice/choice.h"
-#include "sim/choice/order.h"
+#include "sim/search/scratch_file.h"
 
 namespace fisim::search {
-
-using choice::Orders;
 
 struct Trial {
   // Its `seed` and `pin` are this run's.
@@ -22,10 +23,16 @@ struct Trial {
   // Whether this is one run of many, which should print nothing.
   bool quiet = false;
   bool wants_trace = false;
-  // If set, the order to hold events back to.
-  const Orders* follow = nullptr;
+  // For separate processes. If set, where their steps go if the run fails, is
+  // recorded or wants a trace; and the steps to hold their events back to.
+  const ScratchFile* steps = nullptr;
+  const ScratchFile* follow = nullptr;
+  bool exhaustive = true;  // As for choice::Order::Follow.
   // For a subject that keeps its own time.
   absl::Duration timeout = absl::InfiniteDuration();
+  // If set, the timeout is only a guess from a calm run of this many
+  // operations, and a run that is merely slow may outlast it.
+  std::optional<uint64_t> calm_operations;
   // If set, it should hear of each choice as it is made, so that those of a run
   // that crashes are not lost. Result::choices is then ignored.
   std::function<void(const choice::Choice&)> on_choice;
@@ -42,8 +49,16 @@ enum class Ending : uint8_t {
 // "passed".
 const char* Name(Ending ending);
 
-// The cause of a run that was ended from outside, for taking too long.
+// The causes of a run that was ended from outside, for taking too long.
 inline constexpr char kTimedOut[] = "timed out";
+inline constexpr char kTimedOutMoving[] = "timed out while still moving";
+
+struct Warning {
+  std::string rule;
+  std::string at;
+  std::string summary;
+  std::optional<uint64_t> seed;  // The lowest that shows it, if any is needed.
+};
 
 struct Result {
   Ending ending = Ending::kPassed;
@@ -52,23 +67,40 @@ struct Result {
   std::string cause;
   // All there is to say about a failure or a skip.
   std::string report;
-  // Needed unless the run is quiet and has passed.
+  // Needed if the run has failed, is pinned or is recorded.
   choice::Choices choices;
-  Orders orders;
   // If wanted, a line for each event.
   std::string trace;
   // Whether the seed fixes the whole run.
   bool exact = true;
+  // False if it never got as far as `sim`, and so has nothing to keep.
+  bool began = true;
+  // How long it had run when it timed out.
+  absl::Duration ended_after = absl::InfiniteDuration();
+  // Whether it had more of these than there was room for. If it had too many
+  // choices, it gives none.
+  bool steps_cut = false;
+  bool choices_cut = false;
+  // How it left the steps that it was to follow, or stopped short of them.
+  std::string misfit;
 
   uint64_t operations = 0;
   choice::Coverage coverage{};
   // How often each rule of the fault script fired. One that did not is no
   // failure of this run, since it may fire on another seed.
   std::map<std::string, uint64_t> faults;
+  // Whether it had each rank that its faults name in a list.
+  std::map<std::string, bool> fault_ranks;
+  // In the order of their rules and places.
+  std::vector<Warning> warnings;
 
   bool failed() const { return ending > Ending::kSkipped; }
-  // Adds the other's operations, coverage and faults to these.
+  bool timed_out() const { return ended_after != absl::InfiniteDuration(); }
+  // Adds the other's operations, coverage, faults and warnings to these.
   void Count(const Result& other);
+  void Warn(const Warning& warning);
+  // Fails it for that cause, unless it has failed already.
+  void Fail(absl::string_view why);
 };
 
 using Runner = std::function<Result(const Trial&)>;

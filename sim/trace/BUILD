@@ -36,8 +36,15 @@ fisim_library(
     hot = False,
     deps = [
         ":entry",
+        ":kind",
         ":quote",
     ],
+)
+
+fisim_library(
+    name = "kind",
+    hdrs = ["kind.h"],
+    deps = ["//sim/util:file"],
 )
 
 fisim_library(

@@ -1,6 +1,7 @@
 #include "sim/trace/file.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -12,7 +13,10 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "sim/trace/kind.h"
 #include "sim/trace/quote.h"
+#include "sim/util/file.h"
+#include "sim/util/output.h"
 
 namespace fisim::trace {
 namespace {
@@ -53,26 +57,37 @@ class Line {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<File>> File::Open(const std::string& path,
-                                                 int64_t max_bytes) {
-  const auto failure = [&] {
-    return absl::FailedPreconditionError(absl::StrCat(
-        "cannot write the trace ", path, ": ", std::strerror(errno)));
-  };
-  const int fd =
-      open(path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-  if (fd < 0) return failure();
-  auto file = absl::WrapUnique(new File(path, fd, max_bytes));
-
-  if (!SetLock(fd, kOpening, F_WRLCK)) return failure();
-  if (SetLock(fd, kWriting, F_WRLCK, F_OFD_SETLK)) {
-    if (ftruncate(fd, 0) != 0) return failure();
-    file->Write(Line("fisim-trace").Number("version", kFormatVersion).End());
+absl::StatusOr<std::unique_ptr<File>> File::Open(
+    const std::string& path, const std::function<bool()>& is_first,
+    int64_t max_bytes) {
+  const auto failure = [&] { return util::Cannot("write the trace", path); };
+  for (bool replaced = false;;) {
+    const int fd =
+        open(path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    if (fd < 0) return failure();
+    auto file = absl::WrapUnique(new File(path, fd, max_bytes));
+    struct stat opened = {};
+    if (!SetLock(fd, kOpening, F_WRLCK) || fstat(fd, &opened) != 0)
+      return failure();
+    // Another has replaced it meanwhile.
+    if (struct stat named = {};
+        stat(path.c_str(), &named) == 0 && named.st_ino != opened.st_ino) {
+      continue;
+    }
+    const bool first =
+        !replaced &&
+        (is_first ? is_first() : SetLock(fd, kWriting, F_WRLCK, F_OFD_SETLK));
+    if (opened.st_size == 0) {
+      file->Write(Line("fisim-trace").Number("version", kFormatVersion).End());
+    } else if (first || !util::IsKind(path, kKind)) {
+      if (absl::Status status = util::WriteFile(path, "", kKind); !status.ok())
+        return status;
+      if (!std::exchange(replaced, true)) continue;
+    }
+    if (!SetLock(fd, kWriting, F_RDLCK) || !SetLock(fd, kOpening, F_UNLCK))
+      return failure();
+    return file;
   }
-  if (!SetLock(fd, kWriting, F_RDLCK) || !SetLock(fd, kOpening, F_UNLCK)) {
-    return failure();
-  }
-  return file;
 }
 
 File::File(std::string path, int fd, int64_t max_bytes)

@@ -7,6 +7,7 @@
 #define SIM_TRACE_FILE_H_
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -26,10 +27,12 @@ class File {
   // Past this size, only reports are added.
   static constexpr int64_t kMaxBytes = int64_t{256} << 20;
 
-  // Starts a new trace at `path`, unless a File of some process has it open.
-  // Then this one adds to that trace.
+  // The first File of a run replaces the trace at `path`, and the others add to
+  // it. Unless `is_first` tells, it is the first if no other has the trace
+  // open.
   static absl::StatusOr<std::unique_ptr<File>> Open(
-      const std::string& path, int64_t max_bytes = kMaxBytes);
+      const std::string& path, const std::function<bool()>& is_first = nullptr,
+      int64_t max_bytes = kMaxBytes);
   File(const File&) = delete;
   File& operator=(const File&) = delete;
   ~File();

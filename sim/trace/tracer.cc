@@ -116,7 +116,8 @@ absl::StatusOr<std::unique_ptr<Tracer>> Tracer::Attach(
   if (!log.ok()) return log.status();
   std::unique_ptr<File> file;
   if (!options.file.empty()) {
-    absl::StatusOr<std::unique_ptr<File>> opened = File::Open(options.file);
+    absl::StatusOr<std::unique_ptr<File>> opened =
+        File::Open(options.file, options.is_first);
     if (!opened.ok()) return opened.status();
     file = *std::move(opened);
   }

@@ -5,6 +5,7 @@
 
 #include <rdma/fabric.h>
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -18,9 +19,10 @@ namespace fisim::trace {
 class Tracer {
  public:
   struct Options {
-    std::string file;   // FI_SIM_TRACE; empty for none.
-    std::string log;    // FI_SIM_LOG.
-    std::string title;  // The settings that repeat the run.
+    std::string file;                // FI_SIM_TRACE; empty for none.
+    std::string log;                 // FI_SIM_LOG.
+    std::string title;               // The settings that repeat the run.
+    std::function<bool()> is_first;  // As for File::Open.
   };
 
   // Null, at next to no cost, if neither the options nor FI_LOG_LEVEL ask for

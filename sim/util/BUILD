@@ -8,9 +8,27 @@ package(default_visibility = [
 
 fisim_library(
     name = "file",
-    srcs = ["file.cc"],
-    hdrs = ["file.h"],
-    hot = False,
+    srcs = [
+        "file.cc",
+        "output.cc",
+    ],
+    hdrs = [
+        "file.h",
+        "output.h",
+    ],
+    deps = ["@fisim_system//:absl"],
+)
+
+fisim_library(
+    name = "tape",
+    srcs = ["tape.cc"],
+    hdrs = ["tape.h"],
+    deps = [":file"],
+)
+
+fisim_library(
+    name = "awake_clock",
+    hdrs = ["awake_clock.h"],
     deps = ["@fisim_system//:absl"],
 )
 

@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
 
 namespace fisim::util {
 
@@ -25,6 +27,15 @@ std::optional<absl::Duration> ParseSpan(absl::string_view text) {
                       absl::ParseDuration(absl::StrCat(text, "s"), &span);
   return parsed && span > absl::ZeroDuration() ? std::optional(span)
                                                : std::nullopt;
+}
+
+std::string Quote(absl::string_view text) {
+  return absl::StrCat("\"", absl::Utf8SafeCEscape(text), "\"");
+}
+
+bool Unquote(absl::string_view quoted, std::string& text) {
+  return absl::ConsumePrefix(&quoted, "\"") &&
+         absl::ConsumeSuffix(&quoted, "\"") && absl::CUnescape(quoted, &text);
 }
 
 std::string FormatTable(std::span<const Row> rows) {

@@ -19,6 +19,10 @@ std::optional<uint64_t> ParseUnsigned(absl::string_view text);
 // A positive time: "500ms", or a number of seconds.
 std::optional<absl::Duration> ParseSpan(absl::string_view text);
 
+// In double quotes, with C's escapes, and back.
+std::string Quote(absl::string_view text);
+bool Unquote(absl::string_view quoted, std::string& text);
+
 using Row = std::vector<std::string>;
 
 // Left-aligned columns, two spaces apart. No row is longer than the first.

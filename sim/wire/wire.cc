@@ -43,7 +43,7 @@ absl::StatusOr<Route> Wire::Find(Location location) {
   if (!link.ok()) return link.status();
   if (*link == nullptr) return route;
   links_.insert(*link);
-  if (senders_) (*senders_)[location] = job_->Name(**link);
+  if (senders_) (*senders_)[location] = *link;
   return Route{.link = *link};
 }
 
@@ -70,9 +70,9 @@ std::string Wire::Name(const Route& route, Location location) {
              : address;
 }
 
-std::string Wire::SenderAt(Location location) const {
+Job::Link* Wire::SenderAt(Location location) const {
   const auto found = senders_->find(location);
-  return found != senders_->end() ? found->second : "itself";
+  return found != senders_->end() ? found->second : nullptr;
 }
 
 bool Wire::SendInFragments(Job::Link& link, Header& header, Payload& payload) {
@@ -96,7 +96,7 @@ void Wire::Receive(Job::Link& link, std::span<const std::byte> record) {
   const iovec data{const_cast<std::byte*>(record.data()) + sizeof(Header),
                    record.size() - sizeof(Header)};
   if (senders_) [[unlikely]]
-    (*senders_)[header.source] = job_->Name(link);
+    (*senders_)[header.source] = &link;
   if (Listener* listener = At(header.destination)) {
     listener->OnPacket(header, {&data, 0, data.iov_len});
   } else if (header.type < Type::kWelcome || header.type == Type::kConnect ||

@@ -71,6 +71,7 @@ class Wire {
   void Leave() {
     job_.reset();
     links_.clear();
+    if (senders_) senders_->clear();
   }
 
   // AlreadyExists if somebody listens there.
@@ -86,10 +87,12 @@ class Wire {
   // its address, "server/240.0.0.1:7910"; else just the address.
   std::string Name(const Route& route, Location location);
 
-  // From now on, SenderAt names the process that has sent from a location, even
-  // once it has ended. Locations differ from run to run, and names do not.
+  // From now on, SenderAt gives the link to the process that has sent from a
+  // location, even once it has ended; null for this process. Locations differ
+  // from run to run, and the names of processes do not.
   void RememberSenders() { senders_.emplace(); }
-  std::string SenderAt(Location location) const;
+  Job::Link* SenderAt(Location location) const;
+  std::string Name(Job::Link& link) const { return job_->Name(link); }
 
   // False if the link is full. `header` and `payload` are then what is left.
   // A packet on a broken route is lost.
@@ -138,7 +141,7 @@ class Wire {
   absl::flat_hash_map<Location, std::shared_ptr<Mailbox>> listeners_;
   absl::flat_hash_set<Job::Link*> links_;
   absl::flat_hash_map<std::string, Block::weak_type> blocks_;
-  std::optional<absl::flat_hash_map<Location, std::string>> senders_;
+  std::optional<absl::flat_hash_map<Location, Job::Link*>> senders_;
   std::atomic<uint32_t> doorbell_ = 0;
 };
 

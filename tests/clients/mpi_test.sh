@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # MPI programs under `fi_sim run`, which fails a run that has an error finding
-# or that never opens a `sim` endpoint.
+# or that transmits nothing. It alone tells each MPI to use libfabric.
 source tests/harness.sh
 : "${FISIM_MPICH:?use tests/clients/run}"
 
@@ -9,11 +9,9 @@ cflags=(-O2 -Wall -Wextra -Werror -I.)
 two_sided=(point-to-point probes collectives)
 all_groups=("${two_sided[@]}" one-sided burst truncation)
 
-mpich=(env MPIR_CVAR_CH4_NETMOD=ofi MPIR_CVAR_NOLOCAL=1
-  "$FISIM_MPICH/bin/mpiexec" -hosts 127.0.0.1 -iface lo)
-open_mpi=(mpiexec.openmpi --oversubscribe --mca oob_tcp_if_include lo
-  --mca plm_rsh_agent false
-  --mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include sim --mca btl self)
+mpich=("$FISIM_MPICH/bin/mpiexec" -hosts 127.0.0.1 -iface lo)
+open_mpi=(mpiexec.openmpi --oversubscribe --mca oob_tcp_if_include lo --mca btl_tcp_if_include lo
+  --mca plm_rsh_agent false)
 ((EUID == 0)) && open_mpi+=(--allow-run-as-root)
 export HOME=$scratch
 
@@ -54,6 +52,22 @@ replay_repeats_the_order() {
   return 1
 }
 
+a_default_search_passes() {
+  sim/cli/fi_sim run --seeds 8 -- "${mpich[@]}" -n 3 "$scratch/any_source" 2>"$scratch/err"
+  [[ $(grep -c '^fi_sim: for MPICH, set .*MPIR_CVAR_NOLOCAL=1' "$scratch/err") == 1 ]]
+  ! grep warning "$scratch/err"
+}
+
+# Its ranks then talk through its own shared memory.
+without_its_defaults_it_tests_nothing() {
+  local code=0
+  MPIR_CVAR_CH4_NETMOD=ofi simulate --no-client-defaults -- \
+    "${mpich[@]}" -n 2 "$scratch/any_source" 2>"$scratch/err" || code=$?
+  ((code == 2))
+  grep 'nothing was transmitted' "$scratch/err"
+  grep -F 'warning[setopt-after-enable]' "$scratch/err"
+}
+
 TESTBRIDGE_TEST_ONLY='' check compile compile
 for group in "${all_groups[@]}"; do
   check "mpich.2.$group" passes mpich 2 "" "$group"
@@ -63,16 +77,17 @@ for ranks in 3 8 64; do
 done
 for seed in 1 2 3; do
   check "mpich.seeded.$seed" passes mpich 4 "--seed $seed" "${two_sided[@]}" one-sided
-  # MPI_Finalize closes its endpoint with injects unsent, and `strict` drops them.
-  MPIR_CVAR_CH4_OFI_ENABLE_INJECT=0 \
-    check "mpich.strict.$seed" passes mpich 4 "--profile strict --seed $seed" "${two_sided[@]}" one-sided
+  check "mpich.strict.$seed" passes mpich 4 "--profile strict --seed $seed" "${two_sided[@]}" one-sided
 done
 for name in cxi verbs; do
   check "mpich.as.$name" passes mpich 4 "--as $name" "${two_sided[@]}" one-sided
 done
+check mpich.search a_default_search_passes
+check mpich.no_defaults without_its_defaults_it_tests_nothing
 check mpich.replay replay_repeats_the_order
 for ranks in 2 7; do
   check "open_mpi.$ranks" passes open_mpi $ranks "" "${two_sided[@]}" burst truncation
 done
+check open_mpi.as.tcp passes open_mpi 2 "--as tcp" point-to-point
 check open_mpi.seeded passes open_mpi 4 "--seed 1" "${two_sided[@]}"
 finish

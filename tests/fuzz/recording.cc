@@ -2,12 +2,14 @@
 
 #include "sim/search/recording.h"
 
+#include <unistd.h>
 #include <xxhash.h>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "sim/choice/order.h"
+#include "sim/util/file.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace fisim::fuzz {
@@ -16,7 +18,7 @@ namespace {
 // No fuzzer would guess the checksum.
 std::string WithChecksum(absl::string_view text) {
   uint64_t digest = 0;
-  for (absl::string_view line : absl::StrSplit(text, '\n')) {
+  for (absl::string_view line : absl::StrSplit(text, absl::ByAnyChar("\r\n"))) {
     line = absl::StripAsciiWhitespace(line);
     if (!line.empty()) digest = XXH64(line.data(), line.size(), digest);
   }
@@ -24,37 +26,54 @@ std::string WithChecksum(absl::string_view text) {
 }
 
 struct Deaf final : choice::Order::Listener {
-  void OnStep(absl::string_view, absl::string_view) override {}
   void OnDivergence(absl::string_view) override {}
   bool AnyDivergence() const override { return false; }
-  absl::Duration Now() const override { return absl::ZeroDuration(); }
+  std::chrono::milliseconds Now() const override { return {}; }
 };
 
-bool Follow(const choice::Orders& orders) {
+void Follow(const search::ScratchFile& steps) {
   Deaf listener;
-  choice::Order order(listener);
-  if (!order.Follow("b", orders).ok()) return false;
-  while (const choice::Step* next = order.Next("b/ep0")) {
-    const choice::Step step = *next;
+  util::Tape none("");
+  choice::Tally tally;
+  choice::Order order(listener, none, tally, "");
+  Require(order.Follow("b", steps.path(), true).ok(), "steps are followed", "");
+  choice::Order::Actor& actor = order.ActorNamed("b/ep0");
+  while (const choice::Step* next = order.Next(actor)) {
+    const choice::Phrase what{order.Define(std::string(next->what))};
     order.CheckPatience();
-    order.Note("b/ep0", step.kind, step.what);
+    order.Note(actor, next->kind, {&what, 1});
   }
-  order.Note("b", choice::Step::kEnd, "");
+  order.Note(order.ActorNamed("b"), choice::Step::kEnd, {});
   Require(!order.following(), "a replay ends with its process", "");
-  return true;
+}
+
+absl::StatusOr<search::Recording> Parse(absl::string_view text,
+                                        const search::ScratchFile& steps) {
+  const search::ScratchFile file;
+  file.Append(text);
+  steps.Clear();
+  return search::LoadRecording(file.path(), &steps);
 }
 
 }  // namespace
 
 bool Try(absl::string_view text) {
-  absl::StatusOr<search::Recording> read = search::ParseRecording(text);
-  if (!read.ok()) read = search::ParseRecording(WithChecksum(text));
+  const search::ScratchFile steps;
+  absl::StatusOr<search::Recording> read = Parse(text, steps);
+  if (!read.ok()) read = Parse(WithChecksum(text), steps);
   if (!read.ok()) return false;
-  const std::string file = search::FormatRecording(*read);
-  const absl::StatusOr<search::Recording> again = search::ParseRecording(file);
-  Require(again.ok() && *again == *read, "a recording is read back", file);
+  const std::string path =
+      absl::StrCat(util::TemporaryDirectory(), "/fuzz-", getpid(), ".rec");
+  const bool written = search::WriteRecording(*read, &steps, path).ok();
+  const search::ScratchFile steps_again;
+  const auto again = search::LoadRecording(path, &steps_again);
+  unlink(path.c_str());
+  Require(written && again.ok() && *again == *read &&
+              steps_again.Read() == steps.Read(),
+          "a recording is read back", text);
+  Follow(steps);
   Settings settings;
-  return search::ApplyRecording(*read, settings).ok() && Follow(read->orders);
+  return search::ApplyRecording(*read, settings).ok();
 }
 
 }  // namespace fisim::fuzz

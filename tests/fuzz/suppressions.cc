@@ -5,8 +5,9 @@
 
 #include <sys/mman.h>
 
+#include <fstream>
+
 #include "absl/strings/str_cat.h"
-#include "sim/util/file.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace fisim::fuzz {
@@ -14,7 +15,7 @@ namespace fisim::fuzz {
 bool Try(absl::string_view text) {
   static const std::string path =
       absl::StrCat("/proc/self/fd/", memfd_create("suppressions", 0));
-  Require(util::WriteFile(path, text), "the input is written");
+  std::ofstream(path) << text;
   check::Suppressions suppressions;
   const bool accepted = suppressions.Add("@" + path).ok();
   const CallSite frame{

@@ -1,0 +1,204 @@
+/* A program for the tests of `fi_sim run`: one process with two endpoints,
+ * which does what each of its arguments says, in turn. Step lists them.
+ */
+
+#include <rdma/fi_cm.h>
+#include <rdma/fi_endpoint.h>
+#include <rdma/fi_errno.h>
+#include <rdma/fi_rma.h>
+#include <rdma/fi_tagged.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { kSender, kReceiver, kEnds };
+
+static struct fi_info* info;
+static struct fid_fabric* fabric;
+static struct fid_domain* domain;
+static struct fid_av* av;
+static struct fid_cq* cq;
+static struct fid_ep* eps[kEnds];
+static fi_addr_t addresses[kEnds];
+static struct fi_context2 contexts[2];
+static long entries;
+static sigjmp_buf recovery;
+
+static void Check(ssize_t result) {
+  if (result >= 0) return;
+  fprintf(stderr, "steps: %s\n", fi_strerror((int)-result));
+  exit(3);
+}
+
+static int Ask(size_t inject_size) {
+  struct fi_info* hints = fi_allocinfo();
+  hints->caps = FI_TAGGED | FI_RMA;
+  hints->mode = FI_CONTEXT | FI_CONTEXT2;
+  hints->ep_attr->type = FI_EP_RDM;
+  hints->tx_attr->inject_size = inject_size;
+  hints->domain_attr->mr_mode = FI_MR_VIRT_ADDR | FI_MR_PROV_KEY;
+  const int result = fi_getinfo(FI_VERSION(1, 9), NULL, NULL, 0, hints, &info);
+  fi_freeinfo(hints);
+  return result;
+}
+
+static void Open(void) {
+  if (fabric != NULL) return;
+  struct fi_av_attr av_attr = {.type = FI_AV_TABLE};
+  struct fi_cq_attr cq_attr = {.format = FI_CQ_FORMAT_CONTEXT};
+  Check(Ask(0));
+  Check(fi_fabric(info->fabric_attr, &fabric, NULL));
+  Check(fi_domain(fabric, info, &domain, NULL));
+  Check(fi_av_open(domain, &av_attr, &av, NULL));
+  Check(fi_cq_open(domain, &cq_attr, &cq, NULL));
+  for (int i = 0; i < kEnds; ++i) {
+    char name[256];
+    size_t bytes = sizeof name;
+    Check(fi_endpoint(domain, info, &eps[i], NULL));
+    Check(fi_ep_bind(eps[i], &av->fid, 0));
+    Check(fi_ep_bind(eps[i], &cq->fid, FI_TRANSMIT | FI_RECV));
+    Check(fi_enable(eps[i]));
+    Check(fi_getname(&eps[i]->fid, name, &bytes));
+    Check(fi_av_insert(av, name, 1, &addresses[i], 0, NULL));
+  }
+}
+
+static void Close(void) {
+  if (fabric == NULL) return;
+  struct fid* fids[] = {&eps[0]->fid, &eps[1]->fid, &cq->fid,
+                        &av->fid,     &domain->fid, &fabric->fid};
+  for (size_t i = 0; i < sizeof fids / sizeof fids[0]; ++i)
+    Check(fi_close(fids[i]));
+  fi_freeinfo(info);
+}
+
+static void Poll(void) {
+  struct fi_cq_entry entry;
+  struct fi_cq_err_entry error = {0};
+  const ssize_t result = fi_cq_read(cq, &entry, 1);
+  if (result == 1) ++entries;
+  if (result != -FI_EAVAIL || fi_cq_readerr(cq, &error, 0) != 1) return;
+  if (error.err != FI_ENOMSG) Check(-error.err);
+  ++entries;
+}
+
+static void Await(long count) {
+  while (entries < count) Poll();
+  entries -= count;
+}
+
+/* Whether to post it again. */
+static int Refused(ssize_t result) {
+  if (result != -FI_EAGAIN) {
+    Check(result);
+    return 0;
+  }
+  Poll();
+  return 1;
+}
+
+static void Receive(long* word) {
+  while (Refused(fi_trecv(eps[kReceiver], word, sizeof *word, NULL,
+                          FI_ADDR_UNSPEC, 7, 0, &contexts[0]))) {
+  }
+}
+
+static void Message(long spoil) {
+  long in = 0;
+  volatile long out = 1;
+  Receive(&in);
+  while (Refused(fi_tsend(eps[kSender], (void*)&out, sizeof out, NULL,
+                          addresses[kReceiver], 7, &contexts[1]))) {
+  }
+  out += spoil;
+  Await(2);
+}
+
+static void Peek(void) {
+  const struct fi_msg_tagged wanted = {
+      .addr = FI_ADDR_UNSPEC, .tag = 9, .context = &contexts[0]};
+  while (
+      Refused(fi_trecvmsg(eps[kReceiver], &wanted, FI_PEEK | FI_COMPLETION))) {
+  }
+  Await(1);
+}
+
+/* Two writes to one word, with nothing to order them. */
+static void Overlap(void) {
+  static long target;
+  static long values[2] = {1, 2};
+  struct fid_mr* region;
+  Check(fi_mr_reg(domain, &target, sizeof target, FI_REMOTE_WRITE, 0, 1, 0,
+                  &region, NULL));
+  const uint64_t at =
+      info->domain_attr->mr_mode & FI_MR_VIRT_ADDR ? (uintptr_t)&target : 0;
+  for (int i = 0; i < 2; ++i) {
+    while (Refused(fi_write(eps[kSender], &values[i], sizeof target, NULL,
+                            addresses[kReceiver], at, fi_mr_key(region),
+                            &contexts[i]))) {
+    }
+  }
+  Await(2);
+  for (int i = 0; i < 300; ++i) Poll();
+  Check(fi_close(&region->fid));
+}
+
+static void Recover(int signal) { siglongjmp(recovery, signal); }
+
+static int StepOnFabric(const char* step, const char* value) {
+  static long never;
+  Open();
+  if (strcmp(step, "msgs") == 0) {
+    for (long left = atol(value); left > 0; --left) Message(0);
+  } else if (strcmp(step, "bug") == 0) {
+    Message(1);
+  } else if (strcmp(step, "overlap") == 0) {
+    Overlap();
+  } else if (strcmp(step, "recv") == 0) {
+    Receive(&never);
+  } else if (strcmp(step, "peek") == 0) {
+    for (;;) Peek();
+  } else {
+    return strcmp(step, "open") == 0 ? 0 : -FI_EINVAL;
+  }
+  return 0;
+}
+
+static void Step(const char* step, const char* value) {
+  if (strcmp(step, "sh") == 0) {
+    Check(system(value) == 0 ? 0 : -FI_EIO);
+  } else if (strcmp(step, "chdir") == 0) {
+    Check(chdir(value));
+  } else if (strcmp(step, "daemon") == 0) {
+    Check(daemon(1, 1));
+  } else if (strcmp(step, "handler") == 0) {
+    signal(SIGSEGV, Recover);
+  } else if (strcmp(step, "raise") == 0) {
+    if (sigsetjmp(recovery, 1) == 0) raise(atoi(value));
+  } else if (strcmp(step, "child-aborts") == 0) {
+    if (fork() == 0) abort();
+    wait(NULL);
+  } else if (strcmp(step, "_exit") == 0) {
+    _exit(0);
+  } else if (strcmp(step, "pause") == 0) {
+    pause();
+  } else if (strcmp(step, "ask-too-much") == 0) {
+    Check(Ask(1 << 30) == -FI_ENODATA ? 0 : -FI_EINVAL);
+  } else {
+    Check(StepOnFabric(step, value));
+  }
+}
+
+int main(int argc, char** argv) {
+  for (int i = 1; i < argc; ++i) {
+    char* value = argv[i];
+    const char* step = strsep(&value, "=");
+    Step(step, value != NULL ? value : "");
+  }
+  Close();
+  return 0;
+}

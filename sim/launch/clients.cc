@@ -1,0 +1,84 @@
+#include "sim/launch/clients.h"
+
+#include <toml++/toml.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <string_view>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+
+namespace fisim::launch {
+namespace {
+
+struct ClientFile {
+  std::string_view name;
+  std::string_view text;
+};
+
+constexpr ClientFile kClientFiles[] = {
+#include "sim/launch/clients.inc"
+};
+
+std::vector<std::string> Strings(toml::node_view<const toml::node> list) {
+  std::vector<std::string> strings;
+  for (const toml::node& each : *list.as_array())
+    strings.push_back(each.as_string()->get());
+  return strings;
+}
+
+// As in a suppression, the rest of a library's version may be left out.
+bool IsLoaded(const std::string& library, const run::Journals& journals) {
+  return std::ranges::any_of(journals.libraries, [&](const std::string& file) {
+    return absl::StartsWith(file + ".", library + ".");
+  });
+}
+
+}  // namespace
+
+ClientDefaults::ClientDefaults(Settings& settings) {
+  settings.known.clear();
+  if (!settings.client_defaults) return;
+  for (const ClientFile& file : kClientFiles) {
+    const toml::table client = toml::parse(file.text, file.name);
+    Applied& applied = clients_.emplace_back(
+        Applied{client["name"].as_string()->get(), Strings(client["libraries"]),
+                /*variables=*/{}, Strings(client["known"])});
+    for (const auto& [key, node] : *client["variables"].as_table()) {
+      const std::string name(key.str());
+      const std::string& value = node.as_string()->get();
+      if (getenv(name.c_str()) != nullptr) continue;
+      setenv(name.c_str(), value.c_str(), /*replace=*/0);
+      applied.variables.push_back(absl::StrCat(name, "=", value));
+    }
+    for (const std::string& rule : applied.rules) {
+      for (const std::string& library : applied.libraries)
+        absl::StrAppend(&settings.known, rule, "@", library, ",");
+    }
+  }
+}
+
+std::string ClientDefaults::Describe(const run::Journals& journals) const {
+  std::vector<std::string> parts;
+  for (const Applied& client : clients_) {
+    std::vector<std::string> what;
+    if (!client.variables.empty())
+      what.push_back("set " + absl::StrJoin(client.variables, " "));
+    if (!client.rules.empty())
+      what.push_back("suppressed " + absl::StrJoin(client.rules, ", "));
+    if (!what.empty() &&
+        std::ranges::any_of(client.libraries, [&](const std::string& library) {
+          return IsLoaded(library, journals);
+        })) {
+      parts.push_back(absl::StrCat("for ", client.name, ", ",
+                                   absl::StrJoin(what, " and ")));
+    }
+  }
+  if (parts.empty()) return "";
+  return absl::StrCat("fi_sim: ", absl::StrJoin(parts, "; "),
+                      " (--no-client-defaults turns this off)\n");
+}
+
+}  // namespace fisim::launch

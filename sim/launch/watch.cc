@@ -1,0 +1,120 @@
+#include "sim/launch/watch.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "sim/check/hang_report.h"
+#include "sim/check/json.h"
+#include "sim/launch/pace.h"
+#include "sim/run/inquiry.h"
+#include "sim/search/child.h"
+#include "sim/util/awake_clock.h"
+
+namespace fisim::launch {
+namespace {
+
+using search::Ending;
+using search::Result;
+
+constexpr absl::Duration kPeriod = util::AwakeClock::kPeriod;
+// What the command has left running goes on while it moves, within limits.
+constexpr absl::Duration kLeftoverStillness = absl::Seconds(1);
+constexpr absl::Duration kLongestLeftover = absl::Seconds(5);
+
+Result Hung(const std::string& job, const char* cause,
+            const std::string& occasion) {
+  const run::Answers answers = run::AskJob(job, run::Question::kWhyItHangs);
+  std::vector<check::ProcessState> states;
+  for (const std::string& text : answers.texts) {
+    if (auto state = check::StateFromJson(text); state.ok()) {
+      states.push_back(*std::move(state));
+    }
+  }
+  Finding hang = check::HangReport(states, occasion);
+  if (!answers.silent.empty()) {
+    hang.details.push_back(
+        {"silent", absl::StrCat("no answer from process ",
+                                absl::StrJoin(answers.silent, ", "))});
+  }
+  return {.ending = Ending::kHung, .cause = cause, .report = ToString(hang)};
+}
+
+Result StillMoving(const Pace& pace, const std::string& occasion) {
+  const double rate = pace.OperationsPerSecond();
+  const Finding timeout{
+      .rule = "timeout",
+      .summary =
+          absl::StrFormat("%s, while still moving at %.*f operations a second",
+                          occasion, rate < 100 ? 1 : 0, rate),
+      .details = {{"moved",
+                   absl::StrCat("last ",
+                                absl::FormatDuration(absl::Trunc(
+                                    pace.idle(), absl::Milliseconds(1))),
+                                " before the end, after ",
+                                pace.progress().operations, " operations")}},
+      .fix =
+          "allow it more with --timeout, or look for a loop that never ends"};
+  return {.ending = Ending::kHung,
+          .cause = search::kTimedOutMoving,
+          .report = ToString(timeout)};
+}
+
+Result TimedOut(const Pace& pace, Pace::Verdict verdict, const std::string& job,
+                absl::Duration timeout) {
+  const absl::Duration allowed =
+      std::max(timeout, absl::Floor(pace.now(), absl::Seconds(1)));
+  const std::string occasion =
+      "timed out after " + absl::FormatDuration(allowed);
+  Result result = verdict == Pace::kMoving
+                      ? StillMoving(pace, occasion)
+                      : Hung(job, search::kTimedOut, occasion);
+  result.ended_after = allowed;
+  return result;
+}
+
+}  // namespace
+
+Result Watch(Family& family, run::JournalReader& journals,
+             const Settings& settings, const search::Trial& trial) {
+  const absl::Duration hang_after =
+      settings.hang_after.value_or(absl::InfiniteDuration());
+  util::AwakeClock clock;
+  Pace pace;
+  while (true) {
+    family.Await(std::min({kPeriod, trial.timeout, hang_after / 8}));
+    pace.Note(clock.Now(), journals.Poll());
+    if (family.interrupted() || family.wait_status()) break;
+    if (const Pace::Verdict verdict =
+            pace.Judge(trial.timeout, trial.calm_operations);
+        verdict != Pace::kGoesOn) {
+      return TimedOut(pace, verdict, settings.job, trial.timeout);
+    }
+    // A program that has yet to reach libfabric is starting, however slowly.
+    if (pace.progress().processes != 0 && pace.idle() >= hang_after) {
+      return Hung(settings.job, "error[hang]",
+                  "nothing moved for " + absl::FormatDuration(hang_after));
+    }
+  }
+
+  // A server may finish after its client, and a daemon may have only just
+  // begun.
+  const int status = family.wait_status().value_or(0);
+  const absl::Duration end = pace.now();
+  while (family.AwaitRest(kPeriod) && !family.interrupted()) {
+    pace.Note(clock.Now(), journals.Poll());
+    const bool busy = status == 0 && (pace.progress().processes == 0 ||
+                                      pace.idle() < kLeftoverStillness);
+    if (pace.now() - end >= (busy ? kLongestLeftover : kLeftoverStillness))
+      break;
+  }
+  if (status == 0) return {};
+  return {.ending = Ending::kFailed,
+          .cause = "the command " + search::DescribeExit(status)};
+}
+
+}  // namespace fisim::launch

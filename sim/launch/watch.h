@@ -1,0 +1,19 @@
+// Waits for a run to end, and tells one that hangs from one that is slow.
+#ifndef SIM_LAUNCH_WATCH_H_
+#define SIM_LAUNCH_WATCH_H_
+
+#include "fisim/settings.h"
+#include "sim/launch/family.h"
+#include "sim/run/journal_reader.h"
+#include "sim/search/trial.h"
+
+namespace fisim::launch {
+
+// How the command has ended, or why it must be ended now. `settings` are those
+// that it was given.
+search::Result Watch(Family& family, run::JournalReader& journals,
+                     const Settings& settings, const search::Trial& trial);
+
+}  // namespace fisim::launch
+
+#endif  // SIM_LAUNCH_WATCH_H_

@@ -1,0 +1,131 @@
+#include "sim/run/crash_watch.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <memory>
+#include <tuple>
+#include <utility>
+
+namespace fisim::run {
+namespace {
+
+constexpr std::array kCrashSignals = {SIGSEGV, SIGBUS, SIGILL, SIGFPE,
+                                      SIGABRT, SIGSYS, SIGTRAP};
+
+std::array<struct sigaction, NSIG> earlier_actions;
+std::atomic<std::atomic<int>*> crash_mark;
+std::atomic<LastWords*> last_words;
+std::atomic<pid_t> watched;
+
+// A forked child's crash is its parent's to judge, unless the child has taken
+// its place, as a daemon does.
+bool IsWatched() { return getpid() == watched || getppid() != watched; }
+
+void SayLastWords() {
+  const LastWords* words =
+      getpid() == watched ? last_words.exchange(nullptr) : nullptr;
+  if (words == nullptr) return;
+  std::ignore = write(STDERR_FILENO, words->text.data(), words->text.size());
+  const int file = open(words->path.c_str(),
+                        O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+  if (file < 0) return;
+  std::ignore = write(file, words->line.data(), words->line.size());
+  close(file);
+}
+
+bool IsFatalNow(int number) {
+  struct sigaction action = {};
+  sigaction(number, nullptr, &action);
+  return action.sa_handler == SIG_DFL || number == SIGABRT;
+}
+
+void OnSignal(int number, siginfo_t* info, void* context) {
+  const int error = errno;
+  std::atomic<int>* mark = IsWatched() ? crash_mark.load() : nullptr;
+  if (mark != nullptr) *mark = number;
+  SayLastWords();
+  errno = error;
+  const struct sigaction& earlier = earlier_actions[number];
+  if (earlier.sa_handler == SIG_DFL) {
+    signal(number, SIG_DFL);
+    // A bad access comes again by itself, with its address for the core file.
+    if (info == nullptr || info->si_code <= 0 ||
+        (number != SIGSEGV && number != SIGBUS)) {
+      raise(number);
+    }
+    return;
+  }
+  if ((earlier.sa_flags & SA_SIGINFO) != 0) {
+    earlier.sa_sigaction(number, info, context);
+  } else {
+    earlier.sa_handler(number);
+  }
+  // Some runtimes take such signals as a matter of course.
+  if (mark != nullptr && !IsFatalNow(number)) *mark = 0;
+}
+
+// A thread that has overflowed its stack has no room there for a handler.
+void GiveSignalStack() {
+  constexpr size_t kBytes = size_t{256} << 10;
+  stack_t stack{};
+  if (sigaltstack(nullptr, &stack) != 0 || stack.ss_flags != SS_DISABLE) return;
+  stack = {.ss_sp = mmap(nullptr, kBytes, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0),
+           .ss_size = kBytes};
+  if (stack.ss_sp != MAP_FAILED) sigaltstack(&stack, nullptr);
+}
+
+void Watch() {
+  const pid_t before = watched.exchange(getpid());
+  if (before == getpid()) return;
+  crash_mark = nullptr;
+  // A forked child has its parent's handlers.
+  if (before != 0) return;
+  GiveSignalStack();
+  for (const int number : kCrashSignals) {
+    struct sigaction& earlier = earlier_actions[number];
+    sigaction(number, nullptr, &earlier);
+    if (earlier.sa_handler == SIG_IGN) continue;
+    struct sigaction action = earlier;
+    action.sa_sigaction = OnSignal;
+    action.sa_flags |= SA_SIGINFO | SA_ONSTACK;
+    sigaction(number, &action, nullptr);
+  }
+}
+
+}  // namespace
+
+bool IsCrashSignal(int number) {
+  return std::ranges::count(kCrashSignals, number) > 0;
+}
+
+void MarkCrashesIn(std::atomic<int>& mark) {
+  Watch();
+  crash_mark = &mark;
+}
+
+void ForgetHandledSignal() {
+  std::atomic<int>* mark = crash_mark;
+  if (mark == nullptr || *mark == 0) return;
+  // A handler that calls exit still has its signal blocked.
+  sigset_t blocked;
+  pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
+  if (sigismember(&blocked, *mark) == 0) *mark = 0;
+}
+
+void SetLastWords(LastWords words) {
+  Watch();
+  delete last_words.exchange(new LastWords(std::move(words)));
+}
+
+bool WithdrawLastWords() {
+  return std::unique_ptr<LastWords>(last_words.exchange(nullptr)) != nullptr;
+}
+
+}  // namespace fisim::run

@@ -1,0 +1,33 @@
+// Notices that this process is crashing, which otherwise only its parent would
+// know. Each signal then goes on to whatever would have had it.
+#ifndef SIM_RUN_CRASH_WATCH_H_
+#define SIM_RUN_CRASH_WATCH_H_
+
+#include <atomic>
+#include <string>
+
+namespace fisim::run {
+
+// Whether a process gets this signal by its own fault.
+bool IsCrashSignal(int number);
+
+// `mark` gets the number of the signal, and must last as long as the process.
+void MarkCrashesIn(std::atomic<int>& mark);
+
+// At exit: a signal that the program's own handler has got over was no crash.
+void ForgetHandledSignal();
+
+struct LastWords {
+  std::string text;  // For standard error.
+  std::string path;  // If not empty, a file to add `line` to.
+  std::string line;
+};
+
+// They are said if the process crashes before they are replaced or withdrawn.
+void SetLastWords(LastWords words);
+// False if there are none, as when they have been said.
+bool WithdrawLastWords();
+
+}  // namespace fisim::run
+
+#endif  // SIM_RUN_CRASH_WATCH_H_
