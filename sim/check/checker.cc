@@ -316,10 +316,15 @@ void RuleChecker::OnPostedFor(const api::Object& endpoint,
                               const api::PostedFor& place) {
   // Another thread may have posted since.
   Flight* flight = watch_.flights.Find(last_post_);
-  if (flight != nullptr && flight->owner->endpoint == &endpoint &&
-      place.file != nullptr) {
-    flight->site = SiteAt(place.file, place.line);
+  if (flight == nullptr || flight->owner->endpoint != &endpoint ||
+      place.file == nullptr) {
+    return;
   }
+  flight->site = SiteAt(place.file, place.line);
+  if (watch_.ended_early.empty()) return;
+  EndedEarly& ended = watch_.ended_early.back();
+  if (ended.endpoint == endpoint.id() && ended.number == flight->number)
+    ended.site = flight->site;
 }
 
 void RuleChecker::OnRetire(api::Object& object) {

@@ -183,8 +183,9 @@ inline constexpr Rule kRules[] = {
      "From API 2.0."},
     {"claim-mismatch", Topic::kPosting, Grade::kEither, 0,
      "fi_tagged(3), FLAGS",
-     "`FI_CLAIM` follows a successful claiming peek with the same context, and "
-     "`FI_DISCARD` goes with one of the two.",
+     "`FI_CLAIM` follows a successful claiming peek with the same `struct "
+     "fi_context`, which is the provider's in between. `FI_DISCARD` goes with "
+     "one of the two.",
      "A warning for a claim that is never collected."},
     {"atomic-unsupported", Topic::kPosting, Grade::kError, 0,
      "fi_atomic(3), NOTES",

@@ -93,7 +93,7 @@ uint32_t Chooser::Depart(const Point& point, uint64_t hash, uint32_t n) {
 
 uint32_t Chooser::Draw(const Point& point, uint64_t hash, uint32_t n) const {
   if (point.attempt >= kLongestStreak) return 0;
-  if (core_provider_ && !CoreProvidersDepart(point)) return 0;
+  if (core_provider_ && !CoreProvidersDepart(point.site)) return 0;
   uint64_t threshold = threshold_[static_cast<size_t>(point.site)];
   if (Bursts(point) && threshold > 0) {
     threshold = std::max(threshold, kAlways / 2);

@@ -38,6 +38,24 @@ TEST(Chooser, IsCalmWithoutASeed) {
   EXPECT_THAT(chooser.Taken(), IsEmpty());
 }
 
+TEST(Chooser, AsACoreProviderRefusesOnlyIfPinned) {
+  bool delays = false;
+  for (uint64_t seed = 1; seed <= 20; ++seed) {
+    Chooser chooser(seed);
+    chooser.ActAsCoreProvider();
+    EXPECT_THAT(Answers(chooser, Site::kRefusePost), testing::Each(0));
+    Answers(chooser, Site::kDelayArrival);
+    delays |= !chooser.Taken().empty();
+  }
+  EXPECT_TRUE(delays);
+  Chooser pinned(1);
+  pinned.ActAsCoreProvider();
+  pinned.Pin(*ParsePin("refuse:a:recv:1"));
+  EXPECT_EQ(pinned.Choose(
+                {Site::kRefusePost, pinned.Actor("a"), api::Call::kRecv, 1}, 2),
+            1);
+}
+
 TEST(Chooser, AnswersDoNotDependOnWhatWasAskedBefore) {
   Chooser first(7);
   Chooser second(7);

@@ -74,11 +74,9 @@ std::optional<Site> SiteNamed(absl::string_view name) {
   return static_cast<Site>(found - std::begin(kSites));
 }
 
-bool CoreProvidersDepart(const Point& point) {
-  switch (point.site) {
-    // A receive is refused only when its queue is full.
-    case Site::kRefusePost:
-      return !api::IsReceive(api::KindOf(point.call));
+bool CoreProvidersDepart(Site site) {
+  switch (site) {
+    case Site::kRefusePost:  // They refuse only when a queue is full.
     case Site::kRendezvous:
     case Site::kCompleteEarly:
     case Site::kBytesBackwards:

@@ -108,7 +108,7 @@ struct Point {
 
 // Whether the providers that libfabric layers its utility providers over can
 // depart here. Utility providers count on the rest never happening.
-bool CoreProvidersDepart(const Point& point);
+bool CoreProvidersDepart(Site site);
 
 }  // namespace fisim::choice
 

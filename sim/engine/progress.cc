@@ -35,9 +35,12 @@ void World::LookOutside(const Poller* poller) {
       if (i < congested_.size()) congested_[i]->Flush();
     }
     if (looks_ % kLooksPerPoll == 0) Sweep();
-    // The thread of automatic progress stands back from a caller that polls.
-    if (poller != background_.get() && !background_->ready.empty())
-      Drain(*background_);
+  }
+  // The thread of automatic progress stands back from a caller that gets here,
+  // so the caller takes its steps.
+  if (thread_ != nullptr && poller != background_.get() &&
+      !background_->ready.empty()) {
+    Drain(*background_);
   }
   // The script may crash the caller, which must not happen under its feet.
   if (!faults.empty() && Now() >= next_change_) unsettled_ = true;

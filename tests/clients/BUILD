@@ -17,6 +17,17 @@ sh_test(
     deps = [":utilities"],
 )
 
+sh_test(
+    name = "layered_test",
+    srcs = ["layered_test.sh"],
+    data = ["//sim/cli:fi_sim"],
+    tags = [
+        "block-network",
+        "no-sanitizers",
+    ],
+    deps = ["//tests:harness"],
+)
+
 # The tests below need programs that tests/clients/run installs.
 
 sh_test(

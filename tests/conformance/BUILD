@@ -125,3 +125,15 @@ variant_test(
         "sim_rxm": {"FI_SIM_REAL_PROVIDER": "sim;ofi_rxm"},
     }.items()
 ]
+
+# rxm counts on its core provider for more than the man pages promise.
+variant_test(
+    name = "as_verbs_seeds_test",
+    cases = "Message.*:Tagged.*:Rma.*" + _ANY_PROFILE,
+    env = {
+        "FI_SIM_AS": "verbs",
+        "FI_SIM_JOBS": "1",
+        "FI_SIM_SEEDS": "8",
+    },
+    program = ":conformance",
+)

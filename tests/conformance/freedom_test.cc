@@ -255,6 +255,24 @@ CONFORMANCE_TEST(Freedom, NoPostIsRefusedWithinTheRoomThatWasPromised) {
 }
 #pragma GCC diagnostic pop
 
+// Left to the thread of automatic progress, each would take a millisecond. That
+// thread stands back from a polling caller in a job, or as here, under faults.
+CONFORMANCE_TEST(Freedom, EachPollTakesAStepOfAnotherEndpointsDelay) {
+  Depart(fabric, "delay-arrival:solo/ep0:writemsg:1=8");
+  fabric.UseOsThreads();
+  fabric.Inject("refuse write nth=1");
+  Solo(fabric, [](Rank& self) {
+    const EndpointOptions options{.caps = FI_RMA, .progress = FI_PROGRESS_AUTO};
+    Endpoint& initiator = self.Open(options);
+    self.Open(options).Expose("byte", 1);
+    initiator.PostWrite(initiator.Remote("solo", "byte"), "x");
+    fi_cq_tagged_entry entry;
+    int polls = 1;
+    while (fi_cq_read(initiator.tx_cq(), &entry, 1) != 1) ++polls;
+    EXPECT_LE(polls, 9);
+  });
+}
+
 // The first of two accesses to one byte is held up as `pin` says.
 void ExpectOvertaking(Fabric& fabric, const Pair& pair, absl::string_view pin) {
   Depart(fabric, pin);
@@ -295,6 +313,26 @@ CONFORMANCE_TEST(Overtaking, NamesOperationsThatHaveCompleted) {
                    "delay-arrival:initiator/ep0:write:1=8,"
                    "complete-early:initiator/ep0:write:1,"
                    "complete-early:initiator/ep0:write:2");
+}
+
+CONFORMANCE_TEST(Overtaking, NamesTheLinesThatHelpersPostedFor) {
+  Depart(fabric,
+         "delay-arrival:initiator/ep0:writemsg:1=8,"
+         "complete-early:initiator/ep0:writemsg:1");
+  int line = 0;
+  const Outcome& outcome = pair(
+      {.caps = FI_RMA},
+      [&](Side& me) {
+        const RemoteBuffer to = me.Remote("byte");
+        line = __LINE__ + 1;
+        me->Write(to, "1", {.flags = 0});
+        me->Read(to, 1);
+      },
+      [](Side& me) { me->Expose("byte", 1); });
+  ASSERT_EQ(outcome.findings.size(), 1);
+  EXPECT_EQ(outcome.findings[0].at.line, line + 1);
+  EXPECT_THAT(ToString(outcome.findings[0]),
+              HasSubstr(absl::StrCat("freedom_test.cc:", line)));
 }
 
 CONFORMANCE_TEST(Overtaking, OfOtherBytesIsNoFinding) {
