@@ -233,7 +233,8 @@ void ReportOverlap(Watch& watch, const Scene& scene, const Incident& incident) {
       .Say("%s overtook the earlier %s to the same bytes at %s",
            scene.Subject(), name, incident.peer)
       .Fix(
-          "ask for FI_ORDER_RMA_WAW, _RAW or _WAR, use FI_FENCE, or wait for "
+          "ask for FI_ORDER_RMA_WAW, _RAW or _WAR and a max_order size that "
+          "fits, use FI_FENCE, or wait for "
           "the first one's FI_DELIVERY_COMPLETE");
   if (site.return_address != nullptr)
     finding.Detail("earlier", absl::StrCat(name, ", at ", Describe(site)));

@@ -22,18 +22,17 @@ enum Ordinal : uint64_t {
   kCqSize = 9,
   kEagerLimit = 10,
   kUnexpectedMessages = 11,
-  kNoCqData = 12,
-  kKeySize = 13,
-  kMessageSize = 14,
-  kDatagramSize = 15,
-  kOrderSize = 16,
-  kContexts = 17,
-  kSharers = 18,
-  kPrefixSize = 19,
-  kLocalKeys = 20,
-  kAtomicDatatypes = 21,
-  kAtomicOps = 22,
-  kAtomicCount = 23,
+  kKeySize = 12,
+  kMessageSize = 13,
+  kDatagramSize = 14,
+  kOrderSize = 15,
+  kContexts = 16,
+  kSharers = 17,
+  kPrefixSize = 18,
+  kLocalKeys = 19,
+  kAtomicDatatypes = 20,
+  kAtomicOps = 21,
+  kAtomicCount = 22,
   kModeBits = 100,    // Plus the number of the bit.
   kMrModeBits = 200,  // Likewise.
 };
@@ -103,15 +102,14 @@ void VaryOffer(Dice& dice, Profile& profile) {
   dice.Pick(kInjectSize, {64, 0, 8, 16, 256}, unhinted.inject_size);
   dice.Pick(kIovLimit, {1, 2, 4}, unhinted.iov_limit);
   dice.Pick(kRmaIovLimit, {1, 4}, unhinted.rma_iov_limit);
-  dice.Pick(kCqDataSize, {4, 8}, unhinted.cq_data_size);
-  dice.Pick(kNoCqData, {4, 0}, unhinted.cq_data_size);
+  dice.Pick(kCqDataSize, {4, 8, 0}, unhinted.cq_data_size);
   dice.Pick(kTagBits, {48, 64}, unhinted.tag_bits);
   dice.Pick(kCqSize, {1024, 512, 4096}, profile.cq_size);
   dice.Pick(kEagerLimit, {64, 0, 8, 1024, 16384}, profile.eager_limit);
   dice.Pick(kUnexpectedMessages, {8, 0, 1, 64}, profile.unexpected_messages);
+  const int mr_mode = profile.mr_mode | profile.optional_mr_mode;
   // Two bytes of the provider's own keys would run out.
-  const bool own_keys =
-      ((profile.mr_mode | profile.optional_mr_mode) & FI_MR_PROV_KEY) != 0;
+  const bool own_keys = (mr_mode & FI_MR_PROV_KEY) != 0;
   dice.Pick(kKeySize, {SIZE_MAX, 4, own_keys ? 4U : 2U}, unhinted.mr_key_size);
   dice.Pick(kMessageSize, {SIZE_MAX, 1 << 30, 1 << 24}, unhinted.max_msg_size);
   dice.Pick(kDatagramSize, {SIZE_MAX, 1472}, unhinted.max_datagram_size);
@@ -119,7 +117,9 @@ void VaryOffer(Dice& dice, Profile& profile) {
   dice.Pick(kContexts, {SIZE_MAX, 4, 1}, unhinted.max_ep_contexts);
   dice.Pick(kSharers, {SIZE_MAX, 0}, unhinted.max_sharers);
   dice.Pick(kPrefixSize, {16, 8, 40}, profile.msg_prefix_size);
-  dice.Pick(kLocalKeys, {false, true}, profile.local_keys_conflict);
+  // No provider that demands regions for local access looks at their keys.
+  if ((mr_mode & FI_MR_LOCAL) == 0)
+    dice.Pick(kLocalKeys, {false, true}, profile.local_keys_conflict);
   VaryAtomics(dice, profile.atomics);
 }
 

@@ -162,9 +162,9 @@ TEST(Vary, APinChangesItsOwnFieldAndNoOther) {
                                        {7, "unhinted.cq_data_size=8"},
                                        {8, "unhinted.tag_bits=64"},
                                        {11, "unexpected_messages=0"},
-                                       {12, "unhinted.cq_data_size=0"},
-                                       {16, "unhinted.max_order_size=4096"},
-                                       {23, "atomics.max_count=4"}}) {
+                                       {12, "unhinted.mr_key_size=4"},
+                                       {15, "unhinted.max_order_size=4096"},
+                                       {22, "atomics.max_count=4"}}) {
     choice::Chooser chooser(std::nullopt);
     const choice::Choice pin[] = {{choice::Site::kProfileField, "profile",
                                    api::Call::kGetinfo, ordinal, 0, 1}};
