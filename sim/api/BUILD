@@ -31,6 +31,7 @@ fisim_library(
     name = "guard",
     srcs = ["guard.cc"],
     hdrs = ["guard.h"],
+    linkopts = ["-ldl"],
     deps = ["@fisim_system//:absl"],
 )
 

@@ -1,5 +1,7 @@
 #include "sim/api/guard.h"
 
+#include <dlfcn.h>
+#include <gnu/libc-version.h>
 #include <pthread.h>
 #include <ucontext.h>
 
@@ -12,18 +14,43 @@
 
 namespace fisim::api {
 
+#ifdef __x86_64__
 // As Guard lists it: each place is given as its distance from the field.
 struct GuardedInstruction {
   int32_t start;
   int32_t end;
 };
 
-extern "C" {
+// Calls memmove, with an address of its own in rbx to be known by.
+asm(R"(
+  .pushsection .text
+  .p2align 4
+  .type fisim_move, @function
+fisim_move:
+  .cfi_startproc
+  push %rbx
+  .cfi_adjust_cfa_offset 8
+  .cfi_offset %rbx, -16
+  lea fisim_move_end(%rip), %rbx
+  call *memmove@GOTPCREL(%rip)
+  mov $1, %eax
+fisim_move_end:
+  pop %rbx
+  .cfi_adjust_cfa_offset -8
+  ret
+  .cfi_endproc
+  .size fisim_move, . - fisim_move
+  .popsection
+)");
+
+#pragma GCC visibility push(hidden)
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
-[[gnu::visibility("hidden")]] extern GuardedInstruction __start_fisim_guards[];
-[[gnu::visibility("hidden")]] extern GuardedInstruction __stop_fisim_guards[];
+extern "C" GuardedInstruction __start_fisim_guards[], __stop_fisim_guards[];
+extern "C" bool fisim_move(void* to, const void* from, size_t bytes);
+extern "C" char fisim_move_end[];
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
-}
+#pragma GCC visibility pop
+#endif
 
 namespace {
 
@@ -45,23 +72,47 @@ constinit thread_local sigjmp_buf* way_out = nullptr;
 // program may have crashed. This spares nearly every such crash that look.
 constinit std::atomic<int> ways_out = 0;
 
-// Whether the fault was that of a Guard, which is then told.
-bool SkipInstruction([[maybe_unused]] ucontext_t& context) {
 #ifdef __x86_64__
+// The C library's memmove keeps nothing on the stack, so it can be left from
+// anywhere. A sanitizer's cannot.
+const bool memmove_is_leaf = [] {
+  Dl_info mover{};
+  Dl_info libc{};
+  return dladdr(reinterpret_cast<void*>(memmove), &mover) != 0 &&
+         dladdr(reinterpret_cast<void*>(gnu_get_libc_version), &libc) != 0 &&
+         mover.dli_fbase == libc.dli_fbase;
+}();
+
+// Whether the fault was that of a Guard or of fisim_move, which is then told.
+bool Recover(ucontext_t& context) {
   const auto place = [](const int32_t& distance) {
     return reinterpret_cast<greg_t>(&distance) + distance;
   };
   greg_t* registers = context.uc_mcontext.gregs;
+  const auto resume = [registers](greg_t at, greg_t result) {
+    registers[REG_RIP] = at;
+    registers[REG_RAX] = result;
+    return true;
+  };
   for (const GuardedInstruction& instruction :
        std::span(__start_fisim_guards, __stop_fisim_guards)) {
-    if (registers[REG_RIP] != place(instruction.start)) continue;
-    registers[REG_RIP] = place(instruction.end);
-    registers[REG_RAX] = 1;
-    return true;
+    if (registers[REG_RIP] == place(instruction.start)) {
+      return resume(place(instruction.end), 1);
+    }
   }
-#endif
-  return false;
+  const auto end = reinterpret_cast<greg_t>(fisim_move_end);
+  if (registers[REG_RBX] != end) return false;
+  // Valgrind puts another memmove in the library's place, unseen.
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  const greg_t caller = *reinterpret_cast<greg_t*>(registers[REG_RSP]);
+  if (caller <= reinterpret_cast<greg_t>(fisim_move) || caller >= end)
+    return false;
+  registers[REG_RSP] += sizeof(caller);
+  return resume(end, 0);
 }
+#else
+bool Recover(ucontext_t& /*context*/) { return false; }
+#endif
 
 void PassOn(const struct sigaction& next, int number, siginfo_t* info,
             void* context) {
@@ -83,7 +134,7 @@ template <size_t kIndex>
 void Handle(int number, siginfo_t* info, void* context) {
   if (info->si_code > 0) {
     auto& interrupted = *static_cast<ucontext_t*>(context);
-    if (SkipInstruction(interrupted)) return;
+    if (Recover(interrupted)) return;
     if (ways_out.load(std::memory_order_relaxed) != 0 && way_out != nullptr) {
       pthread_sigmask(SIG_SETMASK, &interrupted.uc_sigmask, nullptr);
       siglongjmp(*way_out, 1);
@@ -98,7 +149,8 @@ constexpr auto kHandles = []<size_t... kIndex>(std::index_sequence<kIndex...>) {
 }
 (std::make_index_sequence<kHandlers>());
 
-void GetInFront(int number, Chain& chain) {
+// False if there was nothing to do.
+bool GetInFront(int number, Chain& chain) {
   struct sigaction now {};
   sigaction(number, nullptr, &now);
   size_t index = 0;
@@ -106,13 +158,13 @@ void GetInFront(int number, Chain& chain) {
          now.sa_handler != chain.behind[index].sa_handler) {
     ++index;
   }
-  if (index == kHandlers) return;
+  if (index == kHandlers) return false;
   if (now.sa_sigaction != kHandles[index]) {
     chain.behind[index] = now;
     if (index == chain.length) ++chain.length;
   } else if ((now.sa_flags & SA_SIGINFO) != 0) {
     // It lacks that flag if the program has put it back with signal().
-    return;
+    return false;
   }
   // The handler behind gets the stack and the mask that it asked for.
   struct sigaction ours = chain.behind[index];
@@ -120,6 +172,7 @@ void GetInFront(int number, Chain& chain) {
   ours.sa_flags =
       static_cast<int>((ours.sa_flags & ~SA_RESETHAND) | SA_SIGINFO);
   sigaction(number, &ours, nullptr);
+  return true;
 }
 
 }  // namespace
@@ -127,9 +180,8 @@ void GetInFront(int number, Chain& chain) {
 void ArmGuards() {
   static constinit std::atomic_flag busy;
   if (busy.test_and_set(std::memory_order_acquire)) return;
-  for (size_t i = 0; i < kSignals.size(); ++i) {
-    GetInFront(kSignals[i], chains[i]);
-  }
+  // A program that handles the second signal handles the first too.
+  if (GetInFront(kSignals[0], chains[0])) GetInFront(kSignals[1], chains[1]);
   busy.clear(std::memory_order_release);
 }
 
@@ -149,29 +201,12 @@ bool Guarded(absl::FunctionRef<void()> access) {
 }
 
 bool TryMoveAnySize(void* to, const void* from, size_t bytes) {
-  using Wide = Guard::Wide;
-  // From here on, Guarded costs little beside the work.
-  constexpr size_t kLong = 512;
   if (bytes == 0) return true;
-  if (bytes < 2) return TryMoveEnds<uint8_t>(to, from, bytes);
-  if (bytes < 4) return TryMoveEnds<uint16_t>(to, from, bytes);
-  if (bytes < 8) return TryMoveEnds<uint32_t>(to, from, bytes);
-  if (bytes < 16) return TryMoveEnds<uint64_t>(to, from, bytes);
-  constexpr size_t kStep = 2 * sizeof(Wide);
-  if (bytes <= kStep) return TryMoveEnds<Wide>(to, from, bytes);
-  const uintptr_t gap =
-      reinterpret_cast<uintptr_t>(to) - reinterpret_cast<uintptr_t>(from);
-  if (bytes > kLong || gap < bytes || -gap < bytes) {
-    return Guarded([=] { std::memmove(to, from, bytes); });
-  }
-  const auto step = [=](size_t offset) {
-    return TryMoveEnds<Wide>(static_cast<char*>(to) + offset,
-                             static_cast<const char*>(from) + offset, kStep);
-  };
-  for (size_t offset = 0; offset + kStep < bytes; offset += kStep) {
-    if (!step(offset)) return false;
-  }
-  return step(bytes - kStep);
+#ifdef __x86_64__
+  if (memmove_is_leaf) [[likely]]
+    return fisim_move(to, from, bytes);
+#endif
+  return Guarded([=] { std::memmove(to, from, bytes); });
 }
 
 }  // namespace fisim::api

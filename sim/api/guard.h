@@ -21,7 +21,7 @@
 namespace fisim::api {
 
 // Puts the handler in place, or back in front of one that the program has
-// installed since. It takes two system calls.
+// installed since. It takes a system call.
 void ArmGuards();
 
 // False if `access` faulted, and was abandoned there. So it must own nothing.
@@ -29,9 +29,10 @@ void ArmGuards();
 
 // For a few words, at less cost than Guarded. A failed load gives any value.
 class Guard {
- public:
-  using Wide [[gnu::vector_size(16)]] = uint64_t;
+  template <typename T>
+  using Bytes = char[sizeof(T)];
 
+ public:
   bool failed() const { return failed_ != 0; }
 
 #ifdef __x86_64__
@@ -49,33 +50,17 @@ class Guard {
   template <typename T>
   [[gnu::always_inline]] T Load(const void* from) {
     T value;
-    if constexpr (sizeof(T) == sizeof(Wide)) {
-      asm volatile(FISIM_GUARDED("movups (%2), %0")
-                   : "=x"(value), "+a"(failed_)
-                   : "r"(from)
-                   : "memory");
-    } else {
-      asm volatile(FISIM_GUARDED("mov (%2), %0")
-                   : "=r"(value), "+a"(failed_)
-                   : "r"(from)
-                   : "memory");
-    }
+    asm volatile(FISIM_GUARDED("mov %2, %0")
+                 : "=r"(value), "+a"(failed_)
+                 : "m"(*static_cast<const Bytes<T>*>(from)));
     return value;
   }
 
   template <typename T>
   [[gnu::always_inline]] void Store(void* to, T value) {
-    if constexpr (sizeof(T) == sizeof(Wide)) {
-      asm volatile(FISIM_GUARDED("movups %1, (%2)")
-                   : "+a"(failed_)
-                   : "x"(value), "r"(to)
-                   : "memory");
-    } else {
-      asm volatile(FISIM_GUARDED("mov %1, (%2)")
-                   : "+a"(failed_)
-                   : "r"(value), "r"(to)
-                   : "memory");
-    }
+    asm volatile(FISIM_GUARDED("mov %2, %0")
+                 : "=m"(*static_cast<Bytes<T>*>(to)), "+a"(failed_)
+                 : "r"(value));
   }
 #undef FISIM_GUARDED
 #undef FISIM_GUARD_SECTION
@@ -108,29 +93,24 @@ class Guard {
   return !guard.failed();
 }
 
-// TryMove, for from one to two T's worth of bytes.
-template <typename T>
-[[gnu::always_inline]] inline bool TryMoveEnds(void* to, const void* from,
-                                               size_t bytes) {
-  const size_t last = bytes - sizeof(T);
-  Guard guard;
-  const T head = guard.Load<T>(from);
-  const T tail = guard.Load<T>(static_cast<const char*>(from) + last);
-  if (guard.failed()) return false;
-  guard.Store(to, head);
-  guard.Store(static_cast<char*>(to) + last, tail);
-  return !guard.failed();
-}
-
 bool TryMoveAnySize(void* to, const void* from, size_t bytes);
 
 // memmove. If it fails, any part of the bytes may have been moved.
 [[nodiscard, gnu::always_inline]] inline bool TryMove(void* to,
                                                       const void* from,
                                                       size_t bytes) {
-  return bytes - sizeof(uint64_t) <= sizeof(uint64_t)
-             ? TryMoveEnds<uint64_t>(to, from, bytes)
-             : TryMoveAnySize(to, from, bytes);
+  if (bytes - sizeof(uint64_t) > sizeof(uint64_t)) {
+    return TryMoveAnySize(to, from, bytes);
+  }
+  // Two words that may overlap are much quicker than a call.
+  const size_t last = bytes - sizeof(uint64_t);
+  Guard guard;
+  const auto head = guard.Load<uint64_t>(from);
+  const auto tail = guard.Load<uint64_t>(static_cast<const char*>(from) + last);
+  if (guard.failed()) return false;
+  guard.Store(to, head);
+  guard.Store(static_cast<char*>(to) + last, tail);
+  return !guard.failed();
 }
 
 }  // namespace fisim::api

@@ -23,8 +23,12 @@ struct Look {
 
 [[gnu::always_inline]] inline Look LookAt(const Watch& watch, iovec buffer,
                                           Use use) {
-  const char* why = WhyUnusable(buffer);
-  if (why != nullptr || !HasDigest(use)) return {why};
+  if (!HasDigest(use)) return {WhyUnusable(buffer)};
+  // Of other buffers, the digest tells as much.
+  if (under_memory_checker || buffer.iov_len > kDigestedWhole ||
+      Begin(buffer) < kLowestAddress) {
+    if (const char* why = WhyUnusable(buffer)) return {why};
+  }
   const std::optional<uint64_t> digest =
       Digest(buffer, watch.options.every_byte);
   return digest ? Look{nullptr, Defined(*digest)} : Look{kNotMapped};

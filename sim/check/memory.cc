@@ -56,25 +56,32 @@ bool Mapped(iovec buffer) {
 
 // For any `digest`, each word gives another result.
 uint64_t Mix(uint64_t digest, uint64_t word) {
-  return (std::rotl(digest, 29) ^ word) * 0x9e3779b97f4a7c15;
+  return std::rotl(digest, 29) + word * 0x9e3779b97f4a7c15;
 }
 
-std::optional<uint64_t> DigestOfFew(const char* bytes, size_t count) {
+uint64_t DigestOfFew(const char* bytes, size_t count) {
   constexpr size_t kWord = sizeof(uint64_t);
-  if (count < kWord) {
-    uint64_t word = 0;
-    return api::TryMove(&word, bytes, count) ? std::optional(word)
-                                             : std::nullopt;
-  }
-  // From both ends at once, so that neither product waits for the other.
   api::Guard guard;
   uint64_t front = 0;
   uint64_t back = 0;
-  for (size_t done = 0; 2 * done < count && !guard.failed(); done += kWord) {
-    front = Mix(front, guard.Load<uint64_t>(bytes + done));
-    back = Mix(back, guard.Load<uint64_t>(bytes + (count - kWord - done)));
+  if (count < kWord) {
+    for (size_t i = 0; i < count; ++i)
+      front = front << 8 | guard.Load<uint8_t>(bytes + i);
+  } else {
+    for (size_t done = 0; 2 * done < count; done += kWord) {
+      front = Mix(front, guard.Load<uint64_t>(bytes + done));
+      back = Mix(back, guard.Load<uint64_t>(bytes + (count - kWord - done)));
+    }
   }
-  return guard.failed() ? std::nullopt : std::optional(Mix(front, back));
+  return guard.failed() ? kUnreadable : Mix(front, back);
+}
+
+[[gnu::noinline]] uint64_t DigestOfAll(iovec buffer) {
+  uint64_t digest = 0;
+  const auto hash = [&] {
+    digest = XXH3_64bits(buffer.iov_base, buffer.iov_len);
+  };
+  return api::Guarded(hash) ? digest : kUnreadable;
 }
 
 // Visits a byte of each page, until that fails.
@@ -95,29 +102,20 @@ bool Readable(iovec buffer) {
 
 }  // namespace
 
-std::optional<uint64_t> DigestOfAnySize(iovec buffer, bool every_byte) {
+uint64_t DigestOfAnySize(iovec buffer, bool every_byte) {
   const auto* bytes = static_cast<const char*>(buffer.iov_base);
   if (buffer.iov_len <= kDigestedWhole)
     return DigestOfFew(bytes, buffer.iov_len);
-  if (every_byte) {
-    uint64_t digest = 0;
-    if (api::Guarded([&] { digest = XXH3_64bits(bytes, buffer.iov_len); })) {
-      return digest;
-    }
-    return std::nullopt;
-  }
+  if (every_byte) return DigestOfAll(buffer);
   const size_t last = buffer.iov_len - sizeof(uint64_t);
-  const bool skips_pages = last > (kSamples - 1) * kPageBytes;
-  if (skips_pages && buffer.iov_len < kProbedFrom && !Readable(buffer)) {
-    return std::nullopt;
-  }
   api::Guard guard;
   uint64_t digest = 0;
+#pragma GCC unroll 8
   for (size_t i = 0; i < kSamples; ++i) {
     digest =
         Mix(digest, guard.Load<uint64_t>(bytes + last * i / (kSamples - 1)));
   }
-  return guard.failed() ? std::nullopt : std::optional(digest);
+  return guard.failed() ? kUnreadable : digest;
 }
 
 const bool under_memory_checker =

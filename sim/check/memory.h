@@ -27,14 +27,19 @@ inline constexpr size_t kPageBytes = 4096;
 // No object lives below this address.
 inline constexpr uintptr_t kLowestAddress = kPageBytes;
 
-std::optional<uint64_t> DigestOfAnySize(iovec buffer, bool every_byte);
+// It stands for no digest. An optional would be returned through memory,
+// slowly.
+inline constexpr uint64_t kUnreadable = 0xe220a8397b1dcdaf;
 
-// It changes when the bytes do. Nothing if they cannot be read, which for less
-// than kProbedFrom bytes is known of every page.
+uint64_t DigestOfAnySize(iovec buffer, bool every_byte);
+
+// It changes when the bytes do. Nothing if those that it takes cannot be read.
 [[gnu::always_inline]] inline std::optional<uint64_t> Digest(iovec buffer,
                                                              bool every_byte) {
   if (buffer.iov_len - sizeof(uint64_t) > sizeof(uint64_t)) {
-    return DigestOfAnySize(buffer, every_byte);
+    const uint64_t digest = DigestOfAnySize(buffer, every_byte);
+    if (digest == kUnreadable) return std::nullopt;
+    return digest;
   }
   const auto* bytes = static_cast<const char*>(buffer.iov_base);
   api::Guard guard;

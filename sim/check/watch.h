@@ -112,7 +112,7 @@ struct Post {
   // Shows `visit` each Buffers that the provider will use, and whether it will
   // write to them.
   template <typename Visit>
-  void ForEachLent(Visit visit) const {
+  [[gnu::always_inline]] void ForEachLent(Visit visit) const {
     const api::Atomic* atomic = operation.atomic;
     if (atomic == nullptr) {
       if (moves_no_data()) return;
