@@ -9,16 +9,11 @@
 namespace fisim::choice {
 namespace {
 
-using std::chrono::milliseconds;
-
 constexpr absl::string_view kVerbs[] = {"posts ", "refuses ", "takes in ",
                                         "gives out ", "exits"};
 
-// A retry loop that goes on for longer takes no more room.
 constexpr uint64_t kMostRefusals = 16;
-constexpr milliseconds kCheckPeriod{100};
-// A longer gap between checks is no waiting: the process was stopped, or busy.
-constexpr milliseconds kLongestGap{1000};
+constexpr uint64_t kCheckPeriodMs = 100;
 
 uint64_t PatienceSeconds(uint64_t recorded_seconds) {
   return 15 + 5 * recorded_seconds;
@@ -67,23 +62,15 @@ Order::Actor& Order::ActorNamed(absl::string_view name) {
   return entry->second;
 }
 
-void Order::Note(Actor& actor, Step::Kind kind, std::span<const Phrase> what) {
-  if (kind == Step::kRefuse) {
-    if (std::exchange(actor.refused_at, clock_) != clock_) actor.refusals = 0;
-    if (++actor.refusals > kMostRefusals && !following()) return;
-  }
-  const milliseconds now = listener_.Now();
-  writer_.Add(actor.text, kind, EmptyPolls(actor),
-              (now - last_tick_) / std::chrono::seconds(1), what);
-  if (replaying_) [[unlikely]]
-    Compare(actor, {kind, Spell(what)});
-  if (Step::Ticks(kind)) {
-    ++clock_;
-    last_tick_ = now;
-  }
+bool Order::IsEndless(Actor& actor) {
+  if (std::exchange(actor.refused_at, clock_) != clock_) actor.refusals = 0;
+  return ++actor.refusals > kMostRefusals && !following();
 }
 
-void Order::Compare(Actor& actor, const Step& step) {
+void Order::Compare(Actor& actor, Step::Kind kind,
+                    std::span<const Phrase> what) {
+  const std::string words = Spell(what);
+  const Step step{kind, words};
   const Step* next = Next(actor);
   const bool fits =
       next != nullptr && next->kind == step.kind && next->what == step.what;
@@ -127,18 +114,15 @@ std::string Order::Awaited(uint64_t& seconds) const {
 
 void Order::CheckPatience() {
   if (!following()) return;
-  const milliseconds now = listener_.Now();
-  if (now < last_check_ + kCheckPeriod) return;
-  if (last_check_ <= last_tick_) waited_ = {};
-  waited_ += std::min(now - std::max(last_check_, last_tick_), kLongestGap);
-  last_check_ = now;
+  const uint64_t now_ms = now_ms_;
+  if (now_ms < next_check_ms_) return;
+  next_check_ms_ = now_ms + kCheckPeriodMs;
   uint64_t seconds = 0;
   const std::string awaited = Awaited(seconds);
   if (listener_.AnyDivergence()) {
     steps_left_ = 0;
     replaying_ = false;
-  } else if (std::cmp_greater_equal(waited_ / std::chrono::seconds(1),
-                                    PatienceSeconds(seconds))) {
+  } else if ((now_ms - last_tick_ms_) / 1000 >= PatienceSeconds(seconds)) {
     Diverge(absl::StrCat("in the recording, ", awaited, " (after ", clock_,
                          " posts and reads of that process); in this run, that "
                          "did not happen within ",

@@ -9,7 +9,7 @@
 #ifndef SIM_CHOICE_ORDER_H_
 #define SIM_CHOICE_ORDER_H_
 
-#include <chrono>
+#include <atomic>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -39,6 +39,10 @@ struct Tally {
   bool must_exit = false;
 };
 
+// The milliseconds for which a run has been going, and not stopped. One process
+// keeps it for all, so that a step need not ask the kernel.
+using RunClock = std::atomic<uint64_t>;
+
 // Not thread safe.
 class Order {
  public:
@@ -47,7 +51,6 @@ class Order {
     // The run has left its recording, and follows it no further.
     virtual void OnDivergence(absl::string_view how) = 0;
     virtual bool AnyDivergence() const = 0;
-    virtual std::chrono::milliseconds Now() const = 0;
 
    protected:
     ~Listener() = default;
@@ -71,8 +74,10 @@ class Order {
 
   // `prefix` tells this process's actors from those of an earlier process with
   // the same name.
-  Order(Listener& listener, util::Tape& tape, Tally& tally, std::string prefix)
+  Order(Listener& listener, const RunClock& now_ms, util::Tape& tape,
+        Tally& tally, std::string prefix)
       : listener_(listener),
+        now_ms_(now_ms),
         writer_(tape),
         tally_(tally),
         prefix_(std::move(prefix)) {}
@@ -105,7 +110,19 @@ class Order {
   }
 
   // A step has been taken. If it is not the next, that is a divergence.
-  void Note(Actor& actor, Step::Kind kind, std::span<const Phrase> what);
+  [[gnu::always_inline]] void Note(Actor& actor, Step::Kind kind,
+                                   std::span<const Phrase> what) {
+    if (kind == Step::kRefuse && IsEndless(actor)) return;
+    const uint64_t now_ms = now_ms_.load(std::memory_order_relaxed);
+    writer_.Add(actor.text, kind, EmptyPolls(actor), now_ms - last_tick_ms_,
+                what);
+    if (replaying_) [[unlikely]]
+      Compare(actor, kind, what);
+    if (Step::Ticks(kind)) {
+      ++clock_;
+      last_tick_ms_ = now_ms;
+    }
+  }
   void NoteEmptyPoll(Actor& actor) {
     actor.polls = EmptyPolls(actor) + 1;
     actor.polled_at = clock_;
@@ -119,22 +136,24 @@ class Order {
   static void Advance(Actor& actor);
   // The first step that no actor has taken yet, in words.
   std::string Awaited(uint64_t& seconds) const;
-  void Compare(Actor& actor, const Step& step);
+  // Counts a refusal. A retry loop that goes on for long takes no more room.
+  bool IsEndless(Actor& actor);
+  void Compare(Actor& actor, Step::Kind kind, std::span<const Phrase> what);
   void Diverge(absl::string_view how);
 
   Listener& listener_;
+  const RunClock& now_ms_;
   StepWriter writer_;
   Tally& tally_;
   const std::string prefix_;
   absl::node_hash_map<std::string, Actor> actors_;
   uint64_t clock_ = 0;
-  std::chrono::milliseconds last_tick_ = listener_.Now();
+  uint64_t last_tick_ms_ = now_ms_;
 
   bool replaying_ = false;
   bool exhaustive_ = false;
   uint64_t steps_left_ = 0;
-  std::chrono::milliseconds last_check_{};
-  std::chrono::milliseconds waited_{};
+  uint64_t next_check_ms_ = 0;
 };
 
 }  // namespace fisim::choice

@@ -10,7 +10,6 @@
 namespace fisim::choice {
 namespace {
 
-using std::chrono::seconds;
 using ::testing::HasSubstr;
 using ::testing::StartsWith;
 
@@ -28,17 +27,14 @@ struct Process final : Order::Listener {
     divergence = std::string(how);
   }
   bool AnyDivergence() const override { return other_diverged; }
-  std::chrono::milliseconds Now() const override { return now; }
 
   void Note(const char* actor, Step::Kind kind, const char* what) {
     order.Note(order.ActorNamed(actor), kind, {{{order.Define(what)}}});
   }
   void Exit() { order.Note(order.ActorNamed("a"), Step::kEnd, {}); }
-  void Wait(seconds time) {
-    for (; time.count() > 0; --time) {
-      now += seconds(1);
-      order.CheckPatience();
-    }
+  void Wait(uint64_t seconds) {
+    now_ms += 1000 * seconds;
+    order.CheckPatience();
   }
   // Returns whether they are all.
   bool Steps(std::string& text) const {
@@ -50,17 +46,17 @@ struct Process final : Order::Listener {
 
   std::string divergence;
   bool other_diverged = false;
-  std::chrono::milliseconds now{};
+  RunClock now_ms = 0;
   const std::string path;
   util::Tape tape{path};
   Tally tally;
-  Order order{*this, tape, tally, ""};
+  Order order{*this, now_ms, tape, tally, ""};
 };
 
 void Serve(Process& process) {
   process.Note("a/ep0", Step::kPost, "fi_recv");
   process.order.NoteEmptyPoll(process.order.ActorNamed("a/cq0"));
-  process.now += seconds(60);
+  process.now_ms += 60'000;
   process.Note("a/ep0", Step::kTake, "b#1");
   process.Note("a/cq0", Step::kRead, "ep0#1");
 }
@@ -155,23 +151,16 @@ TEST_F(OrderTest, AProcessThatWasKilledMayGetFurther) {
 TEST_F(OrderTest, WaitsLongerWhereTheRecordingWaitedLong) {
   FollowWholeRun();
   replay_.Note("a/ep0", Step::kPost, "fi_recv");
-  replay_.Wait(seconds(200));
+  replay_.Wait(200);
   EXPECT_TRUE(replay_.order.following());
-  replay_.Wait(seconds(200));
+  replay_.Wait(200);
   EXPECT_THAT(replay_.divergence, HasSubstr("a/ep0 takes in b#1"));
-}
-
-TEST_F(OrderTest, TimeSpentStoppedIsNoWait) {
-  FollowWholeRun();
-  replay_.now += seconds(3600);
-  replay_.Wait(seconds(5));
-  EXPECT_TRUE(replay_.order.following());
 }
 
 TEST_F(OrderTest, StopsQuietlyOnceAnotherProcessHasDiverged) {
   FollowWholeRun();
   replay_.other_diverged = true;
-  replay_.Wait(seconds(1));
+  replay_.Wait(1);
   EXPECT_FALSE(replay_.order.following());
   EXPECT_EQ(replay_.divergence, "");
 }

@@ -52,15 +52,15 @@ class StepReader {
     for (rest_ = records; !rest_.empty() && !garbled_;) {
       const uint64_t first = Number();
       const uint64_t kind = first & StepWriter::kDefinition;
-      const size_t length =
-          std::min<uint64_t>(first >> StepWriter::kKindBits, rest_.size());
+      const uint64_t length = first >> StepWriter::kKindBits;
       if (kind == StepWriter::kDefinition) {
         texts_.emplace_back(rest_.substr(0, length));
-        rest_.remove_prefix(length);
+        rest_ = absl::ClippedSubstr(rest_, length);
       } else if (kind <= Step::kEnd) {
         std::string& out = lines[Text()];
         const size_t before = out.size();
-        ReadStep(static_cast<Step::Kind>(kind), length, out);
+        ReadStep(static_cast<Step::Kind>(kind), length / 2, length % 2 != 0,
+                 out);
         if (garbled_) out.resize(before);
         bytes += out.size() - before;
       } else {
@@ -73,11 +73,12 @@ class StepReader {
   bool garbled() const { return garbled_; }
 
  private:
-  void ReadStep(Step::Kind kind, size_t phrases, std::string& out) {
-    const uint64_t polls = Number();
+  void ReadStep(Step::Kind kind, size_t phrases, bool waited,
+                std::string& out) {
+    const uint64_t polls = waited ? Number() : 0;
     absl::StrAppend(&out, "- ", kKindNames[kind], " ", clock_, " ", polls, " ",
-                    Number());
-    for (; phrases > 0; --phrases) {
+                    waited ? Number() : 0);
+    for (; phrases > 0 && !garbled_; --phrases) {
       const std::string& text = Text();
       AppendPhrase(text, {.first = Number(), .second = Number()}, out += ' ');
     }

@@ -85,9 +85,13 @@ Result Watch(Family& family, run::JournalReader& journals,
       settings.hang_after.value_or(absl::InfiniteDuration());
   util::AwakeClock clock;
   Pace pace;
+  const auto look = [&] {
+    const absl::Duration now = clock.Now();
+    pace.Note(now, journals.Poll(now));
+  };
   while (true) {
     family.Await(std::min({kPeriod, trial.timeout, hang_after / 8}));
-    pace.Note(clock.Now(), journals.Poll());
+    look();
     if (family.interrupted() || family.wait_status()) break;
     if (const Pace::Verdict verdict =
             pace.Judge(trial.timeout, trial.calm_operations);
@@ -106,7 +110,7 @@ Result Watch(Family& family, run::JournalReader& journals,
   const int status = family.wait_status().value_or(0);
   const absl::Duration end = pace.now();
   while (family.AwaitRest(kPeriod) && !family.interrupted()) {
-    pace.Note(clock.Now(), journals.Poll());
+    look();
     const bool busy = status == 0 && (pace.progress().processes == 0 ||
                                       pace.idle() < kLeftoverStillness);
     if (pace.now() - end >= (busy ? kLongestLeftover : kLeftoverStillness))

@@ -11,7 +11,6 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
-#include <ctime>
 #include <filesystem>
 #include <utility>
 
@@ -100,8 +99,8 @@ std::atomic<int>& Journal::crash_signal() { return head_->crash_signal; }
 
 absl::StatusOr<choice::Order*> Journal::StartOrder() {
   head_->sequenced = true;
-  order_.emplace(static_cast<choice::Order::Listener&>(*this), steps_,
-                 head_->tally, head_->prefix.text());
+  order_.emplace(static_cast<choice::Order::Listener&>(*this), board_->now_ms,
+                 steps_, head_->tally, head_->prefix.text());
   if (board_->replay) {
     const absl::Status status = order_->Follow(
         process_, directory_ + kStepsToFollow, board_->exhaustive);
@@ -186,13 +185,6 @@ void Journal::OnDivergence(absl::string_view how) {
 }
 
 bool Journal::AnyDivergence() const { return board_->divergence.given(); }
-
-std::chrono::milliseconds Journal::Now() const {
-  // The coarse clock is cheap enough for every step.
-  timespec now{};
-  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-  return std::chrono::milliseconds(now.tv_sec * 1000 + now.tv_nsec / 1'000'000);
-}
 
 void ReportTrouble(absl::string_view why) {
   absl::FPrintF(stderr, "fi_sim: error: %s\n", why);

@@ -6,7 +6,6 @@
 #define SIM_RUN_JOURNAL_H_
 
 #include <atomic>
-#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -67,7 +66,6 @@ class Journal final : private choice::Order::Listener {
 
   void OnDivergence(absl::string_view how) override;
   bool AnyDivergence() const override;
-  std::chrono::milliseconds Now() const override;
 
   const std::string directory_;
   const std::string process_;

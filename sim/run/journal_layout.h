@@ -33,6 +33,7 @@ class Notice {
 struct Board {
   static constexpr char kFile[] = "/board";
 
+  choice::RunClock now_ms;
   Notice<2000> divergence;
   // Why the run's results cannot be trusted.
   Notice<2000> trouble;

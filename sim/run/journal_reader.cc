@@ -89,6 +89,11 @@ void JournalReader::Replay(bool exhaustive) {
   board_->exhaustive = exhaustive;
 }
 
+Progress JournalReader::Poll(absl::Duration now) {
+  board_->now_ms = absl::ToInt64Milliseconds(now);
+  return Scan(/*all=*/false);
+}
+
 Progress JournalReader::Scan(bool all) {
   std::set<std::string> paths;
   std::error_code error;

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
 #include "fisim/finding.h"
 #include "sim/choice/choice.h"
 #include "sim/choice/order.h"
@@ -79,7 +80,8 @@ class JournalReader {
   // The processes are to follow the steps in kStepsToFollow.
   void Replay(bool exhaustive);
 
-  Progress Poll() { return Scan(/*all=*/false); }
+  // Also tells the processes the time, which counts from the start of the run.
+  Progress Poll(absl::Duration now);
   // Once every process has ended.
   Journals Finish();
 

@@ -66,7 +66,7 @@ TEST(Journal, ThoseThatHaveEndedTakeNoRoom) {
   const auto live = Journal::Create(directory, "a").value();
   for (int i = 0; i < 100; ++i)
     Journal::Create(directory, "a").value()->operations() = 1;
-  EXPECT_EQ(reader->Poll().operations, 100);
+  EXPECT_EQ(reader->Poll(absl::ZeroDuration()).operations, 100);
   const std::filesystem::directory_iterator files(directory);
   EXPECT_LE(std::distance(begin(files), end(files)), 3);
   live->operations() = 1;

@@ -28,14 +28,14 @@ std::string WithChecksum(absl::string_view text) {
 struct Deaf final : choice::Order::Listener {
   void OnDivergence(absl::string_view) override {}
   bool AnyDivergence() const override { return false; }
-  std::chrono::milliseconds Now() const override { return {}; }
 };
 
 void Follow(const search::ScratchFile& steps) {
   Deaf listener;
   util::Tape none("");
   choice::Tally tally;
-  choice::Order order(listener, none, tally, "");
+  const choice::RunClock now_ms = 0;
+  choice::Order order(listener, now_ms, none, tally, "");
   Require(order.Follow("b", steps.path(), true).ok(), "steps are followed", "");
   choice::Order::Actor& actor = order.ActorNamed("b/ep0");
   while (const choice::Step* next = order.Next(actor)) {
