@@ -98,10 +98,12 @@ TEST(GuardDeathTest, GetsInFrontOfALaterHandlerAndCallsEachOnce) {
     mine.sa_flags = SA_SIGINFO;
     sigaction(SIGSEGV, &mine, &before_mine);
     for (int i = 0; i < 20; ++i) ArmGuards();
-    if (GuardsHold() && GuardsHold()) fputs("held ", stderr);
+    for (int i = 0; i < 2; ++i) {
+      if (GuardsHold()) fputs("held ", stderr);
+    }
     Fault();
   };
-  EXPECT_EXIT(run(), ExitedWithCode(7), "^held second first$");
+  EXPECT_EXIT(run(), ExitedWithCode(7), "^held held second first$");
 }
 
 TEST(GuardDeathTest, RunsAOneShotHandlerOnce) {

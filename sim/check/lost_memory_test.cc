@@ -173,7 +173,10 @@ TEST(LostMemory, EachBufferOfAnAtomic) {
     Rig rig;
     rig.Pair();
     std::array<Pages, 4> pages;
-    const auto& [operand, compare, result, target] = pages;
+    const Pages& operand = pages[0];
+    const Pages& compare = pages[1];
+    const Pages& result = pages[2];
+    const Pages& target = pages[3];
     const uint64_t key =
         fi_mr_key(rig.Register(target.data(), 8, kRemoteAccess));
     const auto post = [&] {
