@@ -77,6 +77,8 @@ std::optional<Site> SiteNamed(absl::string_view name) {
 bool CoreProvidersDepart(Site site) {
   switch (site) {
     case Site::kRefusePost:  // They refuse only when a queue is full.
+    case Site::kDeferStart:  // rxm passes tcp a buffer that FI_INJECT has
+                             // freed.
     case Site::kRendezvous:
     case Site::kCompleteEarly:
     case Site::kBytesBackwards:

@@ -120,6 +120,7 @@ absl::Status Station::StartJournal() {
   faults_.Listen([this](absl::string_view rule, int change) {
     journal_->NoteFault(rule, change);
   });
+  journal_->NoteShared();
   // Under a utility provider the simulator does the counting.
   if (ground_ == Ground::kRealProvider) {
     journal_->NoteEndpoint(/*shared=*/true);

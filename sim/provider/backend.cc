@@ -35,6 +35,7 @@ profile::Offer Backend::GetInfo(const profile::Request& request) {
   if (OpensUtilityFabric(request)) chooser.ActAsCoreProvider();
   profile::Offer offer =
       profile::Negotiate(profile, AskerFor(CurrentRank()), request);
+  OrderCompletionsForUtility(request, offer.infos);
   const fi_tx_attr* wanted =
       request.hints != nullptr ? request.hints->tx_attr : nullptr;
   if (profile.quirks.accepts_any_order_hint && offer.infos != nullptr &&

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "absl/strings/match.h"
+#include "sim/api/abi.h"
 
 namespace fisim::provider {
 namespace {
@@ -24,6 +25,11 @@ void DisableLayering(fi_provider& provider) {
   std::memcpy(&provider.context, &notes, sizeof(notes));
 }
 
+bool IsOfUtility(const profile::Request& request) {
+  constexpr uint64_t kCoreProvidersOnly = uint64_t{1} << 59;  // In ofi.h.
+  return (request.flags & kCoreProvidersOnly) != 0;
+}
+
 }  // namespace
 
 void PreferOwnEndpoints(fi_provider& provider) {
@@ -40,11 +46,18 @@ void PreferOwnEndpoints(fi_provider& provider) {
 }
 
 bool OpensUtilityFabric(const profile::Request& request) {
-  // OFI_CORE_PROV_ONLY marks every query of a utility provider. Only that of
-  // ofi_get_core_info_fabric, in util_attr.c, says nothing of endpoints.
-  constexpr uint64_t kCoreProvidersOnly = uint64_t{1} << 59;
-  return (request.flags & kCoreProvidersOnly) != 0 &&
-         request.hints != nullptr && request.hints->ep_attr == nullptr;
+  // Only ofi_get_core_info_fabric, in util_attr.c, says nothing of endpoints.
+  return IsOfUtility(request) && request.hints != nullptr &&
+         request.hints->ep_attr == nullptr;
+}
+
+void OrderCompletionsForUtility(const profile::Request& request,
+                                fi_info* infos) {
+  if (!IsOfUtility(request)) return;
+  for (fi_info* info = infos; info != nullptr; info = info->next) {
+    if (info->ep_attr->type == FI_EP_MSG)
+      info->tx_attr->comp_order |= api::kOrderStrict;
+  }
 }
 
 }  // namespace fisim::provider

@@ -16,6 +16,11 @@ void PreferOwnEndpoints(fi_provider& provider);
 // ours.
 bool OpensUtilityFabric(const profile::Request& request);
 
+// rxm reuses a message's first segment once its last has completed, without
+// asking for completions in order. This gives it those all the same.
+void OrderCompletionsForUtility(const profile::Request& request,
+                                fi_info* infos);
+
 }  // namespace fisim::provider
 
 #endif  // SIM_PROVIDER_LAYERING_H_

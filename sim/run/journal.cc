@@ -125,6 +125,8 @@ void Journal::NoteEndpoint(bool shared) {
   head_->shared |= shared;
 }
 
+void Journal::NoteShared() { head_->shared = true; }
+
 void Journal::NoteLibraries() {
   std::string names;
   dl_iterate_phdr(

@@ -44,6 +44,8 @@ class Journal final : private choice::Order::Listener {
 
   // `shared` says whether other processes can reach it.
   void NoteEndpoint(bool shared);
+  // The process is one of a job, so that its sudden end is to be explained.
+  void NoteShared();
   void NoteLibraries();
   void NoteChoice(const choice::Choice& choice);
   void NoteCoverage(const choice::Coverage& coverage);

@@ -109,7 +109,7 @@ const std::vector<Report>& Reports() {
       // https://github.com/ofiwg/libfabric/issues/7287
       {"WaitForACancelledSend",
        WaitForACancelledSend,
-       "default",
+       "verbs-rxm",
        false,
        {"error[hang]", "crash"}},
       // https://github.com/open-mpi/ompi/pull/12388

@@ -16,7 +16,7 @@ echo $code >code
 ((code != 0)) || wait $!
 END
 
-run() { "$fi_sim" run --as verbs --timeout 120 --no-check "$@" -- bash pair; }
+run() { "$fi_sim" run --as verbs --timeout 120 "$@" -- bash pair; }
 
 passes() {
   run --seed "$1"
@@ -24,7 +24,8 @@ passes() {
 }
 
 a_fault_crashes_a_process_in_a_call() {
-  run --faults 'crash send from=client nth=3' || true
+  run --faults 'crash send from=client nth=3' 2>err || true
+  grep "client was crashed by the fault" err
   [[ $(<code) == 137 ]]
 }
 

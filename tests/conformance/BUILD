@@ -123,6 +123,10 @@ variant_test(
         "as_verbs": {"FI_SIM_AS": "verbs"},
         "sim_rxd": {"FI_SIM_REAL_PROVIDER": "sim;ofi_rxd"},
         "sim_rxm": {"FI_SIM_REAL_PROVIDER": "sim;ofi_rxm"},
+        "sim_rxm_seeded": {
+            "FI_SIM_REAL_PROVIDER": "sim;ofi_rxm",
+            "FI_SIM_SEED": "1",
+        },
     }.items()
 ]
 

@@ -127,10 +127,6 @@ constexpr Departure kDepartures[] = {
     {"profile:tcp profile:shm", "Message.TruncationReportsTheExcess*",
      "fi_cq(3)", "a truncation has olen 0",
      "run on the real providers; 2.6.0 xnet_progress.c, xnet_handle_truncate"},
-    {"sim;ofi_rxm", "Model.TagMatching", "fi_endpoint(3)",
-     "rxm reuses a message's first segment once its last has completed, "
-     "without asking for completions in order",
-     "run: send-buffer-modified-in-flight; rxm_cq.c, rxm_complete_sar"},
 };
 
 bool AnyMatches(absl::string_view patterns, absl::string_view name) {
