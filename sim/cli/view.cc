@@ -2,7 +2,6 @@
 
 #include <filesystem>
 #include <iostream>
-#include <sstream>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -55,15 +54,17 @@ int View(const fs::path& input, const std::optional<std::string>& output,
   }
 
   const trace::Timeline timeline = trace::MakeTimeline(*std::move(read));
-  std::ostringstream text;
-  std::ostream& out = path == "-" ? std::cout : text;
-  if (perfetto) {
-    trace::WritePerfetto(timeline, out);
-  } else {
-    trace::WritePage(timeline, input.stem().string(), out);
+  const auto draw = [&](trace::Output out) {
+    perfetto ? trace::WritePerfetto(timeline, out)
+             : trace::WritePage(timeline, input.stem().string(), out);
+  };
+  if (path == "-") {
+    draw([](absl::string_view text) { std::cout << text; });
+    return std::cout.flush() ? kSuccess : kFailure;
   }
-  if (path == "-") return std::cout.flush() ? kSuccess : kFailure;
-  const absl::Status written = util::WriteFile(path, std::move(text).str());
+  util::Draft file(path);
+  draw([&file](absl::string_view text) { file.Add(text); });
+  const absl::Status written = file.Commit();
   if (!written.ok()) return Usage(written.message());
   std::cout << path << "\n";
   return kSuccess;

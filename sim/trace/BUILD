@@ -13,7 +13,6 @@ fisim_library(
     name = "entry",
     srcs = ["entry.cc"],
     hdrs = ["entry.h"],
-    hot = False,
     deps = [":recorder"],
 )
 
@@ -51,7 +50,6 @@ fisim_library(
     name = "quote",
     srcs = ["quote.cc"],
     hdrs = ["quote.h"],
-    hot = False,
     deps = [
         "@fisim_system//:absl",
         "@fisim_system//:json",

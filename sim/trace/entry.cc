@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <iterator>
-#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -22,9 +21,9 @@ static_assert(std::size(kTypeNames) == Event::kCrash + 1);
 }  // namespace
 
 bool Transmits(const Entry& entry) {
+  if (entry.type != Event::kPost) return false;
   const std::optional<api::Call> call = api::CallNamed(entry.call);
-  return entry.type == Event::kPost && call.has_value() &&
-         !api::IsReceive(api::KindOf(*call));
+  return call.has_value() && !api::IsReceive(api::KindOf(*call));
 }
 
 bool IsFailure(const Entry& entry) {
@@ -47,24 +46,21 @@ std::string OperationName(absl::string_view object, uint32_t number) {
 }
 
 std::string Details(const Entry& entry) {
-  std::vector<std::string> parts;
-  if (!entry.call.empty()) parts.push_back(entry.call);
+  std::string text = entry.call;
+  const auto add = [&text](const auto&... pieces) {
+    absl::StrAppend(&text, text.empty() ? "" : ", ", pieces...);
+  };
   if (!entry.peer.empty()) {
-    parts.push_back(absl::StrCat(Transmits(entry) ? "to " : "from ",
-                                 OperationName(entry.peer, entry.peer_number)));
+    add(Transmits(entry) ? "to " : "from ",
+        OperationName(entry.peer, entry.peer_number));
   }
-  if (entry.tag) parts.push_back(absl::StrCat("tag 0x", absl::Hex(*entry.tag)));
-  if (entry.bytes) {
-    parts.push_back(
-        absl::StrCat(*entry.bytes, *entry.bytes == 1 ? " byte" : " bytes"));
-  }
-  if (!entry.error.empty()) {
-    parts.push_back(
-        absl::StrCat(entry.type == Event::kRefuse ? "-" : "", entry.error));
-  }
-  if (entry.times > 1) parts.push_back(absl::StrCat(entry.times, " times"));
-  if (!entry.fault.empty()) parts.push_back(entry.fault);
-  return absl::StrJoin(parts, ", ");
+  if (entry.tag) add("tag 0x", absl::Hex(*entry.tag));
+  if (entry.bytes) add(*entry.bytes, *entry.bytes == 1 ? " byte" : " bytes");
+  if (!entry.error.empty())
+    add(entry.type == Event::kRefuse ? "-" : "", entry.error);
+  if (entry.times > 1) add(entry.times, " times");
+  if (!entry.fault.empty()) add(entry.fault);
+  return text;
 }
 
 std::string Describe(const Entry& entry) {

@@ -26,6 +26,8 @@ struct Entry {
   uint64_t times = 0;  // Of a refusal.
   std::string error;   // "FI_EAGAIN".
   std::string fault;
+
+  bool operator==(const Entry&) const = default;
 };
 
 // Whether it is the post of anything but a receive.

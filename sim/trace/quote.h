@@ -1,6 +1,7 @@
 #ifndef SIM_TRACE_QUOTE_H_
 #define SIM_TRACE_QUOTE_H_
 
+#include <cstddef>
 #include <string>
 
 #include "absl/strings/string_view.h"
@@ -9,6 +10,9 @@ namespace fisim::trace {
 
 // `text` as a JSON string. Bytes that are not UTF-8 become U+FFFD.
 std::string Quote(absl::string_view text);
+
+// How many bytes at the start of `text` are ASCII that needs no escape in JSON.
+size_t PlainLength(absl::string_view text);
 
 }  // namespace fisim::trace
 

@@ -17,14 +17,16 @@ bool Try(absl::string_view text) {
   if (!read.ok()) return false;
   const trace::Timeline timeline = trace::MakeTimeline(*std::move(read));
 
-  std::ostringstream events;
-  trace::WritePerfetto(timeline, events);
-  Require(nlohmann::json::accept(events.str()), "Perfetto gets JSON",
-          events.str());
+  std::string events;
+  trace::WritePerfetto(timeline, [&](absl::string_view piece) {
+    events.append(piece.data(), piece.size());
+  });
+  Require(nlohmann::json::accept(events), "Perfetto gets JSON", events);
 
-  std::ostringstream page;
-  trace::WritePage(timeline, "input", page);
-  const std::string html = page.str();
+  std::string html;
+  trace::WritePage(timeline, "input", [&](absl::string_view piece) {
+    html.append(piece.data(), piece.size());
+  });
   const size_t begin = html.find('{', html.find(R"(<script id="data")"));
   const std::string data = html.substr(begin, html.find('<', begin) - begin);
   Require(nlohmann::json::accept(data), "the page gets JSON", data);

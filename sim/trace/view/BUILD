@@ -5,15 +5,20 @@ package(default_visibility = ["//sim:simulator"])
 fisim_library(
     name = "timeline",
     srcs = [
+        "lines.cc",
         "read.cc",
+        "scan.cc",
         "timeline.cc",
     ],
     hdrs = [
+        "lines.h",
         "read.h",
+        "scan.h",
         "timeline.h",
     ],
     deps = [
         "//sim/trace:file",
+        "//sim/trace:quote",
         "//sim/util:text",
         "@fisim_system//:json",
     ],
@@ -48,10 +53,10 @@ fisim_library(
         "style.inc",
     ],
     hdrs = [
+        "output.h",
         "page.h",
         "perfetto.h",
     ],
-    hot = False,
     deps = [
         ":timeline",
         "//sim/trace:quote",

@@ -2,16 +2,14 @@
 #ifndef SIM_TRACE_VIEW_PAGE_H_
 #define SIM_TRACE_VIEW_PAGE_H_
 
-#include <ostream>
-
 #include "absl/strings/string_view.h"
+#include "sim/trace/view/output.h"
 #include "sim/trace/view/timeline.h"
 
 namespace fisim::trace {
 
 // `name` heads the page.
-void WritePage(const Timeline& timeline, absl::string_view name,
-               std::ostream& out);
+void WritePage(const Timeline& timeline, absl::string_view name, Output out);
 
 }  // namespace fisim::trace
 

@@ -2,8 +2,7 @@
 #ifndef SIM_TRACE_VIEW_PERFETTO_H_
 #define SIM_TRACE_VIEW_PERFETTO_H_
 
-#include <ostream>
-
+#include "sim/trace/view/output.h"
 #include "sim/trace/view/timeline.h"
 
 namespace fisim::trace {
@@ -11,7 +10,7 @@ namespace fisim::trace {
 // A rank is a process there. Its events are short slices on one thread, joined
 // by a flow for each message; operations are asynchronous slices, and queue
 // depths are counters.
-void WritePerfetto(const Timeline& timeline, std::ostream& out);
+void WritePerfetto(const Timeline& timeline, Output out);
 
 }  // namespace fisim::trace
 

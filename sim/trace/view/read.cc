@@ -13,6 +13,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "sim/trace/file.h"
+#include "sim/trace/view/scan.h"
 #include "sim/util/text.h"
 
 namespace fisim::trace {
@@ -59,15 +60,17 @@ Entry EntryOf(const json& line, Event::Type type) {
 class Reader {
  public:
   // Throws json::exception if a field is of the wrong type.
-  void Add(const json& line) {
+  void Add(const std::string& text) {
+    if (std::optional<Line> event = ScanEvent(text)) return AddEvent(*event);
+    const json line = json::parse(text);
     const std::string type = line.at("type");
-    if (const std::optional<Event::Type> event = TypeNamed(type)) {
-      Advance(std::max(line.at("ns").get<int64_t>(), int64_t{0}));
-      trace_.lines.push_back({.entry = EntryOf(line, *event), .ns = now_});
+    if (const std::optional<Event::Type> known = TypeNamed(type)) {
+      Line event{.entry = EntryOf(line, *known), .ns = line.at("ns")};
+      AddEvent(event);
     } else if (type == "report") {
-      trace_.lines.push_back({.entry = EntryOf(line, Event::kOpen),
-                              .ns = now_,
-                              .report = line.value("text", "(no text)")});
+      trace_.lines.Add({.entry = EntryOf(line, Event::kOpen),
+                        .ns = now_,
+                        .report = line.value("text", "(no text)")});
     } else if (type == "begin" && trace_.title.empty()) {
       trace_.title = line.value("title", "");
       trace_.virtual_time = line.value("clock", "") == "virtual";
@@ -80,9 +83,11 @@ class Reader {
 
  private:
   // Two processes may write in another order than they read the clock.
-  void Advance(int64_t ns) {
+  void AddEvent(Line& event) {
+    const int64_t ns = std::max(event.ns, int64_t{0});
     if (!start_) start_ = ns;
-    now_ = std::max(now_, ns - *start_);
+    event.ns = now_ = std::max(now_, ns - *start_);
+    trace_.lines.Add(event);
   }
 
   Trace trace_;
@@ -100,7 +105,7 @@ absl::StatusOr<Trace> ReadTrace(std::istream& in) {
     if (absl::StripAsciiWhitespace(text).empty()) continue;
     try {
       if (has_header) {
-        reader.Add(json::parse(text));
+        reader.Add(text);
         continue;
       }
       absl::Status status = CheckHeader(json::parse(text, nullptr, false));

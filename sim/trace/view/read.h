@@ -2,28 +2,18 @@
 #ifndef SIM_TRACE_VIEW_READ_H_
 #define SIM_TRACE_VIEW_READ_H_
 
-#include <cstdint>
 #include <istream>
 #include <string>
-#include <vector>
 
 #include "absl/status/statusor.h"
-#include "sim/trace/entry.h"
+#include "sim/trace/view/lines.h"
 
 namespace fisim::trace {
-
-struct Line {
-  Entry entry;         // Of a report, only the object and the number are set.
-  int64_t ns = 0;      // Since the first event, and never less than before.
-  std::string report;  // The text of a finding or a hang report.
-
-  bool is_report() const { return !report.empty(); }
-};
 
 struct Trace {
   std::string title;
   bool virtual_time = false;
-  std::vector<Line> lines;
+  Lines lines;
   // Why the end of the run is missing; empty if it is not.
   std::string cut_short;
 };

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 #include <tuple>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
+#include "absl/container/node_hash_map.h"
 
 namespace fisim::trace {
 namespace {
@@ -13,11 +16,11 @@ namespace {
 // A rank that opens endpoint after endpoint uses each number many times.
 constexpr size_t kMostCandidates = 256;
 
-std::string RankOf(const std::string& object) {
+absl::string_view RankOf(absl::string_view object) {
   return object.substr(0, object.rfind('/'));
 }
 
-std::string RankOf(const Line& line) {
+absl::string_view RankOf(const Line& line) {
   const Entry& entry = line.entry;
   return entry.type == Event::kCrash ? entry.object : RankOf(entry.object);
 }
@@ -34,8 +37,8 @@ class Builder {
 
   void Build() {
     FindLanes();
-    for (const Line& line : timeline_.trace.lines) {
-      now_ = static_cast<int>(timeline_.moments.size());
+    for (; now_ < timeline_.trace.lines.size(); ++now_) {
+      const Line line = timeline_.trace.lines[now_];
       Endpoint& endpoint = endpoints_[line.entry.object];
       Moment moment{.lane = IndexIn(lanes_, RankOf(line)),
                     .span = IndexIn(endpoint.operations, line.entry.number)};
@@ -53,15 +56,23 @@ class Builder {
     std::vector<int> spans;
     std::array<int, kQueueCount> depths{};
   };
+  // A transmit that an arrival may belong to.
+  struct Candidate {
+    int span;
+    int earlier;  // The last one before it with the same rank and number.
+    const Endpoint* endpoint;
+    std::optional<uint64_t> tag;
+  };
   // The receiver's lane, the sender's location, and its number there.
   using MessageKey = std::tuple<int, uint64_t, uint32_t>;
 
   void FindLanes() {
     std::vector<std::string>& lanes = timeline_.lanes;
-    for (const Line& line : timeline_.trace.lines) {
-      std::string rank = RankOf(line);
-      if (!rank.empty() && lanes_.emplace(rank, 0).second) {
-        lanes.push_back(std::move(rank));
+    for (int i = 0; i < timeline_.trace.lines.size(); ++i) {
+      const Line line = timeline_.trace.lines[i];
+      const absl::string_view rank = RankOf(line);
+      if (!rank.empty() && lanes_.try_emplace(rank, 0).second) {
+        lanes.emplace_back(rank);
       }
     }
     std::ranges::sort(lanes, [](const std::string& a, const std::string& b) {
@@ -80,7 +91,7 @@ class Builder {
         listeners_[entry.location] = entry.object;
         break;
       case Event::kPost:
-        moment.span = Post(entry, endpoint);
+        moment.span = Post(entry, moment.lane, endpoint);
         break;
       case Event::kRefuse:
         Refuse(moment.span, endpoint);
@@ -114,9 +125,7 @@ class Builder {
     }
   }
 
-  const Entry& EntryAt(int line) const {
-    return timeline_.trace.lines[line].entry;
-  }
+  Entry EntryAt(int line) const { return timeline_.trace.lines[line].entry; }
 
   // It is in no queue until its state is set.
   int NewSpan(Queue queue, Endpoint& endpoint) {
@@ -135,18 +144,26 @@ class Builder {
     span.last = state == Span::kPending ? kNone : now_;
   }
 
-  int Post(const Entry& entry, Endpoint& endpoint) {
-    const auto retried = endpoint.refused.extract(Details(entry));
+  // The span of an earlier attempt that was refused, or a new one.
+  int SpanOfPost(const Entry& entry, Queue queue, Endpoint& endpoint) {
+    if (!endpoint.refused.empty()) {
+      if (const auto retried = endpoint.refused.extract(Details(entry)))
+        return retried.mapped();
+    }
+    return NewSpan(queue, endpoint);
+  }
+
+  int Post(const Entry& entry, int lane, Endpoint& endpoint) {
     const Queue queue = Transmits(entry) ? Queue::kTransmit : Queue::kReceive;
-    const int index = retried ? retried.mapped() : NewSpan(queue, endpoint);
+    const int index = SpanOfPost(entry, queue, endpoint);
     Span& span = timeline_.spans[index];
     span.start = now_;
     if (queue == Queue::kTransmit) {
       span.target = IndexIn(lanes_, RankOf(entry.peer));
-      std::vector<int>& alike =
-          transmits_[{RankOf(entry.object), entry.number}];
-      if (alike.size() == kMostCandidates) alike.erase(alike.begin());
-      alike.push_back(index);
+      int& latest =
+          latest_.try_emplace({lane, entry.number}, kNone).first->second;
+      candidates_.push_back({index, latest, &endpoint, entry.tag});
+      latest = static_cast<int>(candidates_.size()) - 1;
     }
     SetState(index, Span::kPending, endpoint);
     return endpoint.operations[entry.number] = index;
@@ -173,17 +190,25 @@ class Builder {
     const auto listener = listeners_.find(entry.location);
     const std::string& sender =
         listener != listeners_.end() ? listener->second : entry.peer;
-    const auto likeness = [&](int index) {
-      const Span& span = timeline_.spans[index];
-      const Entry& post = EntryAt(span.start);
+    const auto named = endpoints_.find(sender);
+    const Endpoint* endpoint =
+        named != endpoints_.end() ? &named->second : nullptr;
+    const auto likeness = [&](int candidate) {
+      const Candidate& post = candidates_[candidate];
+      const Span& span = timeline_.spans[post.span];
       return std::tuple(span.state != Span::kRefused, span.target == lane,
-                        post.tag == entry.tag, post.object == sender,
-                        span.arrival == kNone, index);
+                        post.tag == entry.tag, post.endpoint == endpoint,
+                        span.arrival == kNone, post.span);
     };
-    const std::vector<int>& candidates =
-        transmits_[{RankOf(sender), entry.peer_number}];
-    if (candidates.empty()) return kNone;
-    const int index = std::ranges::max(candidates, {}, likeness);
+    int best = IndexIn(
+        latest_, std::pair(IndexIn(lanes_, RankOf(sender)), entry.peer_number));
+    if (best == kNone) return kNone;
+    int next = candidates_[best].earlier;
+    for (size_t seen = 1; seen < kMostCandidates && next != kNone; ++seen) {
+      if (likeness(next) > likeness(best)) best = next;
+      next = candidates_[next].earlier;
+    }
+    const int index = candidates_[best].span;
     Span& span = timeline_.spans[index];
     if (span.arrival == kNone) span.arrival = now_;
     return index;
@@ -214,12 +239,12 @@ class Builder {
   Timeline& timeline_;
   int now_ = 0;
   absl::flat_hash_map<std::string, int> lanes_;
-  absl::flat_hash_map<std::string, Endpoint> endpoints_;
+  absl::node_hash_map<std::string, Endpoint> endpoints_;
   absl::flat_hash_map<uint64_t, std::string> listeners_;
-  // By rank and number.
-  absl::flat_hash_map<std::pair<std::string, uint32_t>, std::vector<int>>
-      transmits_;
-  absl::flat_hash_map<MessageKey, std::vector<int>> waiting_;
+  std::deque<Candidate> candidates_;
+  // The latest candidate, by lane and number.
+  absl::flat_hash_map<std::pair<int, uint32_t>, int> latest_;
+  absl::flat_hash_map<MessageKey, absl::InlinedVector<int, 1>> waiting_;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdint>
+#include <deque>
 #include <string>
 #include <vector>
 
@@ -54,8 +55,8 @@ struct Moment {
 struct Timeline {
   Trace trace;
   std::vector<std::string> lanes;  // The ranks, with rank2 before rank10.
-  std::vector<Moment> moments;     // One for each of the trace's lines.
-  std::vector<Span> spans;         // In the order of their first lines.
+  std::deque<Moment> moments;      // One for each of the trace's lines.
+  std::deque<Span> spans;          // In the order of their first lines.
   // Whether arrivals were traced at all: over a real provider they are not.
   bool sees_arrivals = false;
 };

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include <fstream>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <sstream>
@@ -7,9 +8,12 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "sim/trace/file.h"
 #include "sim/trace/view/page.h"
 #include "sim/trace/view/perfetto.h"
 #include "sim/trace/view/read.h"
+#include "sim/trace/view/scan.h"
 #include "sim/trace/view/timeline.h"
 
 namespace fisim::trace {
@@ -35,6 +39,69 @@ absl::StatusOr<Trace> Read(const std::string& text) {
 
 std::string ErrorOf(const std::string& text) {
   return Read(text).status().ToString();
+}
+
+Timeline TimelineOf(const std::vector<Line>& lines) {
+  Trace trace;
+  for (const Line& line : lines) trace.lines.Add(line);
+  return MakeTimeline(trace);
+}
+
+auto AppendTo(std::string& text) {
+  return [&text](absl::string_view piece) { absl::StrAppend(&text, piece); };
+}
+
+// Each field is set, and each number is at its limit.
+const Entry kFullEntry = {.type = Event::kRefuse,
+                          .object = "a/ep0",
+                          .number = UINT32_MAX,
+                          .call = "fi_tsend",
+                          .peer = "b/ep0",
+                          .location = UINT64_MAX,
+                          .peer_number = UINT32_MAX - 1,
+                          .tag = UINT64_MAX - 1,
+                          .bytes = 0,
+                          .times = UINT64_MAX - 2,
+                          .error = "FI_EAGAIN",
+                          .fault = "refuse tsend"};
+
+std::string LineWrittenFor(const Entry& entry) {
+  const std::string path = testing::TempDir() + "/one.trace";
+  File::Open(path).value()->Add(entry, absl::Nanoseconds(70));
+  std::ifstream in(path);
+  std::string line;
+  std::getline(std::getline(in, line), line);
+  return line;
+}
+
+TEST(Lines, GivesBackWhatItWasGiven) {
+  const Line given[] = {{kFullEntry, INT64_MAX, "text"}, {}, {kFullEntry, 128}};
+  Lines lines;
+  for (int i = 0; i < 300; ++i) lines.Add(given[i % 3]);
+  for (int i = 0; i < 300; ++i) EXPECT_EQ(lines[i], given[i % 3]) << i;
+}
+
+TEST(ScanEvent, TakesEveryFieldThatIsWritten) {
+  EXPECT_EQ(ScanEvent(LineWrittenFor(kFullEntry)), (Line{kFullEntry, 70}));
+}
+
+TEST(ScanEvent, AgreesWithTheParserOnEachDamagedLine) {
+  const std::string whole = LineWrittenFor(kFullEntry);
+  for (size_t at = 0; at < whole.size(); ++at) {
+    for (const char* put :
+         {"", "0", "9", "-", ".", "e", "\"", "\\", ",", "}", "\t", "\xff"}) {
+      for (const size_t taken : {0, 1}) {
+        const std::string text = std::string(whole).replace(at, taken, put);
+        const std::optional<Line> scanned = ScanEvent(text);
+        if (!scanned) continue;
+        // The space leaves it to the parser.
+        const auto parsed = Read(absl::StrCat(kHeader, "\n ", text, "\n"));
+        ASSERT_TRUE(parsed.ok()) << text;
+        EXPECT_EQ(scanned->entry, parsed->lines[0].entry) << text;
+        EXPECT_EQ(scanned->ns, nlohmann::json::parse(text)["ns"]) << text;
+      }
+    }
+  }
 }
 
 TEST(Read, TakesAFileThatAnEditorSaved) {
@@ -108,21 +175,21 @@ TEST(Timeline, FindsTheContextThatSentAMessage) {
                       .peer_number = 1,
                       .tag = 7}};
   const Timeline timeline =
-      MakeTimeline({.lines = {post("a/ep1", 7), post("a/ep2", 8), arrival}});
+      TimelineOf({post("a/ep1", 7), post("a/ep2", 8), arrival});
   EXPECT_EQ(timeline.moments[2].sender, 0);
 }
 
 TEST(Timeline, OrdersRanksByNumber) {
-  Trace trace;
+  std::vector<Line> lines;
   for (const char* object : {"rank10/ep0", "rank2/cq0", "rank2/ep0"}) {
-    trace.lines.push_back({.entry = {.type = Event::kOpen, .object = object}});
+    lines.push_back({.entry = {.type = Event::kOpen, .object = object}});
   }
-  EXPECT_THAT(MakeTimeline(trace).lanes, ElementsAre("rank2", "rank10"));
+  EXPECT_THAT(TimelineOf(lines).lanes, ElementsAre("rank2", "rank10"));
 }
 
 TEST(Perfetto, HasSlicesFlowsAndCounters) {
-  std::stringstream out;
-  WritePerfetto(Sample(), out);
+  std::string out;
+  WritePerfetto(Sample(), AppendTo(out));
   const nlohmann::json exported = nlohmann::json::parse(out);
   std::map<std::string, std::vector<nlohmann::json>> phases;
   for (const auto& event : exported["traceEvents"]) {
@@ -143,11 +210,24 @@ TEST(Perfetto, HasSlicesFlowsAndCounters) {
   EXPECT_TRUE(is_in(phases["f"][0], phases["X"][3]));
 }
 
+// Among so many, some texts have the same hash of 32 bits.
+TEST(Page, ListsEachDistinctTextOnce) {
+  constexpr int kTags = 250'000;
+  Trace trace;
+  for (int i = 0; i <= kTags; ++i) {
+    trace.lines.Add({.entry = {.type = Event::kAccess, .tag = i % kTags}});
+  }
+  std::string out;
+  WritePage(MakeTimeline(std::move(trace)), "run", AppendTo(out));
+  const std::vector<absl::string_view> texts = absl::StrSplit(out, "\"tag 0x");
+  EXPECT_EQ(texts.size() - 1, kTags);
+}
+
 TEST(Page, NoNameCanEndTheData) {
-  std::ostringstream out;
-  WritePage(Sample(), "</script><!--x", out);
-  EXPECT_THAT(out.str(), Not(HasSubstr("<!--x")));
-  EXPECT_THAT(out.str(), HasSubstr(R"(\u003c/script>\u003c!--x)"));
+  std::string out;
+  WritePage(Sample(), "</script><!--x", AppendTo(out));
+  EXPECT_THAT(out, Not(HasSubstr("<!--x")));
+  EXPECT_THAT(out, HasSubstr(R"(\u003c/script>\u003c!--x)"));
 }
 
 }  // namespace
