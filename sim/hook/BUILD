@@ -28,8 +28,8 @@ fisim_library(
         "forward.cc",
         "ledger.cc",
         "pass_on.h",
+        "proxy.h",
         "relay.cc",
-        "twin.h",
     ],
     hdrs = [
         "edge_faults.h",
@@ -135,7 +135,7 @@ fisim_test(
     ],
     data = [
         ":libsim-hook-fi.so",
-        "//sim/hook/testing:libstand-in-fi.so",
+        "//sim/hook/testing:libfake-fi.so",
     ],
     env = {
         "FI_HOOK": "fisim",
@@ -143,6 +143,6 @@ fisim_test(
     },
     deps = [
         ":interface",
-        "//sim/hook/testing:stand_in",
+        "//sim/hook/testing:fake_provider",
     ],
 )

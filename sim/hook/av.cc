@@ -16,7 +16,7 @@ uint64_t LocationOf(absl::string_view address) {
 }
 
 Av::Av(fid_av* real, api::Domain& domain, const fi_av_attr& attr)
-    : Twin(real, domain, attr),
+    : Proxy(real, domain, attr),
       all_known_(attr.name == nullptr && (attr.flags & FI_EVENT) == 0) {
   using api::AvOps;
   static AvOps ops = [this] {

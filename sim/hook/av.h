@@ -10,7 +10,7 @@
 #include "absl/strings/string_view.h"
 #include "sim/api/av.h"
 #include "sim/api/snapshot.h"
-#include "sim/hook/twin.h"
+#include "sim/hook/proxy.h"
 
 namespace fisim::hook {
 
@@ -20,7 +20,7 @@ inline constexpr size_t kMaxAddressBytes = 256;
 // The same in every process, and never 0.
 uint64_t LocationOf(absl::string_view address);
 
-class Av final : public Twin<api::Av, fid_av> {
+class Av final : public Proxy<api::Av, fid_av> {
  public:
   Av(fid_av* real, api::Domain& domain, const fi_av_attr& attr);
 

@@ -11,13 +11,13 @@
 #include "sim/api/cq.h"
 #include "sim/api/snapshot.h"
 #include "sim/hook/ledger.h"
-#include "sim/hook/twin.h"
+#include "sim/hook/proxy.h"
 
 namespace fisim::hook {
 
-class Cq final : public Twin<api::Cq, fid_cq> {
+class Cq final : public Proxy<api::Cq, fid_cq> {
  public:
-  using Twin::Twin;
+  using Proxy::Proxy;
 
   ssize_t Read(void* entries, size_t count, fi_addr_t* sources) override;
   ssize_t WaitAndRead(void* entries, size_t count, fi_addr_t* sources,

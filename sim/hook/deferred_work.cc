@@ -2,7 +2,7 @@
 
 #include <type_traits>
 
-#include "sim/hook/twin.h"
+#include "sim/hook/proxy.h"
 
 namespace fisim::hook {
 

@@ -21,18 +21,18 @@ using api::Opened;
 using api::Role;
 using api::Tally;
 
-class WaitSet final : public Twin<api::WaitSet, fid_wait> {
+class WaitSet final : public Proxy<api::WaitSet, fid_wait> {
  public:
-  using Twin::Twin;
+  using Proxy::Proxy;
 
   int Wait(int timeout_ms) override {
     return Blocking([&] { return real()->ops->wait(real(), timeout_ms); });
   }
 };
 
-class PollSet final : public Twin<api::PollSet, fid_poll> {
+class PollSet final : public Proxy<api::PollSet, fid_poll> {
  public:
-  using Twin::Twin;
+  using Proxy::Proxy;
 
   int Poll(void** contexts, int count) override {
     return real()->ops->poll(real(), contexts, count);
@@ -51,9 +51,9 @@ class PollSet final : public Twin<api::PollSet, fid_poll> {
   }
 };
 
-class Counter final : public Twin<api::Counter, fid_cntr> {
+class Counter final : public Proxy<api::Counter, fid_cntr> {
  public:
-  using Twin::Twin;
+  using Proxy::Proxy;
 
   uint64_t Read(Tally tally) override {
     return CallingBack([&] {
@@ -75,17 +75,17 @@ class Counter final : public Twin<api::Counter, fid_cntr> {
   }
 };
 
-class Region final : public Twin<api::Region, fid_mr> {
+class Region final : public Proxy<api::Region, fid_mr> {
  public:
   Region(fid_mr* real, Domain& domain, const api::Registration& registration)
-      : Twin(real, domain, registration) {
+      : Proxy(real, domain, registration) {
     Refresh();
   }
 
   void Refresh() override { Expose(fi_mr_desc(real()), fi_mr_key(real())); }
 
   int Control(int command, void* argument) override {
-    const int result = Twin::Control(command, argument);
+    const int result = Proxy::Control(command, argument);
     Refresh();
     return result;
   }
@@ -175,7 +175,7 @@ int Fabric::Trywait(std::span<Object* const> objects) {
 int Fabric::CallWithForeign(api::Call call, std::span<::fid* const> fids,
                             uint64_t flags) {
   if (call != api::Call::kTrywait)
-    return Twin::CallWithForeign(call, fids, flags);
+    return Proxy::CallWithForeign(call, fids, flags);
   absl::InlinedVector<::fid*, 4> reals;
   for (::fid* each : fids) {
     const auto* cq = dynamic_cast<Cq*>(Find(each));
@@ -187,8 +187,8 @@ int Fabric::CallWithForeign(api::Call call, std::span<::fid* const> fids,
 }
 
 Domain::Domain(fid_domain* real, Fabric& fabric, const fi_info& info)
-    : Twin(real, fabric,
-           api::DomainAttributes::From(info, fabric.api_version())),
+    : Proxy(real, fabric,
+            api::DomainAttributes::From(info, fabric.api_version())),
       defaults_(api::EndpointAttributes::From(info)) {}
 
 int Domain::Control(int command, void* argument) {
@@ -197,7 +197,7 @@ int Domain::Control(int command, void* argument) {
   return deferred
              ? deferred_work_.Control(real_fid(), command,
                                       static_cast<fi_deferred_work*>(argument))
-             : Twin::Control(command, argument);
+             : Proxy::Control(command, argument);
 }
 
 Opened<api::Av> Domain::OpenAv(fi_av_attr& attr) {

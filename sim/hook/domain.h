@@ -9,14 +9,14 @@
 #include "sim/api/endpoint.h"
 #include "sim/api/fabric.h"
 #include "sim/hook/deferred_work.h"
-#include "sim/hook/twin.h"
+#include "sim/hook/proxy.h"
 
 namespace fisim::hook {
 
-class Fabric final : public Twin<api::Fabric, fid_fabric> {
+class Fabric final : public Proxy<api::Fabric, fid_fabric> {
  public:
   Fabric(Relay& relay, fid_fabric* real)
-      : Twin(real, relay, real->api_version) {}
+      : Proxy(real, relay, real->api_version) {}
 
   api::Opened<api::Domain> OpenDomain(fi_info& info, uint64_t flags) override;
   api::Opened<api::Endpoint> OpenPassiveEndpoint(fi_info& info) override;
@@ -27,7 +27,7 @@ class Fabric final : public Twin<api::Fabric, fid_fabric> {
                       uint64_t flags) override;
 };
 
-class Domain final : public Twin<api::Domain, fid_domain> {
+class Domain final : public Proxy<api::Domain, fid_domain> {
  public:
   Domain(fid_domain* real, Fabric& fabric, const fi_info& info);
 

@@ -44,18 +44,18 @@ int Endpoint::Start() {
   }();
   handle_.ep.collective = &collectives;
   handle_.ep.cm = &with_join;
-  return Twin::Start();
+  return Proxy::Start();
 }
 
 int Endpoint::CallWithForeign(api::Call call, std::span<::fid* const> fids,
                               uint64_t flags) {
-  const int result = Twin::CallWithForeign(call, fids, flags);
+  const int result = Proxy::CallWithForeign(call, fids, flags);
   if (result == 0) Obscure();
   return result;
 }
 
 void Endpoint::NoteBinding(Object& other, uint64_t flags) {
-  Twin::NoteBinding(other, flags);
+  Proxy::NoteBinding(other, flags);
   if (base().opaque || other.opaque) Obscure();
 }
 
@@ -199,7 +199,7 @@ void Endpoint::Teardown() {
     }
   }
   relay().ledger().Close(account_);
-  Twin::Teardown();
+  Proxy::Teardown();
 }
 
 // -- Its state --

@@ -10,16 +10,16 @@
 #include "sim/api/endpoint.h"
 #include "sim/api/snapshot.h"
 #include "sim/hook/ledger.h"
-#include "sim/hook/twin.h"
+#include "sim/hook/proxy.h"
 
 namespace fisim::hook {
 
 // Makes the very call that the application made.
 ssize_t Forward(fid_ep* endpoint, const api::Operation& operation);
 
-class Endpoint final : public Twin<api::Endpoint, fid_ep> {
+class Endpoint final : public Proxy<api::Endpoint, fid_ep> {
  public:
-  using Twin::Twin;
+  using Proxy::Proxy;
 
   api::EndpointState State();
   void set_connection(api::Connection connection) { connection_ = connection; }

@@ -5,10 +5,10 @@
 namespace fisim::hook {
 
 api::Object* Eq::Translate(fid_t& subject) {
-  const auto twin = relay().twins().find(subject);
-  if (twin == relay().twins().end()) return nullptr;
-  subject = twin->second->fid();
-  return twin->second;
+  const auto proxy = relay().proxies().find(subject);
+  if (proxy == relay().proxies().end()) return nullptr;
+  subject = proxy->second->fid();
+  return proxy->second;
 }
 
 ssize_t Eq::Read(uint32_t& event, void* buffer, size_t bytes,
@@ -24,7 +24,7 @@ ssize_t Eq::Read(uint32_t& event, void* buffer, size_t bytes,
     return result;
   }
   api::Object* subject = Translate(*static_cast<fid_t*>(buffer));
-  if (auto* twin = dynamic_cast<HasTwin*>(subject)) twin->Refresh();
+  if (auto* proxy = dynamic_cast<AnyProxy*>(subject)) proxy->Refresh();
   if (auto* endpoint = dynamic_cast<Endpoint*>(subject)) {
     if (event == FI_CONNECTED) {
       endpoint->set_connection(api::Connection::kConnected);

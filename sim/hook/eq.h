@@ -7,13 +7,13 @@
 #include <optional>
 
 #include "sim/api/eq.h"
-#include "sim/hook/twin.h"
+#include "sim/hook/proxy.h"
 
 namespace fisim::hook {
 
-class Eq final : public Twin<api::Eq, fid_eq> {
+class Eq final : public Proxy<api::Eq, fid_eq> {
  public:
-  using Twin::Twin;
+  using Proxy::Proxy;
 
   ssize_t Read(uint32_t& event, void* buffer, size_t bytes,
                std::optional<int> timeout_ms, uint64_t flags) override;

@@ -6,7 +6,7 @@
 #include <cstddef>
 
 #include "sim/api/call_scope.h"
-#include "sim/hook/twin.h"
+#include "sim/hook/proxy.h"
 
 namespace fisim::hook {
 

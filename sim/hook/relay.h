@@ -65,7 +65,7 @@ class Relay final : public api::Layer, private trace::Glossary {
   Ledger& ledger() { return ledger_; }
 
   // Our object for each real one that is open.
-  absl::flat_hash_map<const fid*, api::Object*>& twins() { return twins_; }
+  absl::flat_hash_map<const fid*, api::Object*>& proxies() { return proxies_; }
 
  private:
   std::string NameOfLocation(uint64_t /*location*/) override { return ""; }
@@ -86,7 +86,7 @@ class Relay final : public api::Layer, private trace::Glossary {
   Ledger ledger_;
   std::map<std::string, api::Rank> ranks_;
   api::Rank* process_;
-  absl::flat_hash_map<const fid*, api::Object*> twins_;
+  absl::flat_hash_map<const fid*, api::Object*> proxies_;
 };
 
 }  // namespace fisim::hook

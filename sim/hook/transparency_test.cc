@@ -17,7 +17,7 @@
 
 #include "sim/api/av.h"
 #include "sim/hook/hook.h"
-#include "sim/hook/testing/stand_in.h"
+#include "sim/hook/testing/fake_provider.h"
 
 namespace fisim {
 namespace {
@@ -62,12 +62,12 @@ class TransparencyTest : public ::testing::Test {
     ASSERT_STREQ(NameOf(&fabric_->fid).c_str(), "main/fabric0");
   }
 
-  void OpenStandIn(const char* fabric) {
+  void OpenFake(const char* fabric) {
     hints_->fabric_attr->name = strdup(fabric);
     hints_->mode = FI_CONTEXT;
     hints_->ep_attr->max_msg_size = 64;
     hints_->tx_attr->iov_limit = 1;
-    OpenDomain("stand_in", FI_MSG | FI_MULTICAST);
+    OpenDomain("fake", FI_MSG | FI_MULTICAST);
     ASSERT_EQ(fi_av_insert(av_, &kWord, 1, &address_, 0, nullptr), 1);
   }
 
@@ -100,11 +100,10 @@ class TransparencyTest : public ::testing::Test {
     return counter;
   }
 
-  stand_in::Ops& Extensions() {
+  fake::Ops& Extensions() {
     void* ops = nullptr;
-    EXPECT_EQ(fi_open_ops(&domain_->fid, stand_in::kOpsName, 0, &ops, nullptr),
-              0);
-    return *static_cast<stand_in::Ops*>(ops);
+    EXPECT_EQ(fi_open_ops(&domain_->fid, fake::kOpsName, 0, &ops, nullptr), 0);
+    return *static_cast<fake::Ops*>(ops);
   }
 
   ssize_t Send() {
@@ -144,7 +143,7 @@ class TransparencyTest : public ::testing::Test {
 TEST_F(TransparencyTest, LeavesAProviderTheFabricThatItsDomainOpens) {
   // On a thread that lacks the lock's favour, a second taking would never end.
   std::thread([this] {
-    OpenStandIn("outer");
+    OpenFake("outer");
     OpenCq();
     OpenEndpoint();
     EXPECT_EQ(Send(), 0);
@@ -157,7 +156,7 @@ TEST_F(TransparencyTest, LeavesAProviderTheFabricThatItsDomainOpens) {
 
 TEST_F(TransparencyTest, LetsTheProgramOwnAPeerAndCallFromItsCallback) {
   hints_->domain_attr->threading = FI_THREAD_DOMAIN;
-  OpenStandIn("plain");
+  OpenFake("plain");
   int written = 0;
   auto write = [&](void* context) {
     EXPECT_EQ(context, &context_);
@@ -165,10 +164,10 @@ TEST_F(TransparencyTest, LetsTheProgramOwnAPeerAndCallFromItsCallback) {
       EXPECT_EQ(Send(), 0);
     }
   };
-  stand_in::PeerContext peer{[](void* owner, void* context) {
-                               (*static_cast<decltype(write)*>(owner))(context);
-                             },
-                             &write};
+  fake::PeerContext peer{[](void* owner, void* context) {
+                           (*static_cast<decltype(write)*>(owner))(context);
+                         },
+                         &write};
   OpenCq(FI_PEER, &peer);
   OpenEndpoint();
   std::thread([this] { EXPECT_EQ(Send(), 0); }).join();
@@ -176,10 +175,10 @@ TEST_F(TransparencyTest, LetsTheProgramOwnAPeerAndCallFromItsCallback) {
 }
 
 TEST_F(TransparencyTest, GivesExtensionsTheProvidersOwnObjects) {
-  OpenStandIn("plain");
+  OpenFake("plain");
   OpenCq();
   OpenEndpoint();
-  const stand_in::Ops& ops = Extensions();
+  const fake::Ops& ops = Extensions();
   EXPECT_EQ(ops.set_value(&domain_->fid, 2.5), 0);
   EXPECT_EQ(ops.get_value(&domain_->fid), 2.5);
   EXPECT_EQ(ops.add(ep_, 1, 2, 4, 8, 16, 32, 64, 128, 256, cq_), 511);
@@ -189,16 +188,16 @@ TEST_F(TransparencyTest, GivesExtensionsTheProvidersOwnObjects) {
 }
 
 TEST_F(TransparencyTest, HandsOverAnExtensionThatIsNoTable) {
-  OpenStandIn("plain");
+  OpenFake("plain");
   void* value = nullptr;
-  ASSERT_EQ(
-      fi_open_ops(&domain_->fid, stand_in::kValueName, 0, &value, nullptr), 0);
+  ASSERT_EQ(fi_open_ops(&domain_->fid, fake::kValueName, 0, &value, nullptr),
+            0);
   Extensions().set_value(&domain_->fid, 7);
   EXPECT_EQ(*static_cast<double*>(value), 7);
 }
 
 TEST_F(TransparencyTest, TakesAnObjectThatAnExtensionOpened) {
-  OpenStandIn("plain");
+  OpenFake("plain");
   Keep(Extensions().open_cq(domain_, &cq_), cq_);
   OpenEndpoint();
   fid* waited = &cq_->fid;
@@ -213,20 +212,20 @@ TEST_F(TransparencyTest, TakesAnObjectThatAnExtensionOpened) {
 
 TEST_F(TransparencyTest, PassesMulticastAndKeysOn) {
   hints_->tx_attr->op_flags = FI_MULTICAST;
-  OpenStandIn("plain");
+  OpenFake("plain");
   OpenCq();
   OpenEndpoint();
   fid_mc* group = nullptr;
   Keep(fi_join(ep_, &kWord, 0, &group, nullptr), group);
   address_ = fi_mc_addr(group);
-  EXPECT_EQ(address_, stand_in::kGroup);
+  EXPECT_EQ(address_, fake::kGroup);
   EXPECT_EQ(Send(), 0);
   EXPECT_EQ(Await(), &context_);
 
   const auto& ops = *reinterpret_cast<api::AvOps*>(av_->ops);
   fi_addr_t key = 0;
   EXPECT_EQ(ops.insert_auth_key(av_, &kWord, 8, &key, 0), 0);
-  EXPECT_EQ(key, stand_in::kKey);
+  EXPECT_EQ(key, fake::kKey);
   // The provider has no such entries.
   EXPECT_EQ(ops.lookup_auth_key(av_, key, nullptr, nullptr), -FI_ENOSYS);
   EXPECT_EQ(fi_barrier(ep_, address_, nullptr), -FI_ENOSYS);
@@ -299,7 +298,7 @@ TEST_F(TransparencyTest, PassesDeferredWorkOnToSockets) {
 }
 
 TEST_F(TransparencyTest, GivesDeferredWorkItsOwnContextBack) {
-  OpenStandIn("plain");
+  OpenFake("plain");
   fid_cntr* trigger = OpenCounter();
   OpenCq();
   OpenEndpoint();

@@ -6,16 +6,16 @@ package(
 )
 
 fisim_library(
-    name = "stand_in",
-    hdrs = ["stand_in.h"],
+    name = "fake_provider",
+    hdrs = ["fake_provider.h"],
     deps = ["//sim/api"],
 )
 
 fisim_binary(
-    name = "libstand-in-fi.so",
-    srcs = ["stand_in.cc"],
+    name = "libfake-fi.so",
+    srcs = ["fake_provider.cc"],
     hot = False,
     linkopts = ["-Wl,--as-needed"],
     linkshared = True,
-    deps = [":stand_in"],
+    deps = [":fake_provider"],
 )

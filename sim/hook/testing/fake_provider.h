@@ -1,12 +1,12 @@
-// A provider, "stand_in", with the habits that real ones have and the hook must
+// A provider, "fake", with the habits that real ones have and the hook must
 // bear. Like them, it takes every object that it is given for its own; unlike
 // them, it aborts if that is wrong.
 //
 // Its one transfer is a send, which goes nowhere and completes at once,
 // deferred or not. As efa does with shm, a domain of the fabric "outer" opens a
 // fabric of its own, and sends through that, with FI_PEER for the completions.
-#ifndef SIM_HOOK_TESTING_STAND_IN_H_
-#define SIM_HOOK_TESTING_STAND_IN_H_
+#ifndef SIM_HOOK_TESTING_FAKE_PROVIDER_H_
+#define SIM_HOOK_TESTING_FAKE_PROVIDER_H_
 
 #include <rdma/fabric.h>
 #include <rdma/fi_domain.h>
@@ -15,7 +15,7 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace fisim::stand_in {
+namespace fisim::fake {
 
 // The context of a CQ with FI_PEER, which hands its entries to their owner.
 struct PeerContext {
@@ -24,7 +24,7 @@ struct PeerContext {
 };
 
 // A domain's extensions, of the shapes that gni's, cxi's and efa's have.
-inline constexpr char kOpsName[] = "stand-in ops";
+inline constexpr char kOpsName[] = "fake ops";
 struct Ops {
   int (*set_value)(fid* domain, double value);
   double (*get_value)(fid* domain);
@@ -37,12 +37,12 @@ struct Ops {
 };
 
 // This gives the domain's live value, which is no table.
-inline constexpr char kValueName[] = "stand-in value";
+inline constexpr char kValueName[] = "fake value";
 
 // What fi_join and fi_av_insert_auth_key give.
 inline constexpr fi_addr_t kGroup = 0x6a01;
 inline constexpr fi_addr_t kKey = 0x6a02;
 
-}  // namespace fisim::stand_in
+}  // namespace fisim::fake
 
-#endif  // SIM_HOOK_TESTING_STAND_IN_H_
+#endif  // SIM_HOOK_TESTING_FAKE_PROVIDER_H_

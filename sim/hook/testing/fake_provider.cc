@@ -1,4 +1,4 @@
-#include "sim/hook/testing/stand_in.h"
+#include "sim/hook/testing/fake_provider.h"
 
 #include <rdma/fi_cm.h>
 #include <rdma/fi_errno.h>
@@ -15,7 +15,7 @@
 
 #include "sim/api/av.h"
 
-namespace fisim::stand_in {
+namespace fisim::fake {
 namespace {
 
 // Of any class.
@@ -43,7 +43,7 @@ std::set<const void*> objects;
 
 Object& Own(const void* handle) {
   if (!objects.contains(handle)) {
-    fputs("stand_in: that object is not mine\n", stderr);
+    fputs("fake: that object is not mine\n", stderr);
     abort();
   }
   return *static_cast<Object*>(const_cast<void*>(handle));
@@ -253,7 +253,7 @@ fi_ops_fabric fabric_ops = {.size = sizeof(fi_ops_fabric),
 fi_provider provider = {
     .version = FI_VERSION(1, 0),
     .fi_version = FI_VERSION(2, 6),
-    .name = "stand_in",
+    .name = "fake",
     .getinfo =
         [](uint32_t, const char*, const char*, uint64_t, const fi_info* hints,
            fi_info** info) {
@@ -276,4 +276,4 @@ fi_provider provider = {
 
 extern "C" FI_EXT_INI { return &provider; }
 
-}  // namespace fisim::stand_in
+}  // namespace fisim::fake

@@ -1,6 +1,6 @@
 // What every object of the relay has: a real object that it stands for.
-#ifndef SIM_HOOK_TWIN_H_
-#define SIM_HOOK_TWIN_H_
+#ifndef SIM_HOOK_PROXY_H_
+#define SIM_HOOK_PROXY_H_
 
 #include <rdma/fabric.h>
 
@@ -15,9 +15,9 @@
 
 namespace fisim::hook {
 
-class HasTwin {
+class AnyProxy {
  public:
-  virtual ~HasTwin() = default;
+  virtual ~AnyProxy() = default;
   virtual fid* real_fid() const = 0;
   // Copies what the application reads straight from the object.
   virtual void Refresh() {}
@@ -26,17 +26,17 @@ class HasTwin {
 // The real object behind one of ours. Any other is itself.
 template <typename Fid>
 Fid* RealOf(Fid* handle) {
-  const auto* twin = dynamic_cast<const HasTwin*>(
+  const auto* proxy = dynamic_cast<const AnyProxy*>(
       api::Object::Find(reinterpret_cast<const fid*>(handle)));
-  return twin != nullptr ? reinterpret_cast<Fid*>(twin->real_fid()) : handle;
+  return proxy != nullptr ? reinterpret_cast<Fid*>(proxy->real_fid()) : handle;
 }
 
 // `Base` is a class of sim/api, and `Fid` the real object's type.
 template <typename Base, typename Fid>
-class Twin : public Base, public HasTwin {
+class Proxy : public Base, public AnyProxy {
  public:
   template <typename... Arguments>
-  explicit Twin(Fid* real, Arguments&&... arguments)
+  explicit Proxy(Fid* real, Arguments&&... arguments)
       : Base(std::forward<Arguments>(arguments)...), real_(real) {}
 
   Fid* real() const { return real_; }
@@ -44,7 +44,7 @@ class Twin : public Base, public HasTwin {
   Relay& relay() const { return static_cast<Relay&>(this->layer()); }
 
   int Start() override {
-    relay().twins()[real_fid()] = this;
+    relay().proxies()[real_fid()] = this;
     ExchangeInExtensions(this->fid(), real_fid());
     return Base::Start();
   }
@@ -56,7 +56,7 @@ class Twin : public Base, public HasTwin {
     return result;
   }
   void Teardown() override {
-    relay().twins().erase(real_fid());
+    relay().proxies().erase(real_fid());
     EndExchange(this->fid());
   }
 
@@ -140,4 +140,4 @@ class Unwrapped {
 
 }  // namespace fisim::hook
 
-#endif  // SIM_HOOK_TWIN_H_
+#endif  // SIM_HOOK_PROXY_H_
