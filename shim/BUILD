@@ -1,30 +1,11 @@
-load("//bazel:cc.bzl", "fisim_binary", "fisim_library", "fisim_test")
+load("//bazel:cc.bzl", "fisim_binary", "fisim_test")
 load("//bazel:unity.bzl", "fisim_unity_library")
 
 # The test kit: fisim/testing.h.
-fisim_library(
+alias(
     name = "shim",
-    srcs = [
-        "failure_catcher.cc",
-        "test.cc",
-    ],
-    hot = False,
+    actual = "//shim/gtest",
     visibility = ["//visibility:public"],
-    deps = [
-        ":case",
-        "//shim/cluster",
-        "//sim/search",
-        "@fisim_system//:gmock",
-    ],
-    # The case library calls CatchFailures.
-    alwayslink = True,
-)
-
-fisim_library(
-    name = "peers",
-    hdrs = ["peers.h"],
-    visibility = ["//shim:__subpackages__"],
-    deps = ["@fisim_system//:absl"],
 )
 
 fisim_unity_library(
@@ -33,6 +14,7 @@ fisim_unity_library(
         "board.cc",
         "case.cc",
         "case_ranks.cc",
+        "edge.cc",
         "endpoint.cc",
         "endpoint_completions.cc",
         "endpoint_memory.cc",
@@ -50,25 +32,28 @@ fisim_unity_library(
     hdrs = [
         "board.h",
         "case.h",
+        "edge.h",
         "failure_catcher.h",
         "judge.h",
+        "peers.h",
         "provider.h",
         "report.h",
     ],
+    data = ["//sim/hook:libsim-hook-fi.so"],
     visibility = ["//shim:__subpackages__"],
     deps = [
-        ":peers",
         "//include:headers",
-        "//shim/cluster:edge",
         "//sim/api:operation",
         "//sim/api:stand_in",
         "//sim/check:suppressions",
         "//sim/choice:script",
+        "//sim/hook:interface",
         "//sim/profile:names",
         "//sim/run:settings",
+        "//sim/run:setup",
         "//sim/run:simulation",
         "//sim/schedule",
-        "//sim/search:trial",
+        "//sim/search",
     ],
 )
 

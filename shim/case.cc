@@ -9,6 +9,8 @@
 #include "shim/rank_state.h"
 #include "shim/report.h"
 #include "sim/run/settings.h"
+#include "sim/run/setup.h"
+#include "sim/search/hunt.h"
 
 namespace fisim::shim {
 namespace {
@@ -69,7 +71,7 @@ CaseResult Case::Execute(const CaseBody& body) {
       const absl::Status& loaded =
           LoadProvider(plan_.settings, peers_ == nullptr);
       if (!loaded.ok()) Fail({}, loaded.message());
-      LoadProfile(plan_.settings.profile, {});
+      UseProfile(plan_.settings.profile, {});
       body(fabric_);
       if (phase_ != Phase::kPlanning || judge_.over()) return;
       if (plan_.ranks_may_capture) {
@@ -127,14 +129,10 @@ std::string Case::RemarksOnFixedRun() const {
         "search repeats one run\n";
   }
   if (!PinsItself()) return remarks;
-  for (const choice::Choice& choice : choice::Unreached(
-           choice::LoadPin(plan_.settings.pin).value_or(choice::Choices()),
-           result_.choices)) {
-    absl::StrAppend(&remarks,
-                    "fi_sim: warning[pin]: the run never came to where ",
-                    choice::Describe(choice), "\n");
-  }
-  return remarks;
+  return remarks +
+         search::WarnOfUnreached(choice::Unreached(
+             choice::LoadPin(plan_.settings.pin).value_or(choice::Choices()),
+             result_.choices));
 }
 
 Case::Plan& Case::ChangePlan(absl::string_view call) {
@@ -149,17 +147,16 @@ Profile& Case::profile() {
   return plan_.profile;
 }
 
-void Case::LoadProfile(absl::string_view name, Where where) {
+void Case::UseProfile(absl::string_view name, Where where) {
   // Parsing one takes longer than most runs do.
-  static auto* const loaded =
-      new std::map<std::string, absl::StatusOr<Profile>>;
-  auto [entry, added] = loaded->try_emplace(std::string(name));
-  if (added || !entry->second.ok()) entry->second = fisim::LoadProfile(name);
-  if (!entry->second.ok()) Fail(where, entry->second.status().message());
-  ChangePlan("UseProfile").profile = *entry->second;
-  if (plan_.settings.set.empty()) return;
-  const absl::Status set = OverrideProfile(plan_.settings.set, plan_.profile);
-  if (!set.ok()) Fail({}, set.message());
+  static auto* const loaded = new std::map<std::pair<std::string, std::string>,
+                                           absl::StatusOr<Profile>>;
+  const std::string& changes = plan_.settings.set;
+  absl::StatusOr<Profile>& profile = (*loaded)[{std::string(name), changes}];
+  if (!profile.ok())
+    profile = run::ProfileOf({.profile = std::string(name), .set = changes});
+  if (!profile.ok()) Fail(where, profile.status().message());
+  ChangePlan("UseProfile").profile = *profile;
 }
 
 int Case::IndexOf(absl::string_view rank, Where where) {

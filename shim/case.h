@@ -15,7 +15,7 @@
 #include "fisim/fabric.h"
 #include "fisim/profile.h"
 #include "shim/board.h"
-#include "shim/cluster/edge.h"
+#include "shim/edge.h"
 #include "shim/judge.h"
 #include "shim/peers.h"
 #include "sim/run/simulation.h"
@@ -79,7 +79,7 @@ class Case final : private schedule::World {
   bool simulated() const { return plan_.settings.real_provider.empty(); }
   bool on_one_host() const { return !simulated() && peers_ == nullptr; }
   Judge& judge() { return judge_; }
-  void LoadProfile(absl::string_view name, Where where);
+  void UseProfile(absl::string_view name, Where where);
   void Inject(absl::string_view script, Where where);
   const Outcome& RunRanks();
 
@@ -155,7 +155,7 @@ class Case final : private schedule::World {
   std::optional<Board> board_;
   std::vector<Seat> seats_;
   std::unique_ptr<Simulation> simulation_;
-  std::unique_ptr<cluster::Edge> edge_;
+  std::unique_ptr<Edge> edge_;
   absl::Duration hang_after_;
   std::string hang_report_;
   std::optional<std::vector<Finding>> findings_;

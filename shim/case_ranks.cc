@@ -22,7 +22,7 @@ const Outcome& Case::RunRanks() {
   for (int i = 0; i < count; ++i) seats_[i].id = static_cast<RankId>(i + 1);
   CreateRunner();
   if (simulated()) CreateSimulation();
-  if (cluster::Edge::Wanted(plan_.settings)) CreateEdge();
+  if (Edge::Wanted(plan_.settings)) CreateEdge();
   if (!plan_.settings.faults.empty() && simulated()) {
     const auto script = choice::FindScript(plan_.settings.faults);
     if (script.ok()) NoteRanksNamedBy(script->text);
@@ -83,15 +83,14 @@ void Case::CreateSimulation() {
 }
 
 void Case::CreateEdge() {
-  auto created =
-      cluster::Edge::Create(plan_.settings, plan_.suppressed, peers_);
+  auto created = Edge::Create(plan_.settings, plan_.suppressed, peers_);
   if (!created.ok()) Fail({}, created.status().message());
   edge_ = *std::move(created);
   for (const auto& [script, where] : plan_.scripts) Inject(script, where);
 }
 
 void Case::Inject(absl::string_view script, Where where) {
-  if (!simulated() && !cluster::Edge::Wanted(plan_.settings)) {
+  if (!simulated() && !Edge::Wanted(plan_.settings)) {
     Skip(absl::StrCat("it injects a fault, and ", provider_,
                       " is a real provider: ", script));
   }

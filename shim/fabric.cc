@@ -36,7 +36,7 @@ std::optional<uint64_t> Fabric::seed() const {
 Profile& Fabric::profile() { return case_.profile(); }
 
 void Fabric::UseProfile(absl::string_view name, Where where) {
-  case_.LoadProfile(name, where);
+  case_.UseProfile(name, where);
 }
 
 void Fabric::Inject(absl::string_view script, Where where) {

@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "fisim/profile.h"
 #include "fisim/rank.h"
-#include "shim/cluster/edge.h"
+#include "shim/edge.h"
 #include "sim/run/simulation.h"
 
 namespace fisim::shim {
@@ -17,9 +17,8 @@ namespace {
 absl::Status Load(const Settings& settings, bool one_host) {
   const std::string name = ProviderName(settings);
   Simulation::MakeLoadable();
-  if (cluster::Edge::Wanted(settings)) {
-    if (absl::Status found = cluster::Edge::MakeLoadable(); !found.ok())
-      return found;
+  if (Edge::Wanted(settings)) {
+    if (absl::Status found = Edge::MakeLoadable(); !found.ok()) return found;
   }
   // So that code which names no provider in its hints gets this one too.
   setenv("FI_PROVIDER", name.c_str(), /*replace=*/1);

@@ -21,24 +21,11 @@ fisim_library(
     ],
     hot = False,
     linkopts = ["-ldl"],
-    visibility = ["//shim:__pkg__"],
+    visibility = ["//shim/gtest:__pkg__"],
     deps = [
         "//shim:case",
         "//sim/choice:script",
         "@fisim_system//:gmock",
-    ],
-)
-
-fisim_library(
-    name = "edge",
-    srcs = ["edge.cc"],
-    hdrs = ["edge.h"],
-    data = ["//sim/hook:libsim-hook-fi.so"],
-    hot = False,
-    visibility = ["//shim:__pkg__"],
-    deps = [
-        "//shim:peers",
-        "//sim/hook:interface",
     ],
 )
 

@@ -135,13 +135,17 @@ std::string DescribeCoverage(const Report& report) {
 
 }  // namespace
 
+std::string WarnOfUnreached(const choice::Choices& unreached) {
+  if (unreached.empty()) return "";
+  std::string text =
+      "fi_sim: warning[pin]: the run never came to these pinned choices\n";
+  AddChoices(text, unreached);
+  return text;
+}
+
 std::string Describe(const Report& report) {
-  std::string text = DescribeWarnings(report);
-  if (!report.unreached.empty()) {
-    text +=
-        "fi_sim: warning[pin]: the run never came to these pinned choices\n";
-    AddChoices(text, report.unreached);
-  }
+  std::string text =
+      DescribeWarnings(report) + WarnOfUnreached(report.unreached);
   const bool swept_clean = report.seeds_run && !report.seed &&
                            report.search_time > absl::ZeroDuration();
   if (swept_clean) return text + DescribeCoverage(report);

@@ -95,6 +95,9 @@ std::string Describe(const Report& report);
 // The shard that Bazel gives this test, if any. Tells Bazel that it is heeded.
 std::optional<Shard> TakeBazelShard();
 
+// The warning that a run never came to these pinned choices; empty for none.
+std::string WarnOfUnreached(const choice::Choices& unreached);
+
 }  // namespace fisim::search
 
 #endif  // SIM_SEARCH_HUNT_H_

@@ -46,7 +46,7 @@ std::string CommandLine(const Settings& settings) {
           : absl::StrCat("bazel run ", run::ShellWord(target), " --");
   const std::string variables = run::AsVariables(settings);
   const std::string test = cluster::CurrentTest();
-  return absl::StrCat(cluster::Edge::Wanted(settings) ? "FI_HOOK=fisim " : "",
+  return absl::StrCat(shim::Edge::Wanted(settings) ? "FI_HOOK=fisim " : "",
                       variables, variables.empty() ? "" : " ", program,
                       " --gtest_filter=", run::ShellWord(test),
                       absl::StrContains(test, "DISABLED_")

@@ -1,8 +1,8 @@
 // A case on a real provider with fisim's hook in between, which FI_HOOK=fisim
 // asks for. The hook applies the faults that can be made at the API's edge, and
 // has the checker watch.
-#ifndef SHIM_CLUSTER_EDGE_H_
-#define SHIM_CLUSTER_EDGE_H_
+#ifndef SHIM_EDGE_H_
+#define SHIM_EDGE_H_
 
 #include <memory>
 #include <mutex>
@@ -17,11 +17,11 @@
 #include "shim/peers.h"
 #include "sim/hook/hook.h"
 
-namespace fisim::cluster {
+namespace fisim::shim {
 
 // It stands in for the case's Peers, so that a fault which one rank injects
 // reaches the hooks of the other processes too.
-class Edge final : public shim::Peers {
+class Edge final : public Peers {
  public:
   static bool Wanted(const Settings& settings);
   // After Simulation::MakeLoadable, and before the first libfabric call.
@@ -29,9 +29,8 @@ class Edge final : public shim::Peers {
 
   // `suppressed` adds to the settings' rules. `peers` may be null.
   static absl::StatusOr<std::unique_ptr<Edge>> Create(
-      Settings settings, std::span<const std::string> suppressed,
-      shim::Peers* peers);
-  Edge(std::unique_ptr<Hook> hook, shim::Peers* peers)
+      Settings settings, std::span<const std::string> suppressed, Peers* peers);
+  Edge(std::unique_ptr<Hook> hook, Peers* peers)
       : hook_(std::move(hook)), peers_(peers) {}
 
   Hook& hook() const { return *hook_; }
@@ -46,9 +45,9 @@ class Edge final : public shim::Peers {
  private:
   const std::unique_ptr<Hook> hook_;
   std::mutex mutex_;
-  shim::Peers* const peers_;
+  Peers* const peers_;
 };
 
-}  // namespace fisim::cluster
+}  // namespace fisim::shim
 
-#endif  // SHIM_CLUSTER_EDGE_H_
+#endif  // SHIM_EDGE_H_

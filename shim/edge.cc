@@ -1,4 +1,4 @@
-#include "shim/cluster/edge.h"
+#include "shim/edge.h"
 
 #include <dlfcn.h>
 
@@ -8,7 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 
-namespace fisim::cluster {
+namespace fisim::shim {
 namespace {
 
 constexpr char kPlugin[] = "libsim-hook-fi.so";
@@ -43,8 +43,7 @@ absl::Status Edge::MakeLoadable() {
 }
 
 absl::StatusOr<std::unique_ptr<Edge>> Edge::Create(
-    Settings settings, std::span<const std::string> suppressed,
-    shim::Peers* peers) {
+    Settings settings, std::span<const std::string> suppressed, Peers* peers) {
   for (const std::string& rule : suppressed) {
     absl::StrAppend(&settings.suppress, settings.suppress.empty() ? "" : ",",
                     rule);
@@ -77,4 +76,4 @@ void Edge::Poll(
   });
 }
 
-}  // namespace fisim::cluster
+}  // namespace fisim::shim
