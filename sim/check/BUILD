@@ -2,14 +2,20 @@ load("@rules_cc//cc:defs.bzl", "cc_test")
 load("//bazel:cc.bzl", "fisim_binary", "fisim_library", "fisim_test")
 load("//bazel:unity.bzl", "fisim_unity_library")
 
-package(default_visibility = ["//sim:simulator"])
+package(default_visibility = [
+    "//sim:assembly",
+    "//sim:tool",
+    "//sim:watchers",
+])
 
 fisim_library(
     name = "rule",
     hdrs = ["rule.h"],
     visibility = [
         "//shim:__subpackages__",
-        "//sim:simulator",
+        "//sim:assembly",
+        "//sim:tool",
+        "//sim:watchers",
     ],
     deps = ["@fisim_system//:absl"],
 )
@@ -24,7 +30,9 @@ fisim_library(
     hot = False,
     visibility = [
         "//shim:__subpackages__",
-        "//sim:simulator",
+        "//sim:assembly",
+        "//sim:tool",
+        "//sim:watchers",
     ],
     deps = [
         "//include:headers",
@@ -77,7 +85,9 @@ fisim_library(
     hot = False,
     visibility = [
         "//shim:__subpackages__",
-        "//sim:simulator",
+        "//sim:assembly",
+        "//sim:tool",
+        "//sim:watchers",
     ],
     deps = [
         ":finding",
@@ -170,25 +180,6 @@ sh_test(
     ],
 )
 
-fisim_library(
-    name = "rig",
-    testonly = True,
-    srcs = ["testing/rig.cc"],
-    hdrs = ["testing/rig.h"],
-    hot = False,
-    deps = [
-        ":checker",
-        "//sim/provider",
-    ],
-)
-
-fisim_library(
-    name = "optimized",
-    testonly = True,
-    srcs = ["testing/optimized.cc"],
-    deps = [":rig"],
-)
-
 fisim_test(
     name = "check_test",
     srcs = [
@@ -196,22 +187,15 @@ fisim_test(
         "hang_report_test.cc",
         "lost_memory_test.cc",
         "rules_test.cc",
-    ] + glob(["testing/*_cases.cc"]),
+    ],
     deps = [
         ":json",
-        ":optimized",
-        ":rig",
         ":site",
         ":sleepers",
+        "//sim/check/testing:cases",
+        "//sim/check/testing:optimized",
+        "//sim/check/testing:rig",
     ],
-)
-
-fisim_library(
-    name = "free_early",
-    testonly = True,
-    srcs = ["testing/free_early.cc"],
-    hot = False,
-    deps = [":rig"],
 )
 
 # Linking is enough for AddressSanitizer to take over malloc.
@@ -220,13 +204,13 @@ cc_test(
     size = "small",
     linkopts = ["-fsanitize=address"],
     tags = ["no-sanitizers"],
-    deps = [":free_early"],
+    deps = ["//sim/check/testing:free_early"],
 )
 
 fisim_binary(
     name = "free_early_program",
     testonly = True,
-    deps = [":free_early"],
+    deps = ["//sim/check/testing:free_early"],
 )
 
 sh_test(

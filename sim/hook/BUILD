@@ -1,6 +1,10 @@
 load("//bazel:cc.bzl", "fisim_binary", "fisim_library", "fisim_test")
 
-package(default_visibility = ["//sim:simulator"])
+package(default_visibility = [
+    "//sim:assembly",
+    "//sim:tool",
+    "//sim:watchers",
+])
 
 fisim_library(
     name = "extensions",
@@ -52,30 +56,11 @@ fisim_library(
     hdrs = ["hook.h"],
     visibility = [
         "//shim:__subpackages__",
-        "//sim:simulator",
+        "//sim:assembly",
+        "//sim:tool",
+        "//sim:watchers",
     ],
     deps = ["//include:headers"],
-)
-
-fisim_library(
-    name = "hook",
-    srcs = [
-        "hook.cc",
-        "nesting.cc",
-        "nesting.h",
-        "watchdog.cc",
-        "watchdog.h",
-    ],
-    hot = False,
-    deps = [
-        ":interface",
-        ":relay",
-        "//sim/check:json",
-        "//sim/run:monitor",
-        "//sim/run:plugin",
-        "//sim/util:thread",
-    ],
-    alwayslink = True,
 )
 
 fisim_binary(

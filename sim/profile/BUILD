@@ -1,7 +1,11 @@
 load("//bazel:cc.bzl", "fisim_library", "fisim_test")
 load("//bazel:embed.bzl", "embedded_files")
 
-package(default_visibility = ["//sim:simulator"])
+package(default_visibility = [
+    "//sim:assembly",
+    "//sim:fabric",
+    "//sim:tool",
+])
 
 fisim_library(
     name = "address",
@@ -24,7 +28,10 @@ fisim_library(
     hot = False,
     visibility = [
         "//shim:__subpackages__",
-        "//sim:simulator",
+        "//sim:assembly",
+        "//sim:fabric",
+        "//sim:tool",
+        "//sim:watchers",
     ],
     deps = [
         "//include:headers",
@@ -47,6 +54,12 @@ fisim_library(
         "negotiate.h",
         "refusals.h",
         "resolve.h",
+    ],
+    visibility = [
+        "//sim:assembly",
+        "//sim:fabric",
+        "//sim:tool",
+        "//sim:watchers",
     ],
     deps = [
         ":address",
@@ -105,7 +118,9 @@ fisim_library(
     ],
     hot = False,
     visibility = [
-        "//sim:simulator",
+        "//sim:assembly",
+        "//sim:fabric",
+        "//sim:tool",
         "//tests/fidelity:__pkg__",
     ],
     deps = [

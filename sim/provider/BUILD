@@ -1,7 +1,7 @@
 load("//bazel:cc.bzl", "fisim_binary")
 load("//bazel:unity.bzl", "fisim_unity_library")
 
-package(default_visibility = ["//sim:simulator"])
+package(default_visibility = ["//sim:assembly"])
 
 fisim_unity_library(
     name = "provider",
@@ -16,6 +16,8 @@ fisim_unity_library(
     ],
 )
 
+# It holds every part. It is built here because users put this directory in
+# FI_PROVIDER_PATH.
 fisim_binary(
     name = "libsim-fi.so",
     linkopts = [
@@ -29,7 +31,7 @@ fisim_binary(
     visibility = ["//visibility:public"],
     deps = [
         "exports.lds",
-        "//sim/hook",
         "//sim/run:plugin",
+        "//sim/run/hook",
     ],
 )

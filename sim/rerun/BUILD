@@ -1,6 +1,6 @@
 load("//bazel:cc.bzl", "fisim_library", "fisim_test")
 
-package(default_visibility = ["//sim:simulator"])
+package(default_visibility = ["//sim:tool"])
 
 fisim_library(
     name = "rerun",

@@ -2,7 +2,7 @@ load("//bazel:cc.bzl", "fisim_library", "fisim_test")
 
 package(default_visibility = [
     "//shim:__subpackages__",
-    "//sim:simulator",
+    "//sim:tool",
     "//tests:__subpackages__",
 ])
 

@@ -1,11 +1,16 @@
 load("//bazel:cc.bzl", "fisim_library", "fisim_test")
 
-package(default_visibility = ["//sim:simulator"])
+package(default_visibility = [
+    "//sim:assembly",
+    "//sim:tool",
+    "//sim:watchers",
+])
 
 fisim_library(
     name = "recorder",
     srcs = ["recorder.cc"],
     hdrs = ["recorder.h"],
+    visibility = ["//sim:simulator"],
     deps = ["//sim/api:operation"],
 )
 

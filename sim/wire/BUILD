@@ -1,6 +1,9 @@
 load("//bazel:cc.bzl", "fisim_library", "fisim_test")
 
-package(default_visibility = ["//sim:simulator"])
+package(default_visibility = [
+    "//sim:assembly",
+    "//sim:fabric",
+])
 
 fisim_library(
     name = "location",
@@ -10,6 +13,11 @@ fisim_library(
 fisim_library(
     name = "job",
     hdrs = ["job.h"],
+    visibility = [
+        "//sim:assembly",
+        "//sim:fabric",
+        "//sim:tool",
+    ],
     deps = [
         ":location",
         "@fisim_system//:absl",

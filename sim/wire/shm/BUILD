@@ -32,7 +32,11 @@ fisim_library(
         "shared_job.cc",
     ],
     hdrs = ["shared_job.h"],
-    visibility = ["//sim:simulator"],
+    visibility = [
+        "//sim:assembly",
+        "//sim:fabric",
+        "//sim:tool",
+    ],
     deps = [
         ":roster",
         "//sim/wire:job",

@@ -1,4 +1,4 @@
-#include "sim/hook/watchdog.h"
+#include "sim/run/hook/watchdog.h"
 
 #include <pthread.h>
 #include <semaphore.h>

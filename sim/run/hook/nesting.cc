@@ -1,4 +1,4 @@
-#include "sim/hook/nesting.h"
+#include "sim/run/hook/nesting.h"
 
 #include <execinfo.h>
 #include <unwind.h>

@@ -1,6 +1,6 @@
 // Tells a fabric that a provider opens for its own use from the application's.
-#ifndef SIM_HOOK_NESTING_H_
-#define SIM_HOOK_NESTING_H_
+#ifndef SIM_RUN_HOOK_NESTING_H_
+#define SIM_RUN_HOOK_NESTING_H_
 
 namespace fisim::hook {
 
@@ -11,4 +11,4 @@ bool IsWithinAnotherFiFabric(const void* return_address);
 
 }  // namespace fisim::hook
 
-#endif  // SIM_HOOK_NESTING_H_
+#endif  // SIM_RUN_HOOK_NESTING_H_

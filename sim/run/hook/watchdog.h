@@ -1,7 +1,7 @@
 // Writes a process's state to a file for `fi_sim status DIR`: when nothing has
 // moved for a while, and on a signal.
-#ifndef SIM_HOOK_WATCHDOG_H_
-#define SIM_HOOK_WATCHDOG_H_
+#ifndef SIM_RUN_HOOK_WATCHDOG_H_
+#define SIM_RUN_HOOK_WATCHDOG_H_
 
 #include <atomic>
 #include <csignal>
@@ -49,4 +49,4 @@ class Watchdog {
 
 }  // namespace fisim::hook
 
-#endif  // SIM_HOOK_WATCHDOG_H_
+#endif  // SIM_RUN_HOOK_WATCHDOG_H_

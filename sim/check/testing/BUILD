@@ -1,0 +1,41 @@
+load("//bazel:cc.bzl", "fisim_library")
+
+package(
+    default_testonly = True,
+    default_visibility = ["//sim/check:__pkg__"],
+)
+
+fisim_library(
+    name = "rig",
+    srcs = ["rig.cc"],
+    hdrs = ["rig.h"],
+    hot = False,
+    deps = [
+        "//sim/check:checker",
+        "//sim/provider",
+    ],
+)
+
+fisim_library(
+    name = "optimized",
+    srcs = ["optimized.cc"],
+    deps = [":rig"],
+)
+
+fisim_library(
+    name = "cases",
+    srcs = glob(["*_cases.cc"]),
+    hot = False,
+    deps = [
+        ":optimized",
+        ":rig",
+        "//sim/check:sleepers",
+    ],
+)
+
+fisim_library(
+    name = "free_early",
+    srcs = ["free_early.cc"],
+    hot = False,
+    deps = [":rig"],
+)

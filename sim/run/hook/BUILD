@@ -1,0 +1,24 @@
+load("//bazel:cc.bzl", "fisim_library")
+
+# Puts the hook together for a process, as //sim/run:plugin does the simulator.
+fisim_library(
+    name = "hook",
+    srcs = [
+        "hook.cc",
+        "nesting.cc",
+        "nesting.h",
+        "watchdog.cc",
+        "watchdog.h",
+    ],
+    hot = False,
+    visibility = ["//sim/provider:__pkg__"],
+    deps = [
+        "//sim/check:json",
+        "//sim/hook:interface",
+        "//sim/hook:relay",
+        "//sim/run:monitor",
+        "//sim/run:plugin",
+        "//sim/util:thread",
+    ],
+    alwayslink = True,
+)
