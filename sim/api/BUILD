@@ -50,6 +50,7 @@ fisim_library(
     hdrs = [
         "abi.h",
         "incident.h",
+        "limits.h",
         "operation.h",
         "snapshot.h",
     ],

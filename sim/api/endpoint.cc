@@ -31,6 +31,28 @@ void Override(T& field, T given) {
   if (given != 0) field = given;
 }
 
+Limits Fold(const EndpointAttributes& attributes,
+            const DomainAttributes& domain) {
+  Limits limits{
+      .tx_segments = attributes.tx.iov_limit,
+      .rx_segments = attributes.rx.iov_limit,
+      .remote_segments = attributes.tx.rma_iov_limit,
+      .max_bytes = attributes.ep.max_msg_size,
+      .max_inject_bytes = attributes.tx.inject_size,
+      .prefix_bytes = attributes.ep.msg_prefix_size,
+      .tag_bits = TagBits(attributes.ep.mem_tag_format),
+      .data_bits = LowBytes(domain.cq_data_size),
+      .context_bytes = static_cast<uint32_t>(ContextBytes(attributes.mode)),
+      .needs_descriptors = (domain.mr_mode & FI_MR_LOCAL) != 0};
+  for (size_t index = 0; index < std::size(kCapsForKind); ++index) {
+    const auto kind = static_cast<Kind>(index);
+    const uint64_t needed = IsAtomic(kind) ? FI_ATOMIC : CapsFor(kind);
+    if ((attributes.caps & needed) == needed)
+      limits.kinds_in_caps |= 1U << index;
+  }
+  return limits;
+}
+
 }  // namespace
 
 EndpointAttributes EndpointAttributes::From(const fi_info& info) {
@@ -85,6 +107,7 @@ Endpoint::Endpoint(Object& parent, Role role,
     av_owner_ = owner->av_owner_;
     domain_ = owner->domain_;
   }
+  if (domain_ != nullptr) limits_ = Fold(attributes_, domain_->attributes());
   handle_.ep.ops = &endpoint_ops;
   handle_.ep.cm = &cm_ops;
   handle_.ep.msg = &msg_ops;

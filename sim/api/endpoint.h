@@ -11,6 +11,7 @@
 #include <span>
 
 #include "sim/api/domain.h"
+#include "sim/api/limits.h"
 #include "sim/api/object.h"
 #include "sim/api/operation.h"
 
@@ -91,6 +92,7 @@ class Endpoint : public Object {
   Endpoint& base() const { return *base_; }
   Domain* domain() const { return domain_; }  // Null if passive.
   const EndpointAttributes& attributes() const { return attributes_; }
+  const Limits& limits() const { return limits_; }
   const Bindings& bindings() const { return bindings_; }
   // Its own AV, or else that of its scalable endpoint.
   Av* av() const { return av_owner_->bindings_.av; }
@@ -150,6 +152,7 @@ class Endpoint : public Object {
   Domain* domain_ = nullptr;
   Bindings bindings_;
   EndpointAttributes attributes_;
+  Limits limits_;
 };
 
 }  // namespace fisim::api

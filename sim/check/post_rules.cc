@@ -112,13 +112,13 @@ size_t ClassOf(Kind kind) {
 }
 
 size_t MessageLimit(const Post& post, size_t kind_class) {
-  const size_t limit = post.attributes().ep.max_msg_size;
+  const size_t limit = post.endpoint.limits().max_bytes;
   return post.notes.limits[kind_class].value_or(limit != 0 ? limit : SIZE_MAX);
 }
 
 size_t InjectLimit(const Post& post, size_t kind_class) {
   return post.notes.limits[4 + kind_class].value_or(
-      post.attributes().tx.inject_size);
+      post.endpoint.limits().max_inject_bytes);
 }
 
 bool CheckSize(Post& post) {
@@ -166,14 +166,13 @@ void CheckCount(Post& post, size_t count, size_t limit, const char* field) {
 
 void CheckVectors(Post& post) {
   const api::Operation& operation = post.operation;
-  const api::EndpointAttributes& attributes = post.attributes();
+  const api::Limits& limits = post.endpoint.limits();
   post.ForEachLent([&](const api::Buffers& buffers, bool /*inbound*/) {
-    CheckCount(
-        post, buffers.iov.size(),
-        post.receive() ? attributes.rx.iov_limit : attributes.tx.iov_limit,
-        post.receive() ? "rx_attr->iov_limit" : "tx_attr->iov_limit");
+    CheckCount(post, buffers.iov.size(),
+               post.receive() ? limits.rx_segments : limits.tx_segments,
+               post.receive() ? "rx_attr->iov_limit" : "tx_attr->iov_limit");
   });
-  CheckCount(post, operation.remote.size(), attributes.tx.rma_iov_limit,
+  CheckCount(post, operation.remote.size(), limits.remote_segments,
              "tx_attr->rma_iov_limit");
 }
 
@@ -181,7 +180,7 @@ void CheckData(Post& post) {
   if (post.receive() || !post.Has(FI_REMOTE_CQ_DATA)) return;
   const size_t size = post.domain().cq_data_size;
   const uint64_t data = post.operation.data;
-  const uint64_t lost = data & ~api::LowBytes(size);
+  const uint64_t lost = data & ~post.endpoint.limits().data_bits;
   if (size != 0 && lost == 0) return;
   if (Draft finding = post.Report("cq-data-unsupported", ErrorIf(size == 0))) {
     finding
@@ -329,13 +328,14 @@ void CheckPrefix(Post& post) {
 
 void OpenLane(Post& post) {
   EndpointNotes& notes = post.notes;
-  const size_t data_bytes = post.domain().cq_data_size;
+  const api::Limits& limits = post.endpoint.limits();
   Lane& lane = notes.lanes[post.receive() ? 1 : 0];
   lane.odd_flags = ~kLevels;
   lane.max_bytes = kProbedFrom - 1;
   lane.max_inject_bytes = lane.max_bytes;
   if (!post.receive()) {
-    lane.odd_flags &= ~(FI_INJECT | (data_bytes != 0 ? FI_REMOTE_CQ_DATA : 0));
+    lane.odd_flags &=
+        ~(FI_INJECT | (limits.data_bits != 0 ? FI_REMOTE_CQ_DATA : 0));
     for (size_t kind_class = 0; kind_class < 4; ++kind_class) {
       lane.max_bytes = std::min(lane.max_bytes, MessageLimit(post, kind_class));
       lane.max_inject_bytes = std::min({lane.max_inject_bytes, lane.max_bytes,
@@ -349,13 +349,12 @@ void OpenLane(Post& post) {
   notes.odd_ignore = Since(post.endpoint, 2, 0) ? notes.odd_tag : 0;
   if (has_fields || FieldFormat(post) != format)
     notes.odd_ignore = ~uint64_t{0};
-  notes.odd_data = ~api::LowBytes(data_bytes);
+  notes.odd_data = ~limits.data_bits;
   notes.descriptors_count = NotesOf(*post.endpoint.domain()).descriptors_count;
-  notes.demanding =
-      under_memory_checker || post.attributes().ep.msg_prefix_size != 0 ||
-      (post.attributes().mode & (FI_CONTEXT | FI_CONTEXT2)) != 0 ||
-      (post.attributes().caps & FI_HMEM) != 0 ||
-      (post.domain().mr_mode & (FI_MR_LOCAL | FI_MR_RAW)) != 0;
+  notes.demanding = under_memory_checker || limits.prefix_bytes != 0 ||
+                    limits.context_bytes != 0 || limits.needs_descriptors ||
+                    (post.attributes().caps & FI_HMEM) != 0 ||
+                    (post.domain().mr_mode & FI_MR_RAW) != 0;
   notes.plain_calls |= uint64_t{1} << static_cast<int>(post.operation.call);
 }
 

@@ -106,7 +106,7 @@ struct Post {
     return endpoint.domain()->attributes();
   }
   size_t prefix() const {
-    return api::IsMessage(operation.kind) ? attributes().ep.msg_prefix_size : 0;
+    return api::IsMessage(operation.kind) ? endpoint.limits().prefix_bytes : 0;
   }
 
   // Shows `visit` each Buffers that the provider will use, and whether it will

@@ -1,5 +1,6 @@
 #include "sim/choice/faults.h"
 
+#include <algorithm>
 #include <deque>
 #include <functional>
 #include <map>
@@ -67,6 +68,7 @@ struct Faults::State {
   // The rules that have begun, by name; the holds are also under "".
   absl::flat_hash_map<std::string, std::vector<RuleId>> releasable;
   absl::flat_hash_set<std::string> names;
+  absl::flat_hash_map<std::string, Exposure> exposures;  // By `from`.
   Blocked stalled;
   Blocked cut;
   std::vector<RankEvent> events;
@@ -181,7 +183,14 @@ absl::Status Faults::Add(absl::string_view script, absl::Duration now) {
     return valid;
   }
   for (Statement& statement : *statements) {
-    empty_ = false;
+    ++statements_;
+    ++version_;
+    const auto* call = std::get_if<CallRule>(&statement.action);
+    if (call != nullptr) Expose(*call);
+    has_links_ |= std::holds_alternative<LinkRule>(statement.action);
+    timed_ |= statement.begin != absl::ZeroDuration() ||
+              statement.end != absl::InfiniteDuration() ||
+              (call != nullptr && call->restart_after.has_value());
     state_->Schedule(std::move(statement), now);
     state_->Advance(now);
   }
@@ -202,6 +211,39 @@ absl::Status Faults::Load(const ScriptSource& source, absl::Duration now) {
   return absl::InvalidArgumentError(
       absl::StrCat(source.path.empty() ? "the fault script" : source.path, ", ",
                    status.message()));
+}
+
+void Exposure::Add(const Exposure& other) {
+  const auto widen = [](Range& range, Range more) {
+    range = {std::min(range.first, more.first),
+             std::max(range.last, more.last)};
+  };
+  calls_ |= other.calls_;
+  widen(tags_, other.tags_);
+  widen(sizes_, other.sizes_);
+}
+
+void Faults::Expose(const CallRule& rule) {
+  const Selector& selector = rule.selector;
+  Exposure exposure;
+  static_assert(!api::IsTransfer(api::Call{64}));
+  exposure.calls_ = (selector.calls & CallSet(~uint64_t{0})).to_ullong();
+  exposure.tags_ =
+      selector.ignore == 0 ? selector.tag.value_or(Range{}) : Range{};
+  exposure.sizes_ = selector.size;
+  state_->exposures[selector.from].Add(exposure);
+}
+
+Exposure Faults::ExposureOf(absl::string_view object) {
+  Exposure exposure;
+  for (const absl::string_view from :
+       {absl::string_view(), RankOf(object), object}) {
+    const auto found = state_->exposures.find(from);
+    if (found != state_->exposures.end()) exposure.Add(found->second);
+  }
+  exposure.rules_ = statements_;
+  exposure.actor_ = state_->chooser.Actor(object);
+  return exposure;
 }
 
 std::optional<Fault> Faults::OnAttempt(const Attempt& attempt) {

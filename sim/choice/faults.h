@@ -65,6 +65,23 @@ struct RuleReport {
   uint64_t fired = 0;
 };
 
+// Bounds on the data transfers that rules may select on one object.
+class Exposure {
+ public:
+  ActorId actor() const { return actor_; }
+
+ private:
+  friend class Faults;
+
+  void Add(const Exposure& other);
+
+  uint64_t calls_ = 0;
+  Range tags_{.first = kUnlimited, .last = 0};
+  Range sizes_{.first = kUnlimited, .last = 0};
+  size_t rules_ = 0;  // How many there were when it was made.
+  ActorId actor_{};
+};
+
 // Not thread safe. `now` never goes back from one call to the next.
 class Faults {
  public:
@@ -81,7 +98,23 @@ class Faults {
   absl::Status Load(const ScriptSource& source, absl::Duration now);
 
   // Whether no rule was ever added, so that there is no need to ask.
-  bool empty() const { return empty_; }
+  bool empty() const { return statements_ == 0; }
+  // Whether any rule blocks links, now or at another time.
+  bool has_links() const { return has_links_; }
+  // Whether any answer depends on `now`.
+  bool timed() const { return timed_; }
+  // It grows whenever a link may have been blocked.
+  uint64_t version() const { return version_; }
+
+  // False if no rule can select this data transfer, so that there is no need to
+  // ask. `exposure` is the caller's to keep for `object`.
+  bool MayBefall(const std::string& object, Exposure& exposure, api::Call call,
+                 uint64_t tag, size_t bytes) {
+    if (exposure.rules_ != statements_) [[unlikely]]
+      exposure = ExposureOf(object);
+    return (exposure.calls_ >> static_cast<int>(call) & 1) != 0 &&
+           exposure.tags_.Contains(tag) && exposure.sizes_.Contains(bytes);
+  }
 
   // The fault that befalls this attempt, if any.
   std::optional<Fault> OnAttempt(const Attempt& attempt);
@@ -118,7 +151,13 @@ class Faults {
  private:
   struct State;
 
-  bool empty_ = true;
+  Exposure ExposureOf(absl::string_view object);
+  void Expose(const CallRule& rule);
+
+  size_t statements_ = 0;
+  uint64_t version_ = 1;
+  bool has_links_ = false;
+  bool timed_ = false;
   bool ignores_calls_ = false;
   std::unique_ptr<State> state_;
 };

@@ -41,13 +41,16 @@ class AddressTable {
   // What completions give as the source, in place of `value`.
   bool SetUserId(fi_addr_t value, fi_addr_t user_id);
 
+  // The same for two values only if they lead to one address; 0 for none.
   // `value` may name a receive context.
-  std::optional<profile::Address> Lookup(fi_addr_t value) const {
+  uint64_t EntryAt(fi_addr_t value) const {
     const size_t index = IndexOf(value);
-    if (index >= entries_.size()) [[unlikely]]
-      return std::nullopt;
-    const uint64_t entry =
-        std::atomic_ref(entries_[index]).load(std::memory_order_acquire);
+    return index < entries_.size() ? std::atomic_ref(entries_[index])
+                                         .load(std::memory_order_acquire)
+                                   : 0;
+  }
+  std::optional<profile::Address> Lookup(fi_addr_t value) const {
+    const uint64_t entry = EntryAt(value);
     if (entry == 0) [[unlikely]]
       return std::nullopt;
     return profile::Address{static_cast<uint32_t>(entry >> 16),

@@ -44,14 +44,14 @@ Context::Context(World& its_world, const api::Endpoint& its_facts,
       facts(its_facts),
       port(its_port),
       av_slot(port != nullptr ? &port->av : &shared_av),
-      tag_bits(api::TagBits(attributes().ep.mem_tag_format)),
-      data_bits(api::LowBytes(facts.domain()->attributes().cq_data_size)),
-      context_bytes(api::ContextBytes(attributes().mode)),
-      needs_descriptors((facts.domain()->attributes().mr_mode & FI_MR_LOCAL) !=
-                        0),
+      limits(facts.limits()),
+      caps(attributes().caps),
+      seeded(!world.chooser.calm()),
+      keeps_tx_order((attributes().tx.comp_order & api::kOrderStrict) != 0),
+      keeps_rx_order((attributes().rx.comp_order & api::kOrderStrict) != 0),
       own_tx(attributes().tx.size),
       own_rx(attributes().rx.size) {
-  if (!world.chooser.calm()) actor = world.chooser.Actor(facts.name());
+  if (seeded) actor = world.chooser.Actor(facts.name());
   // A utility provider counts on a connection's order without asking for it.
   const bool keeps_all =
       world.chooser.core_provider() && attributes().ep.type == FI_EP_MSG;

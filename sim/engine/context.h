@@ -102,7 +102,9 @@ struct Context {
   // A choice about the call of this name with that ordinal.
   uint32_t Choose(choice::Site site, api::Call call, uint32_t ordinal,
                   uint32_t n, uint32_t attempt = 0) const {
-    return world.Choose({site, actor, call, ordinal, attempt}, n);
+    return seeded
+               ? world.chooser.Choose({site, actor, call, ordinal, attempt}, n)
+               : 0;
   }
   uint32_t Choose(choice::Site site, const Promise& promise, uint32_t n) const {
     return Choose(site, promise.call, promise.ordinal, n);
@@ -118,11 +120,7 @@ struct Context {
   uint32_t Accepted(bool receives) const;
   // fi_rx_size_left or fi_tx_size_left has said that so many more will be.
   void PromiseRoom(bool receives, size_t posts);
-  bool HasPromisedRoom(api::Kind kind) const;
-
-  bool IsExpress(api::Kind kind) const {
-    return (express_kinds >> static_cast<int>(kind) & 1) != 0;
-  }
+  [[gnu::noinline]] bool HasPromisedRoom(api::Kind kind) const;
 
   World& world;
   Rank& rank;
@@ -134,21 +132,19 @@ struct Context {
   CompletionQueue* rx_cq = nullptr;
   std::array<Counter*, api::kCountedCount> counters{};
   AddressTable* const* av_slot;
-  const uint64_t tag_bits;
-  const uint64_t data_bits;
-  const size_t context_bytes;  // Of the fi_context that operations come with.
-  const bool needs_descriptors;
+  const api::Limits limits;
+  const uint64_t caps;
+  const bool seeded;
+  // Whether its entries come in the order of posting, and of matching.
+  const bool keeps_tx_order;
+  const bool keeps_rx_order;
   bool holds_for_more = false;
   bool has_had_work = false;       // Triggered work has named it.
   bool has_posted_shared = false;  // To a receive queue that is not its own.
-  // As OpenExpressLanes has found.
-  bool express_target = false;
-  uint32_t express_kinds = 0;
-  size_t express_bytes = 0;
-  wire::Header express_header;  // Kept, so that a send need not clear one.
   // By api::Kind: the lanes whose earlier packets it stays behind.
   std::array<uint8_t, 9> follows{};
   choice::ActorId actor{};
+  choice::Exposure exposure;
   uint32_t attempts = 0;  // As in choice::Point.
   uint32_t multi_recv_messages = 0;
   uint32_t remote_entries = 0;

@@ -16,12 +16,20 @@ using wire::Type;
 
 constexpr uint32_t kMostPaddingWords = 4;
 
-bool IsMulti(const Receive& receive) {
-  return (receive.flags & FI_MULTI_RECV) != 0;
+void RecordMatch(const Promise& promise, const wire::Header& message) {
+  promise.context->world.recorder().Record(
+      {.type = trace::Event::kMatch,
+       .call = promise.call,
+       .object = promise.id.endpoint,
+       .number = promise.id.number,
+       .peer_number = message.number,
+       .peer = static_cast<uint64_t>(message.source),
+       .tag = message.tag,
+       .bytes = message.bytes});
 }
 
-size_t PrefixOf(const Context& receiver) {
-  return receiver.attributes().ep.msg_prefix_size;
+bool IsMulti(const Receive& receive) {
+  return (receive.flags & FI_MULTI_RECV) != 0;
 }
 
 // Uses up the part of a multi-receive buffer that a message takes. Returns
@@ -38,7 +46,7 @@ bool Consume(Receive& receive, const Match& match) {
   return left != 0 && left >= least;
 }
 
-void ReportTruncation(const Match& match, const Header& message) {
+[[gnu::noinline]] void ReportTruncation(Match match, const Header& message) {
   const Promise& promise = match.receive->promise;
   match.receiver->world.Report(
       {.type = api::Incident::kTruncated,
@@ -52,9 +60,9 @@ void ReportTruncation(const Match& match, const Header& message) {
 }
 
 // Reports a match that has an error to tell, or may have. False if it has none.
-[[gnu::noinline]] bool ReportFailure(const Match& match, const Header& message,
-                                     const Outlet& outlet,
-                                     const api::Completion& completion) {
+[[gnu::noinline]] bool ReportFailure(Match match, const Header& message,
+                                     Outlet outlet,
+                                     api::Completion completion) {
   const Context& receiver = *match.receiver;
   const Profile& profile = receiver.world.profile;
   api::Failure failure{completion, match.error};
@@ -64,7 +72,7 @@ void ReportTruncation(const Match& match, const Header& message) {
     if (profile.truncation == Truncation::kError)
       failure.excess = message.bytes - match.bytes;
   }
-  if (failure.error == 0 && (receiver.attributes().caps & FI_SOURCE_ERR) != 0 &&
+  if (failure.error == 0 && (receiver.caps & FI_SOURCE_ERR) != 0 &&
       receiver.av() != nullptr &&
       receiver.av()->Find(message.source) == FI_ADDR_NOTAVAIL) {
     failure.error = FI_EADDRNOTAVAIL;
@@ -78,20 +86,20 @@ void ReportTruncation(const Match& match, const Header& message) {
 }
 
 // The release of a multi-receive buffer, in an entry of its own.
-void ReportRelease(const Receive& receive, const Context& receiver) {
+[[gnu::noinline]] void ReportRelease(const Receive& receive,
+                                     const Context& receiver) {
   Promise release = receive.promise;
   release.counted = false;
   release.work_counter = nullptr;
   Succeed(release, {receiver, true}, {.flags = FI_MULTI_RECV});
 }
 
-[[gnu::always_inline]] inline void Complete(const Match& match,
-                                            const Header& message) {
+void Complete(const Match& match, const Header& message) {
   Receive& receive = *match.receive;
   Context& receiver = *match.receiver;
   const bool ends = !receive.posted && receive.deliveries == 0;
   const size_t prefix =
-      message.Has(Header::kFromWrite) ? 0 : PrefixOf(receiver);
+      message.Has(Header::kFromWrite) ? 0 : receiver.limits.prefix_bytes;
   fi_cq_tagged_entry entry = EntryFor(message);
   if (!message.Has(Header::kFromWrite)) entry.len = match.bytes + prefix;
   bool released_apart = false;
@@ -111,14 +119,13 @@ void ReportRelease(const Receive& receive, const Context& receiver) {
       receiver.facts.bindings().rx_selective) {
     receive.promise.wants_entry = (receive.flags & FI_COMPLETION) != 0;
   }
-  const Outlet outlet{receiver,
-                      match.peer->fenced || KeepsReceiveOrder(receiver),
+  const Outlet outlet{receiver, match.peer->fenced || receiver.keeps_rx_order,
                       ends && !released_apart && !receive.cancelled};
   const fi_addr_t source = SourceOf(receiver, *match.peer);
   const bool truncated =
       match.bytes < message.bytes && !message.Has(Header::kFromWrite);
   const bool doubtful = match.error != 0 || truncated ||
-                        ((receiver.attributes().caps & FI_SOURCE_ERR) != 0 &&
+                        ((receiver.caps & FI_SOURCE_ERR) != 0 &&
                          !message.Has(Header::kFromWrite));
   if (!doubtful || !ReportFailure(match, message, outlet, {entry, source}))
       [[likely]] {
@@ -161,12 +168,11 @@ void ReleaseFinished(Port& port, Peer& peer) {
 // Completes it, as soon as its turn has come.
 void Finish(Port& port, Delivery& delivery) {
   delivery.finished = true;
-  if (!KeepsReceiveOrder(*delivery.match.receiver))
-    return Release(port, delivery);
+  if (!delivery.match.receiver->keeps_rx_order) return Release(port, delivery);
   ReleaseFinished(port, *delivery.match.peer);
 }
 
-[[gnu::noinline]] void Postpone(const Match& match, const Header& message) {
+[[gnu::noinline]] void Postpone(Match match, const Header& message) {
   Port& port = *match.receiver->port;
   Peer& peer = *match.peer;
   Delivery& delivery = port.world.deliveries.Take();
@@ -182,21 +188,20 @@ void Finish(Port& port, Delivery& delivery) {
     return Finish(port, delivery);
   }
   Header pull = ReplyTo(message, Type::kPull);
-  pull.key = delivery.handle();
+  pull.delivery = delivery.handle();
   pull.bytes = match.bytes;
   port.Emit(peer, pull);
 }
 
-bool FillPrefix(const Receive& receive, size_t prefix) {
+[[gnu::noinline]] bool FillPrefix(const Receive& receive, size_t prefix) {
   const iovec& first = *receive.iov.data();
   return receive.used + prefix > first.iov_len ||
          Fill(static_cast<char*>(first.iov_base) + receive.used, prefix);
 }
 
 // False if the receive's memory, or a lent message's, is gone.
-[[gnu::always_inline]] inline bool Place(const Match& match, size_t prefix,
-                                         const Header& message,
-                                         const wire::Payload& payload) {
+bool Place(const Match& match, size_t prefix, const Header& message,
+           const wire::Payload& payload) {
   const Receive& receive = *match.receive;
   return !receive.unbacked &&
          match.receiver->world.MayAccess(receive.promise.id.ticket) &&
@@ -218,7 +223,7 @@ bool Deliver(Context& receiver, Peer& peer, Receive& receive,
   RecordMatch(receive.promise, message);
   Match match{&receive, &receiver, &peer, receive.used};
   if (!message.Has(Header::kFromWrite)) [[likely]] {
-    const size_t prefix = PrefixOf(receiver);
+    const size_t prefix = receiver.limits.prefix_bytes;
     match.offset = std::min(receive.bytes, receive.used + prefix);
     match.bytes = std::min<size_t>(message.bytes, receive.bytes - match.offset);
     if (match.bytes < message.bytes) [[unlikely]]
@@ -233,7 +238,7 @@ bool Deliver(Context& receiver, Peer& peer, Receive& receive,
   if (!takes_more) Unpost(receive);
   if (message.Has(Header::kTakesRoom)) FreeRoom(*receiver.port, peer, message);
   if (message.type == Type::kOffer ||
-      (!peer.deliveries.empty() && KeepsReceiveOrder(receiver))) {
+      (!peer.deliveries.empty() && receiver.keeps_rx_order)) {
     Postpone(match, message);
   } else {
     Complete(match, message);
@@ -244,9 +249,9 @@ bool Deliver(Context& receiver, Peer& peer, Receive& receive,
 void GiveRoomBack(Port& port, Peer& peer) {
   const Port::Turn turn(port);
   const Peer::Room freed = std::exchange(peer.freed, {});
-  port.Emit(
-      peer,
-      {.type = Type::kCredit, .bytes = freed.bytes, .key = freed.messages});
+  port.Emit(peer, {.type = Type::kCredit,
+                   .bytes = freed.bytes,
+                   .messages = freed.messages});
 }
 
 void EndCancelled(Receive& receive, const Context& outlet) {
@@ -261,7 +266,7 @@ void EndCancelled(Receive& receive, const Context& outlet) {
 
 void OnData(Port& port, Peer& peer, const Header& header,
             const wire::Payload& payload) {
-  Delivery* delivery = port.world.deliveries.Find(header.key);
+  Delivery* delivery = port.world.deliveries.Find(header.delivery);
   if (delivery == nullptr || delivery->match.peer != &peer ||
       delivery->finished) {
     if (header.error == 0 && !header.Has(Header::kMoreFragments)) {

@@ -24,16 +24,12 @@ inline fi_cq_tagged_entry EntryFor(const wire::Header& message) {
           .tag = message.tag};
 }
 
-inline bool KeepsReceiveOrder(const Context& receiver) {
-  return (receiver.attributes().rx.comp_order & api::kOrderStrict) != 0;
-}
-
 // What fi_cq_readfrom gives for a message from `peer`.
-fi_addr_t LookUpSource(const Context& receiver, const Peer& peer);
+[[gnu::noinline]] fi_addr_t LookUpSource(const Context& receiver,
+                                         const Peer& peer);
 inline fi_addr_t SourceOf(const Context& receiver, const Peer& peer) {
-  return (receiver.attributes().caps & FI_SOURCE) != 0
-             ? LookUpSource(receiver, peer)
-             : FI_ADDR_NOTAVAIL;
+  return (receiver.caps & FI_SOURCE) != 0 ? LookUpSource(receiver, peer)
+                                          : FI_ADDR_NOTAVAIL;
 }
 
 // Takes a posted receive out of matching.
@@ -48,18 +44,6 @@ inline void Unpost(Receive& receive) {
 // data. Returns whether the receive can take more. Needs a turn on the port.
 bool Deliver(Context& receiver, Peer& peer, Receive& receive,
              const wire::Header& message, const wire::Payload& payload);
-
-inline void RecordMatch(const Promise& promise, const wire::Header& message) {
-  promise.context->world.recorder().Record(
-      {.type = trace::Event::kMatch,
-       .call = promise.call,
-       .object = promise.id.endpoint,
-       .number = promise.id.number,
-       .peer_number = message.number,
-       .peer = static_cast<uint64_t>(message.source),
-       .tag = message.tag,
-       .bytes = message.bytes});
-}
 
 [[gnu::noinline]] void GiveRoomBack(Port& port, Peer& peer);
 
@@ -76,7 +60,7 @@ inline void FreeRoom(Port& port, Peer& peer, const wire::Header& message) {
 }
 
 // Ends a receive that can take no more, and has no delivery under way.
-void EndCancelled(Receive& receive, const Context& outlet);
+[[gnu::noinline]] void EndCancelled(Receive& receive, const Context& outlet);
 
 void DropDeliveries(Context& context);
 

@@ -31,7 +31,7 @@ void AddTransmits(Context& context, Peer& peer, api::EndpointState& state) {
   for (const Packet& packet : peer.outbox)
     unsent.insert(packet.header.transmit);
   std::optional<choice::RuleId> cut;
-  if (!unsent.empty() && !context.world.faults.empty()) {
+  if (!unsent.empty()) {
     const choice::LinkState link = port.LinkTo(peer);
     if (link.state != choice::LinkState::kOpen) cut = link.rule;
   }

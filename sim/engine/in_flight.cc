@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sim/engine/promise.h"
 #include "sim/engine/transmit.h"
 
 namespace fisim::engine {
@@ -12,11 +13,13 @@ using choice::Effect;
 using wire::Header;
 using wire::Type;
 
+// Shorter data is cheaper to copy than to lend.
+constexpr size_t kShortestLoan = 256;
+
 // An inject's data is not lent, since its sender need not wait for it to
 // arrive.
 wire::Payload Lend(const Transmit& transmit, wire::Payload payload) {
-  if (payload.bytes >= kShortestLoan &&
-      !api::IsInjectCall(transmit.promise.call)) {
+  if (payload.bytes >= kShortestLoan && !transmit.plan.injected) {
     payload.loan = &transmit.loan;
     payload.generation = transmit.loan.generation;
   }
@@ -31,15 +34,42 @@ void Unqueue(Transmit& transmit) {
   --transmit.peer->waiting;
 }
 
+void Unlist(Transmit& transmit) {
+  Peer& peer = *transmit.peer;
+  peer.transmits.erase(peer.transmits.iterator_to(transmit));
+  if (peer.waiting != 0) transmit.promise.context->port->RecheckWaiting();
+}
+
+void Recycle(Transmit& transmit) {
+  transmit.storage.Trim();
+  transmit.promise.context->world.transmits.Return(transmit);
+}
+
 void Complete(Transmit& transmit) {
-  CompleteTransmit(transmit.promise, *transmit.peer, transmit.error);
-  Release(transmit);
+  Unlist(transmit);
+  Conclude(transmit, transmit.error);
 }
 
 void Drop(Transmit& transmit) {
   Unqueue(transmit);
+  Unlist(transmit);
   transmit.promise.context->tx->LeaveAtOnce();
-  Release(transmit);
+  Recycle(transmit);
+}
+
+// Completes those of its context to its peer that have finished, in their
+// order.
+[[gnu::noinline]] void FinishInOrder(Transmit& transmit) {
+  transmit.finished = true;
+  transmit.stage = Stage::kBehindEarlier;
+  const Context* context = transmit.promise.context;
+  List<Transmit, ByPeer>& transmits = transmit.peer->transmits;
+  for (auto next = transmits.begin(); next != transmits.end();) {
+    Transmit& oldest = *next++;
+    if (oldest.promise.context != context) continue;
+    if (!oldest.finished) return;
+    Complete(oldest);
+  }
 }
 
 // False if its target is at work on it, and so will end it.
@@ -64,12 +94,13 @@ bool Cancel(Port& port, Transmit& transmit) {
   return true;
 }
 
-void OnPull(Port& port, Peer& peer, Transmit* transmit, const Header& pull) {
+[[gnu::noinline]] void OnPull(Port& port, Peer& peer, Transmit* transmit,
+                              const Header& pull) {
   Header data{.type = Type::kData,
               .call = pull.call,
               .number = pull.number,
               .transmit = pull.transmit,
-              .key = pull.key};
+              .delivery = pull.delivery};
   if (transmit != nullptr && port.world.MayAccess(transmit->loan.ticket)) {
     transmit->stage = Stage::kAwaitingReply;
     data.bytes = std::min<size_t>(pull.bytes, transmit->payload.bytes);
@@ -103,8 +134,10 @@ void OnFetched(Transmit& transmit, const Header& header,
   }
 }
 
-void ReportDenial(Port& port, Peer& peer, const Transmit* transmit,
-                  const Header& header, const wire::Payload& payload) {
+[[gnu::noinline]] void ReportDenial(Port& port, Peer& peer,
+                                    const Transmit* transmit,
+                                    const Header& header,
+                                    const wire::Payload& payload) {
   api::Incident incident{.type = api::Incident::kDenied,
                          .object = port.facts.id(),
                          .call = header.call,
@@ -120,13 +153,39 @@ void ReportDenial(Port& port, Peer& peer, const Transmit* transmit,
 
 }  // namespace
 
+bool LeavesAtOnce(Port& port, Transmit& transmit) {
+  if (!transmit.plan.completes_early) return false;
+  Header& header = transmit.header;
+  if (header.type != Type::kSend) {
+    // fi_atomic(3): what follows an atomic's completion finds its result.
+    if (header.type == Type::kAtomic) header.lanes |= wire::kBarrierLane;
+    port.world.Report({.type = api::Incident::kEndsEarly,
+                       .object = port.facts.id(),
+                       .ticket = transmit.promise.id.ticket});
+  }
+  return port.TryEmit(*transmit.peer, header, transmit.payload);
+}
+
+void Request(Port& port, Transmit& transmit) {
+  Header& header = transmit.header;
+  header.flags |= Header::kWantsAck;
+  transmit.replies = transmit.plan.more_parts + 1;
+  transmit.stage = header.type != Type::kOffer ? Stage::kAwaitingReply
+                   : transmit.plan.out_of_room ? Stage::kAwaitingRoom
+                                               : Stage::kAwaitingMatch;
+  ForEachRequest(transmit,
+                 [&](const Header& request, const wire::Payload& payload) {
+                   port.Emit(*transmit.peer, request, Lend(transmit, payload));
+                 });
+}
+
 void Launch(Port& port, Transmit& transmit) {
   Peer& peer = *transmit.peer;
   Header& header = transmit.header;
   if (Suffers(transmit, Effect::kDrop)) {
     if (header.Has(Header::kTakesRoom)) ReturnRoom(peer, {1, header.bytes});
     transmit.stage = Stage::kDroppedByFault;
-    if (transmit.completes_early) Finish(transmit, 0);
+    if (transmit.plan.completes_early) Finish(transmit, 0);
     return;
   }
   if (Suffers(transmit, Effect::kDuplicate)) {
@@ -139,33 +198,13 @@ void Launch(Port& port, Transmit& transmit) {
       port.Emit(peer, copy, offer ? transmit.payload : payload);
     });
   }
-  if (transmit.completes_early) {
-    // fi_atomic(3): what follows an atomic's completion finds its result.
-    if (header.type == Type::kAtomic) header.lanes |= wire::kBarrierLane;
-    if (header.type != Type::kSend) {
-      port.world.Report({.type = api::Incident::kEndsEarly,
-                         .object = port.facts.id(),
-                         .ticket = transmit.promise.id.ticket});
-    }
-    bool sent = false;
-    ForEachRequest(transmit, [&](Header request, const wire::Payload& payload) {
-      sent = port.TryEmit(peer, request, payload);
-    });
-    if (sent) return Finish(transmit, 0);
-  }
-  header.flags |= Header::kWantsAck;
-  transmit.replies = std::max<uint8_t>(transmit.remote_count, 1);
-  transmit.stage = header.type != Type::kOffer ? Stage::kAwaitingReply
-                   : transmit.out_of_room      ? Stage::kAwaitingRoom
-                                               : Stage::kAwaitingMatch;
-  ForEachRequest(transmit,
-                 [&](const Header& request, const wire::Payload& payload) {
-                   port.Emit(peer, request, Lend(transmit, payload));
-                 });
+  if (LeavesAtOnce(port, transmit)) return Finish(transmit, 0);
+  Request(port, transmit);
 }
 
-void OnReply(Port& port, Peer& peer, const Header& header,
-             const wire::Payload& payload) {
+[[gnu::flatten, gnu::noinline]] void OnReply(Port& port, Peer& peer,
+                                             const Header& header,
+                                             const wire::Payload& payload) {
   Transmit* transmit = AwaitingReply(port.world, peer, header);
   if (header.type == Type::kPull) return OnPull(port, peer, transmit, header);
   if (header.type != Type::kFetched && payload.bytes == sizeof(api::Denial))
@@ -184,21 +223,29 @@ void OnReply(Port& port, Peer& peer, const Header& header,
   if (--transmit->replies == 0) Finish(*transmit, transmit->error);
 }
 
+void Conclude(Transmit& transmit, int error) {
+  const Promise& promise = transmit.promise;
+  Context& context = *promise.context;
+  if (context.port->automatic()) {
+    context.tx->LeaveAtOnce();
+  } else {
+    context.tx->Leave(context.polls());
+  }
+  if (error != 0) [[unlikely]] {
+    Fail(promise, error);
+  } else {
+    Succeed(promise, {context, transmit.peer->fenced || context.keeps_tx_order},
+            {.flags = api::CapsFor(promise.kind)});
+  }
+  Recycle(transmit);
+}
+
 void Finish(Transmit& transmit, int error) {
   Unqueue(transmit);
   transmit.error = error;
-  if (!KeepsOrder(*transmit.promise.context)) [[likely]]
-    return Complete(transmit);
-  transmit.finished = true;
-  transmit.stage = Stage::kBehindEarlier;
-  const Context* context = transmit.promise.context;
-  List<Transmit, ByPeer>& transmits = transmit.peer->transmits;
-  for (auto next = transmits.begin(); next != transmits.end();) {
-    Transmit& oldest = *next++;
-    if (oldest.promise.context != context) continue;
-    if (!oldest.finished) return;
-    Complete(oldest);
-  }
+  if (transmit.promise.context->keeps_tx_order) [[unlikely]]
+    return FinishInOrder(transmit);
+  Complete(transmit);
 }
 
 void FailTransmits(Peer& peer, int error) {

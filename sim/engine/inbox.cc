@@ -5,7 +5,6 @@
 
 #include "sim/api/abi.h"
 #include "sim/engine/connection.h"
-#include "sim/engine/express.h"
 #include "sim/engine/overtaking.h"
 #include "sim/engine/port.h"
 #include "sim/engine/receive.h"
@@ -21,16 +20,6 @@ using wire::Type;
 // Fragments of the other types are each of use alone.
 bool IsNeededWhole(Type type) {
   return type != Type::kWrite && type != Type::kData && type != Type::kFetched;
-}
-
-[[gnu::always_inline]] inline bool TakeInExpress(Port& port, Peer& peer,
-                                                 const Header& header,
-                                                 const wire::Payload& payload) {
-  if (header.type == Type::kSend)
-    return MessageExpress(port, peer, header, payload);
-  if (header.type == Type::kWrite)
-    return WrittenExpress(port, peer, header, payload);
-  return header.type == Type::kAck && AckExpress(port, peer, header);
 }
 
 }  // namespace
@@ -133,7 +122,6 @@ void Port::OnPacket(const Header& header, const wire::Payload& payload) {
     Reassemble(peer, header, payload);
   } else if (!in_turn_ && inbox_.empty() && !header.Has(Header::kEndFirst) &&
              TakesInAtOnce(header)) {
-    if (TakeInExpress(*this, peer, header, payload)) return;
     const Turn turn(*this);
     Dispatch(peer, header, payload);
   } else {
@@ -163,7 +151,7 @@ void Port::Enqueue(Packet& packet) {
   inbox_.push_back(packet);
   if (in_turn_) {
     loose_ends_ = true;
-  } else if (first || !world.calm() || world.sequencer != nullptr ||
+  } else if (first || !world.chooser.calm() || world.replaying() ||
              receivers_.size() != 1) {
     // Otherwise the packets ahead of it have asked already, and none is held
     // up.
@@ -236,7 +224,8 @@ bool Port::DrainInbox() {
       }
       waits = again = true;
     }
-    if (waits || (world.replaying() && world.sequencer->Holds(*this, header))) {
+    if (waits || (world.replaying() &&
+                  world.sequencer->Holds(*this, *packet.peer, header))) {
       packet.peer->Block(pass, header.lanes);
       ++next;
       continue;
@@ -266,23 +255,25 @@ void Port::TakeIn(Packet& packet) {
   const wire::Payload& payload = packet.payload;
   if (payload.loan == nullptr ||
       (!payload.Withdrawn() && world.MayAccess(payload.loan->ticket))) {
-    if (!TakeInExpress(*this, *packet.peer, packet.header, payload))
-      Dispatch(*packet.peer, packet.header, payload);
+    Dispatch(*packet.peer, packet.header, payload);
   } else if (!payload.Withdrawn()) {
     FailForMemory(*this, *packet.peer, packet.header);
   }
   Discard(packet);
 }
 
-void Port::Dispatch(Peer& peer, const Header& header,
-                    const wire::Payload& payload) {
+[[gnu::always_inline]] inline void Port::Dispatch(
+    Peer& peer, const Header& header, const wire::Payload& payload) {
   if (world.sequencer != nullptr) [[unlikely]]
-    world.sequencer->NoteTake(*this, header);
+    world.sequencer->NoteTake(*this, peer, header);
   if (header.type <= Type::kAtomic) {
     if (peer.ignored) [[unlikely]]
       return;
-    peer.fenced |= header.Has(Header::kFenced);
-    peer.reordered |= header.Has(Header::kPassed);
+    if ((header.flags & (Header::kFenced | Header::kPassed)) != 0)
+        [[unlikely]] {
+      peer.fenced |= header.Has(Header::kFenced);
+      peer.reordered |= header.Has(Header::kPassed);
+    }
   }
   switch (header.type) {
     case Type::kSend:
@@ -310,7 +301,7 @@ void Port::Dispatch(Peer& peer, const Header& header,
     case Type::kOvertook:
       return OnOvertook(*this, peer, header);
     case Type::kCredit:
-      return ReturnRoom(peer, {header.key, header.bytes});
+      return ReturnRoom(peer, {header.messages, header.bytes});
     case Type::kConnect:
     case Type::kAccept:
     case Type::kReject:

@@ -72,7 +72,7 @@ void NoteEarlyArrival(Port& port, Peer& peer, const Header& request,
   if (!Race(request, passed)) return;
   Header notice = ReplyTo(request, Type::kOvertook);
   notice.delay = 0;
-  notice.key = passed.transmit;
+  notice.passed = passed.transmit;
   notice.bytes = passed.number;
   notice.op = static_cast<uint8_t>(passed.call);
   port.Emit(peer, notice);
@@ -81,7 +81,7 @@ void NoteEarlyArrival(Port& port, Peer& peer, const Header& request,
 void OnOvertook(Port& port, Peer& peer, const Header& notice) {
   const Header passed{.call = static_cast<api::Call>(notice.op),
                       .number = static_cast<uint32_t>(notice.bytes),
-                      .transmit = notice.key};
+                      .transmit = notice.passed};
   // The older one has only won back the place that it lost at its start. Each
   // context of a scalable endpoint has numbers of its own.
   if (notice.number < passed.number &&

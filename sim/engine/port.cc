@@ -116,6 +116,13 @@ Peer& Port::Meet(wire::Location location) {
   return *peer;
 }
 
+void Port::NoteAddressee(fi_addr_t address) {
+  recent_entry_ = av != nullptr ? av->EntryAt(address) : 0;
+  const wire::Location to =
+      recent_entry_ != 0 ? av->Locate(address) : wire::Location::kNowhere;
+  recent_addressee_ = to != wire::Location::kNowhere ? &PeerAt(to) : nullptr;
+}
+
 int Port::FindRoute(Peer& peer) {
   if (peer.route && !peer.route.Broken()) return 0;
   absl::StatusOr<wire::Route> found = world.wire.Find(peer.location);
@@ -130,6 +137,7 @@ int Port::FindRoute(Peer& peer) {
   }
   peer.route = *std::move(found);
   if (std::exchange(peer.gone, false) || peer.reported) peer.name.clear();
+  peer.open_in_script = 0;
   return 0;
 }
 
@@ -142,17 +150,19 @@ const std::string& Port::NameOf(Peer& peer) {
 }
 
 choice::LinkState Port::LinkTo(Peer& peer) {
+  if (!MayBeBlocked(peer)) return {};
   const absl::string_view other = NameOf(peer);
-  return world.faults.Link(rank.name, other.substr(0, other.find('/')),
-                           world.Now());
+  const choice::LinkState link = world.faults.Link(
+      rank.name, other.substr(0, other.find('/')), world.ScriptTime());
+  if (link.state == choice::LinkState::kOpen)
+    peer.open_in_script = world.faults.version();
+  return link;
 }
 
 bool Port::SendWithCare(Peer& peer, wire::Header& header,
                         wire::Payload& payload) {
   if (!peer.route && FindRoute(peer) != 0) return true;
-  if (!world.faults.empty() && LinkTo(peer).state != choice::LinkState::kOpen) {
-    return false;
-  }
+  if (LinkTo(peer).state != choice::LinkState::kOpen) return false;
   return world.wire.Send(peer.route, header, payload);
 }
 
@@ -168,8 +178,7 @@ void Port::Postpone(Peer& peer, const wire::Header& header,
 void Port::NoteBacklog() {
   bool congested = false;
   for (Peer* peer : backlogged_) {
-    if (world.faults.empty() ||
-        LinkTo(*peer).state == choice::LinkState::kOpen) {
+    if (LinkTo(*peer).state == choice::LinkState::kOpen) {
       congested = true;
     } else {
       world.Stall(*this, absl::InfiniteDuration());
@@ -212,7 +221,7 @@ bool Port::Recall(Peer& peer, const Transmit& transmit) {
     return header.type == transmit.header.type && header.offset == 0 &&
            header.transmit == transmit.handle();
   };
-  if (transmit.replies != std::max<uint8_t>(transmit.remote_count, 1) ||
+  if (transmit.replies != transmit.plan.more_parts + 1 ||
       std::count_if(peer.outbox.begin(), peer.outbox.end(), is_request) !=
           transmit.replies) {
     return false;

@@ -94,9 +94,10 @@ class Port final : public wire::Listener {
       return connection.state == api::Connection::kConnected ? connection.peer
                                                              : nullptr;
     }
-    const wire::Location to =
-        av != nullptr ? av->Locate(address) : wire::Location::kNowhere;
-    return to != wire::Location::kNowhere ? &PeerAt(to) : nullptr;
+    const uint64_t entry = av != nullptr ? av->EntryAt(address) : 0;
+    if (entry != recent_entry_) [[unlikely]]
+      NoteAddressee(address);
+    return recent_addressee_;
   }
   // In the order of meeting.
   std::span<const std::unique_ptr<Peer>> peers() const { return peers_; }
@@ -104,7 +105,13 @@ class Port final : public wire::Listener {
   int FindRoute(Peer& peer);
   // "server/ep0", or an address if nobody has been there.
   const std::string& NameOf(Peer& peer);
-  choice::LinkState LinkTo(Peer& peer);
+  // False if it is known that no fault stands in the way to `peer`.
+  bool MayBeBlocked(const Peer& peer) const {
+    return world.faults.has_links() &&
+           (peer.open_in_script != world.faults.version() ||
+            world.faults.timed());
+  }
+  [[gnu::noinline]] choice::LinkState LinkTo(Peer& peer);
   bool SharesRankWith(const Peer& peer) const {
     return peer.route.local != nullptr && !peer.route.Broken() &&
            &static_cast<const Port*>(peer.route.local->listener)->rank == &rank;
@@ -116,7 +123,7 @@ class Port final : public wire::Listener {
     if (!Send(peer, header, payload)) Postpone(peer, header, payload);
   }
   // Sends it now and whole, or not at all.
-  bool TryEmit(Peer& peer, wire::Header& header, wire::Payload payload) {
+  bool TryEmit(Peer& peer, wire::Header& header, wire::Payload& payload) {
     return (payload.bytes <= wire::Wire::kFragmentBytes ||
             peer.route.link == nullptr) &&
            Send(peer, header, payload);
@@ -187,7 +194,7 @@ class Port final : public wire::Listener {
     header.source = location_;
     header.source_ip = address_.ip;
     header.destination = peer.location;
-    if (!peer.route || !peer.outbox.empty() || !world.faults.empty())
+    if (!peer.route || !peer.outbox.empty() || MayBeBlocked(peer))
         [[unlikely]] {
       if (!peer.outbox.empty()) return false;
       return SendWithCare(peer, header, payload);
@@ -197,6 +204,7 @@ class Port final : public wire::Listener {
   [[gnu::noinline]] bool SendWithCare(Peer& peer, wire::Header& header,
                                       wire::Payload& payload);
   void NoteBacklog();
+  [[gnu::noinline]] void NoteAddressee(fi_addr_t address);
 
   [[gnu::noinline]] Peer& Meet(wire::Location location);
   Packet& Keep(Peer& peer, const wire::Header& header,
@@ -211,8 +219,8 @@ class Port final : public wire::Listener {
   bool DrainInbox();
   void NoteOvertaking(const Packet& packet);
   void TakeIn(Packet& packet);
-  [[gnu::noinline]] void Dispatch(Peer& peer, const wire::Header& header,
-                                  const wire::Payload& payload);
+  inline void Dispatch(Peer& peer, const wire::Header& header,
+                       const wire::Payload& payload);
   [[gnu::noinline]] void TieLooseEnds();
   void Enlist(Membership& membership);
 
@@ -226,6 +234,8 @@ class Port final : public wire::Listener {
   profile::Address address_;
   wire::Location location_ = wire::Location::kNowhere;
   Peer* recent_ = nullptr;
+  uint64_t recent_entry_ = 0;  // Of the AV.
+  Peer* recent_addressee_ = nullptr;
   List<Packet> inbox_;
   std::vector<Context*> receivers_;
   absl::InlinedVector<Membership, 2> pollers_;

@@ -37,63 +37,97 @@ struct Verdict {
   Refusals::Reason reason = Refusals::kNone;
 };
 
-[[gnu::always_inline]] inline int ValidateTransmit(
-    const Context& context, const api::Operation& operation) {
-  const api::EndpointAttributes& attributes = context.attributes();
-  if (operation.local.iov.size() > attributes.tx.iov_limit) return -FI_EINVAL;
-  size_t bytes = operation.local.bytes;
-  if (api::IsSend(operation.kind)) {
-    if (bytes < attributes.ep.msg_prefix_size) return -FI_EINVAL;
-    bytes -= attributes.ep.msg_prefix_size;
-  } else {
-    if (operation.remote.size() > attributes.tx.rma_iov_limit)
+// Whether a segment is there to be read, or only named.
+int ValidateBuffers(const api::Buffers& buffers, bool read) {
+  for (const iovec& segment : buffers.iov) {
+    if (segment.iov_base == nullptr && segment.iov_len != 0) [[unlikely]]
       return -FI_EINVAL;
-    size_t remote_bytes = 0;
-    for (const fi_rma_iov& part : operation.remote) {
-      if (__builtin_add_overflow(remote_bytes, part.len, &remote_bytes))
-        return -FI_EMSGSIZE;
-    }
-    if (operation.atomic != nullptr) {
-      bytes = remote_bytes;
-      if (int error = ValidateAtomic(context, operation, bytes)) return error;
-    } else if (remote_bytes < bytes && bytes <= attributes.ep.max_msg_size) {
-      return -FI_EINVAL;
-    }
+    if (read && !api::EndsAreThere(segment)) [[unlikely]]
+      return -FI_EFAULT;
   }
-  if (bytes > attributes.ep.max_msg_size) return -FI_EMSGSIZE;
-  if ((operation.flags & FI_INJECT) != 0 && bytes > attributes.tx.inject_size &&
-      operation.kind != api::Kind::kRead) {
-    return -FI_EMSGSIZE;
-  }
-  return operation.atomic == nullptr && HasNullSegment(operation.local)
-             ? -FI_EINVAL
+  return 0;
+}
+
+int ValidateLength(const api::Limits& limits, size_t bytes, bool injected) {
+  return bytes > limits.max_bytes ||
+                 (injected && bytes > limits.max_inject_bytes)
+             ? -FI_EMSGSIZE
              : 0;
 }
 
-[[gnu::always_inline]] inline int ValidateReceive(
-    const Context& context, const api::Operation& operation) {
-  // Neither has a use for its buffers.
-  if ((operation.flags & FI_PEEK) != 0) return 0;
-  if ((operation.flags & FI_DISCARD) != 0)
-    return (operation.flags & FI_CLAIM) != 0 ? 0 : -FI_EINVAL;
-  const size_t segments = operation.local.iov.size();
-  const bool bad = segments > context.attributes().rx.iov_limit ||
-                   (segments > 1 && (operation.flags & FI_MULTI_RECV) != 0);
-  return bad ? -FI_EINVAL : 0;
+// With `now`, its data is about to be read.
+int ValidateSend(const Context& context, const api::Operation& operation,
+                 bool now) {
+  const api::Limits& limits = context.limits;
+  const api::Buffers& local = operation.local;
+  if (local.iov.size() > limits.tx_segments ||
+      local.bytes < limits.prefix_bytes) [[unlikely]]
+    return -FI_EINVAL;
+  if (int error = ValidateLength(limits, local.bytes - limits.prefix_bytes,
+                                 (operation.flags & FI_INJECT) != 0))
+      [[unlikely]]
+    return error;
+  return ValidateBuffers(local, now);
 }
 
-// Whether what a valid transmit takes its data from is still mapped.
-[[gnu::always_inline]] inline bool HasItsSource(
-    const api::Operation& operation) {
-  const auto there = [](const api::Buffers& buffers) {
-    return std::ranges::all_of(
-        buffers.iov, [](iovec each) { return api::EndsAreThere(each); });
+[[gnu::noinline]] int ValidateAtomic(const Context& context,
+                                     const api::Operation& operation,
+                                     size_t bytes, bool now) {
+  const api::Atomic& atomic = *operation.atomic;
+  const Profile& profile = context.world.profile;
+  const size_t most = profile::MaxAtomicBytes(profile, operation.kind,
+                                              atomic.datatype, atomic.op);
+  if (most == 0) return -profile.atomics.unsupported_errno;
+  if (bytes > most) return -FI_EMSGSIZE;
+  const auto validate = [&](const api::Buffers& buffers, bool read) {
+    return buffers.bytes < bytes ||
+                   buffers.iov.size() > context.limits.tx_segments
+               ? -FI_EINVAL
+               : ValidateBuffers(buffers, read);
   };
-  const api::Atomic* atomic = operation.atomic;
-  if (atomic == nullptr)
-    return operation.kind == api::Kind::kRead || there(operation.local);
-  return atomic->op == FI_ATOMIC_READ ||
-         (there(operation.local) && there(atomic->compare));
+  int error = atomic.op != FI_ATOMIC_READ ? validate(operation.local, now) : 0;
+  if (error == 0 && operation.kind != api::Kind::kAtomic)
+    error = validate(atomic.result, false);
+  if (error == 0 && operation.kind == api::Kind::kCompareAtomic)
+    error = validate(atomic.compare, now);
+  return error != 0 ? error
+                    : ValidateLength(context.limits, bytes,
+                                     (operation.flags & FI_INJECT) != 0);
+}
+
+int ValidateAccess(const Context& context, const api::Operation& operation,
+                   bool now) {
+  const api::Limits& limits = context.limits;
+  const api::Buffers& local = operation.local;
+  if (local.iov.size() > limits.tx_segments ||
+      operation.remote.size() > limits.remote_segments) [[unlikely]]
+    return -FI_EINVAL;
+  size_t remote_bytes = 0;
+  for (const fi_rma_iov& part : operation.remote) {
+    if (__builtin_add_overflow(remote_bytes, part.len, &remote_bytes))
+      return -FI_EMSGSIZE;
+  }
+  if (operation.atomic != nullptr)
+    return ValidateAtomic(context, operation, remote_bytes, now);
+  if (remote_bytes < local.bytes && local.bytes <= limits.max_bytes)
+      [[unlikely]]
+    return -FI_EINVAL;
+  const bool writes = operation.kind == api::Kind::kWrite;
+  if (int error = ValidateLength(limits, local.bytes,
+                                 writes && (operation.flags & FI_INJECT) != 0))
+      [[unlikely]]
+    return error;
+  return ValidateBuffers(local, now && writes);
+}
+
+int ValidateReceive(const Context& context, const api::Operation& operation) {
+  // Neither has a use for its buffers.
+  if ((operation.flags & (FI_PEEK | FI_DISCARD)) != 0) [[unlikely]]
+    return (operation.flags & (FI_PEEK | FI_CLAIM)) != 0 ? 0 : -FI_EINVAL;
+  const size_t segments = operation.local.iov.size();
+  const bool bad = segments > context.limits.rx_segments ||
+                   (segments > 1 && (operation.flags & FI_MULTI_RECV) != 0);
+  return bad ? -FI_EINVAL : 0;
 }
 
 bool LacksDescriptor(const api::Buffers& buffers) {
@@ -106,7 +140,7 @@ bool LacksDescriptor(const api::Buffers& buffers) {
   return false;
 }
 
-bool LacksDescriptor(const api::Operation& operation) {
+[[gnu::noinline]] bool LacksDescriptor(const api::Operation& operation) {
   const api::Atomic* atomic = operation.atomic;
   if (atomic != nullptr && LacksDescriptor(atomic->result)) return true;
   if ((operation.flags & (FI_INJECT | FI_PEEK | FI_DISCARD)) != 0) return false;
@@ -115,34 +149,58 @@ bool LacksDescriptor(const api::Operation& operation) {
          (LacksDescriptor(operation.local) || LacksDescriptor(atomic->compare));
 }
 
-[[gnu::always_inline]] inline void CheckRights(Context& context,
-                                               const api::Operation& operation,
-                                               Verdict& verdict) {
+Verdict CheckRights(const Context& context, const api::Operation& operation) {
+  Verdict verdict;
   const Profile& profile = context.world.profile;
-  // The man pages leave open which direction an atomic needs.
-  const uint64_t needed =
-      api::IsAtomic(operation.kind) ? FI_ATOMIC : api::CapsFor(operation.kind);
-  if ((context.attributes().caps & needed) != needed) [[unlikely]] {
+  if (!context.limits.InCaps(operation.kind)) [[unlikely]] {
     verdict.Object(api::IsMessage(operation.kind) ? profile.msg_outside_caps
                                                   : profile.rma_outside_caps,
                    profile.outside_caps_errno);
   }
-  if (context.needs_descriptors && LacksDescriptor(operation)) {
+  if (context.limits.needs_descriptors && LacksDescriptor(operation))
+      [[unlikely]] {
     verdict.Object(profile.missing_descriptor, profile.missing_descriptor_errno,
                    Refusals::kMissingDescriptor);
   }
+  return verdict;
 }
 
-void RefuseForRoom(Context& context, const api::Operation& operation,
-                   size_t size, Refusals::Reason reason, Verdict& verdict) {
-  if (context.facts.domain()->attributes().resource_mgmt == FI_RM_DISABLED) {
-    context.world.Report({.type = api::Incident::kQueueOverrun,
-                          .object = context.facts.id(),
-                          .call = operation.call,
-                          .ticket = operation.id.ticket,
-                          .limit = size});
+// The rare objections take the verdict and give it back, so that the usual post
+// keeps it in registers.
+
+[[gnu::noinline]] Verdict CheckFullQueue(Context& context,
+                                         const api::Operation& operation,
+                                         Verdict verdict) {
+  World& world = context.world;
+  const Profile& profile = world.profile;
+  const bool receive = api::IsReceive(operation.kind);
+  if (!receive && profile.quirks.full_queue_drops_posts) {
+    world.NoteQuirk(context.facts.id(), "full_queue_drops_posts");
+    verdict.Object(Reaction::kSilence, 0, Refusals::kTxFull);
+  } else if (receive ? profile.enforce_rx_size &&
+                           (operation.flags & (FI_CLAIM | FI_PEEK)) == 0
+                     : profile.enforce_tx_size) {
+    if (context.facts.domain()->attributes().resource_mgmt == FI_RM_DISABLED) {
+      world.Report(
+          {.type = api::Incident::kQueueOverrun,
+           .object = context.facts.id(),
+           .call = operation.call,
+           .ticket = operation.id.ticket,
+           .limit = receive ? context.rx->depth.size : context.tx->size()});
+    }
+    verdict.Refuse(receive ? Refusals::kRxFull : Refusals::kTxFull);
   }
-  verdict.Refuse(reason);
+  return verdict;
+}
+
+[[gnu::noinline]] Verdict CheckFullCq(const Context& context,
+                                      const api::Operation& operation,
+                                      Verdict verdict) {
+  if ((api::IsReceive(operation.kind) || operation.wants_completion) &&
+      !context.HasPromisedRoom(operation.kind)) {
+    verdict.Refuse(Refusals::kCqFull);
+  }
+  return verdict;
 }
 
 void CheckContact(Context& context, const api::Operation& operation, Peer& peer,
@@ -178,8 +236,7 @@ void CheckPeer(Context& context, const api::Operation& operation, Peer& peer,
   if (peer.leaving) return verdict.Refuse(Refusals::kConnecting);
   const int error = port.FindRoute(peer);
   if (error == 0) {
-    if (!world.faults.empty() &&
-        port.LinkTo(peer).state == choice::LinkState::kCut) {
+    if (port.LinkTo(peer).state == choice::LinkState::kCut) {
       verdict.Object(world.dead_peer(), world.profile.dead_peer_errno,
                      Refusals::kPeerGone);
     } else if (peer.contact != Peer::Contact::kMade) {
@@ -201,35 +258,48 @@ void CheckPeer(Context& context, const api::Operation& operation, Peer& peer,
   }
 }
 
-// Returns the fault that befalls the operation, if it is not carried out here.
-std::optional<choice::Fault> Consult(Context& context,
-                                     const api::Operation& operation,
-                                     Peer* peer, Verdict& verdict) {
-  World& world = context.world;
-  const uint32_t ordinal = context.NextOrdinal(operation.call);
-  if (!context.HasPromisedRoom(operation.kind) &&
-      context.Choose(choice::Site::kRefusePost, operation.call, ordinal, 2,
+[[gnu::noinline]] Verdict WithPeer(Context& context,
+                                   const api::Operation& operation, Peer& peer,
+                                   Verdict verdict) {
+  if (verdict.Accepts()) CheckPeer(context, operation, peer, verdict);
+  return verdict;
+}
+
+[[gnu::noinline, gnu::flatten]] Verdict AskSeed(Context& context,
+                                                const api::Operation& operation,
+                                                Verdict verdict) {
+  if (verdict.Accepts() && !context.HasPromisedRoom(operation.kind) &&
+      context.Choose(choice::Site::kRefusePost, operation.call,
+                     context.NextOrdinal(operation.call), 2,
                      context.attempts) != 0) {
     ++context.attempts;
-    world.NoteActivity(context.rank);
+    context.world.NoteActivity(context.rank);
     verdict.Refuse(Refusals::kChoice);
-    return std::nullopt;
   }
-  if (world.faults.empty()) return std::nullopt;
-  std::optional<choice::Fault> fault = world.faults.OnAttempt(
+  return verdict;
+}
+
+// `fault` gets the one that befalls the operation, if any does.
+[[gnu::noinline]] Verdict AskScript(Context& context,
+                                    const api::Operation& operation, Peer* peer,
+                                    Verdict verdict,
+                                    std::optional<choice::Fault>& fault) {
+  if (!verdict.Accepts()) return verdict;
+  World& world = context.world;
+  fault = world.faults.OnAttempt(
       {.call = operation.call,
        .rank = context.rank.name,
        .object = context.facts.name(),
        .peer = peer != nullptr ? absl::string_view(context.port->NameOf(*peer))
                                : "",
-       .actor = world.chooser.Actor(context.facts.name()),
-       .ordinal = ordinal,
+       .actor = context.exposure.actor(),
+       .ordinal = context.NextOrdinal(operation.call),
        .attempt = context.attempts,
        .tag = api::IsTagged(operation.kind) ? std::optional(operation.tag)
                                             : std::nullopt,
        .bytes = operation.local.bytes,
-       .now = world.Now()});
-  if (!fault) return fault;
+       .now = world.ScriptTime()});
+  if (!fault) return verdict;
   world.recorder().Record({.type = trace::Event::kFault,
                            .call = operation.call,
                            .object = operation.id.endpoint,
@@ -260,11 +330,25 @@ std::optional<choice::Fault> Consult(Context& context,
   }
   if (!verdict.Accepts()) ++context.attempts;
   context.refusals.rule = fault->rule;
-  return fault;
+  return verdict;
 }
 
-ssize_t TurnDown(Context& context, const api::Operation& operation, Peer* peer,
-                 const Verdict& verdict) {
+Verdict Consult(Context& context, const api::Operation& operation, Peer* peer,
+                Verdict verdict, std::optional<choice::Fault>& fault) {
+  if (context.seeded) [[unlikely]]
+    verdict = AskSeed(context, operation, verdict);
+  choice::Faults& faults = context.world.faults;
+  if (!faults.empty() &&
+      faults.MayBefall(context.facts.name(), context.exposure, operation.call,
+                       operation.tag, operation.local.bytes)) [[unlikely]] {
+    verdict = AskScript(context, operation, peer, verdict, fault);
+  }
+  return verdict;
+}
+
+[[gnu::noinline]] ssize_t TurnDown(Context& context,
+                                   const api::Operation& operation, Peer* peer,
+                                   Verdict verdict) {
   if (context.holds_for_more) EndMoreRun(context);
   if (verdict.reaction == Reaction::kErrorReturn) return -verdict.error;
   Context::Refusals& refusals = context.refusals;
@@ -275,31 +359,26 @@ ssize_t TurnDown(Context& context, const api::Operation& operation, Peer* peer,
   return -FI_EAGAIN;
 }
 
-ssize_t PostReceive(Context& context, const api::Operation& operation,
-                    const Work* work) {
+[[gnu::flatten, gnu::noinline]] ssize_t PostReceive(
+    Context& context, const api::Operation& operation, const Work* work) {
   if (int error = ValidateReceive(context, operation)) return error;
-  World& world = context.world;
   const std::optional<wire::Location> source = SourceWanted(context, operation);
-  if (!source) return -FI_EINVAL;
+  if (!source) [[unlikely]]
+    return -FI_EINVAL;
 
-  Verdict verdict;
-  CheckRights(context, operation, verdict);
-  const api::QueueDepth& depth = context.rx->depth;
-  if (depth.used >= depth.size && world.profile.enforce_rx_size &&
-      (operation.flags & (FI_CLAIM | FI_PEEK)) == 0) [[unlikely]] {
-    RefuseForRoom(context, operation, depth.size, Refusals::kRxFull, verdict);
-  } else if (context.rx_cq != nullptr && context.rx_cq->Refuses() &&
-             !context.HasPromisedRoom(operation.kind)) [[unlikely]] {
-    verdict.Refuse(Refusals::kCqFull);
-  }
+  Verdict verdict = CheckRights(context, operation);
+  if (const api::QueueDepth& depth = context.rx->depth;
+      depth.used >= depth.size) [[unlikely]]
+    verdict = CheckFullQueue(context, operation, verdict);
+  if (context.rx_cq != nullptr && context.rx_cq->Refuses()) [[unlikely]]
+    verdict = CheckFullCq(context, operation, verdict);
   std::optional<choice::Fault> fault;
-  if (!world.calm() && verdict.Accepts())
-    fault = Consult(context, operation, nullptr, verdict);
-  if (!verdict.Accepts()) [[unlikely]]
-    return TurnDown(context, operation, nullptr, verdict);
-  if (verdict.reaction == Reaction::kProceed &&
-      (operation.flags & FI_CLAIM) != 0 && !IsClaimValid(context, operation))
-      [[unlikely]] {
+  verdict = Consult(context, operation, nullptr, verdict, fault);
+  if (verdict.reaction != Reaction::kProceed) [[unlikely]] {
+    if (!verdict.Accepts())
+      return TurnDown(context, operation, nullptr, verdict);
+  } else if ((operation.flags & FI_CLAIM) != 0 &&
+             !IsClaimValid(context, operation)) [[unlikely]] {
     return -FI_EINVAL;
   }
 
@@ -319,64 +398,70 @@ int WhyNoAddressee(const Port& port) {
   return port.av != nullptr ? -FI_EINVAL : -FI_ENOAV;
 }
 
-ssize_t PostTransmit(Context& context, const api::Operation& operation,
-                     const Work* work) {
-  int error = ValidateTransmit(context, operation);
-  if (error == 0 && !HasItsSource(operation)) [[unlikely]]
-    error = -FI_EFAULT;
-  Peer* peer = error == 0 ? context.port->Addressee(operation.peer) : nullptr;
+// For a verdict other than to proceed.
+[[gnu::noinline]] ssize_t Withhold(Context& context,
+                                   const api::Operation& operation,
+                                   const Work* work, Peer& peer,
+                                   Verdict verdict) {
+  if (!verdict.Accepts()) return TurnDown(context, operation, &peer, verdict);
+  if (verdict.reason == Refusals::kTxFull) {
+    Accept(context, operation, work);
+    return 0;
+  }
+  const Port::Turn turn(*context.port);
+  Doom(context, operation, work, peer,
+       verdict.reaction == Reaction::kErrorEntry ? verdict.error : 0);
+  if (context.holds_for_more && (operation.flags & FI_MORE) == 0)
+    EndMoreRun(context);
+  context.world.NoteActivity(context.rank);
+  return 0;
+}
+
+template <bool kSend>
+[[gnu::flatten, gnu::noinline]] ssize_t PostTransmit(
+    Context& context, const api::Operation& operation, const Work* work) {
+  Port& port = *context.port;
+  int error = kSend ? ValidateSend(context, operation, true)
+                    : ValidateAccess(context, operation, true);
+  Peer* peer = error == 0 ? port.Addressee(operation.peer) : nullptr;
   if (peer == nullptr) [[unlikely]] {
-    if (error == 0) error = WhyNoAddressee(*context.port);
+    if (error == 0) error = WhyNoAddressee(port);
     return TurnDown(context, operation, nullptr,
                     {Reaction::kErrorReturn, -error});
   }
   World& world = context.world;
-  const Profile& profile = world.profile;
 
-  Verdict verdict;
-  CheckRights(context, operation, verdict);
-  if (profile.quirks.write_data_unimplemented &&
+  Verdict verdict = CheckRights(context, operation);
+  if (!kSend && world.profile.quirks.write_data_unimplemented &&
       operation.kind == api::Kind::kWrite &&
-      (operation.flags & FI_REMOTE_CQ_DATA) != 0) {
+      (operation.flags & FI_REMOTE_CQ_DATA) != 0) [[unlikely]] {
     world.NoteQuirk(context.facts.id(), "write_data_unimplemented");
     verdict.Object(Reaction::kErrorReturn, FI_ENOSYS);
   }
-  if (context.tx->Used(context.polls()) >= context.tx->size()) [[unlikely]] {
-    if (profile.quirks.full_queue_drops_posts) {
-      world.NoteQuirk(context.facts.id(), "full_queue_drops_posts");
-      verdict.Object(Reaction::kSilence, 0, Refusals::kTxFull);
-    } else if (profile.enforce_tx_size) {
-      RefuseForRoom(context, operation, context.tx->size(), Refusals::kTxFull,
-                    verdict);
-    }
-  }
-  if (operation.wants_completion && context.tx_cq != nullptr &&
-      context.tx_cq->Refuses() && !context.HasPromisedRoom(operation.kind))
-      [[unlikely]] {
-    verdict.Refuse(Refusals::kCqFull);
-  }
-  if ((!peer->Ready() || !world.faults.empty()) && verdict.Accepts())
-      [[unlikely]] {
-    CheckPeer(context, operation, *peer, verdict);
-  }
+  if (context.tx->Used(context.polls()) >= context.tx->size()) [[unlikely]]
+    verdict = CheckFullQueue(context, operation, verdict);
+  if (context.tx_cq != nullptr && context.tx_cq->Refuses()) [[unlikely]]
+    verdict = CheckFullCq(context, operation, verdict);
+  if (!peer->Ready() || port.MayBeBlocked(*peer)) [[unlikely]]
+    verdict = WithPeer(context, operation, *peer, verdict);
   std::optional<choice::Fault> fault;
-  if (!world.calm() && verdict.Accepts())
-    fault = Consult(context, operation, peer, verdict);
-  if (!verdict.Accepts()) [[unlikely]]
-    return TurnDown(context, operation, peer, verdict);
-
-  const Port::Turn turn(*context.port);
-  if (verdict.reaction != Reaction::kProceed) [[unlikely]] {
-    const Promise promise = Accept(context, operation, work);
-    if (verdict.reason == Refusals::kTxFull) return 0;
-    Doom(promise, operation, *peer,
-         verdict.reaction == Reaction::kErrorEntry ? verdict.error : 0);
-  } else if (!StartTransmit(context, operation, work, *peer, fault))
-      [[unlikely]] {
+  verdict = Consult(context, operation, peer, verdict, fault);
+  if (verdict.reaction != Reaction::kProceed) [[unlikely]]
+    return Withhold(context, operation, work, *peer, verdict);
+  // An inject must not depend on later progress, unless a fault has it so.
+  if ((operation.flags & FI_INJECT) != 0 && api::IsInjectCall(operation.call) &&
+      !port.HasRoomFor(*peer, operation.local.bytes) && !fault &&
+      port.LinkTo(*peer).state == choice::LinkState::kOpen &&
+      !context.HasPromisedRoom(operation.kind)) [[unlikely]] {
     return TurnDown(context, operation, peer,
                     {Reaction::kRefuse, 0, Refusals::kWireFull});
   }
-  if (context.holds_for_more && (operation.flags & FI_MORE) == 0)
+
+  const Port::Turn turn(port);
+  const choice::Fault* its_fault = fault ? &*fault : nullptr;
+  kSend ? StartSend(context, operation, work, *peer, its_fault)
+        : StartAccess(context, operation, work, *peer, its_fault);
+  if (context.holds_for_more && (operation.flags & FI_MORE) == 0) [[unlikely]]
     EndMoreRun(context);
   world.NoteActivity(context.rank);
   return 0;
@@ -384,39 +469,22 @@ ssize_t PostTransmit(Context& context, const api::Operation& operation,
 
 }  // namespace
 
-int ValidateAtomic(const Context& context, const api::Operation& operation,
-                   size_t bytes) {
-  const api::Atomic& atomic = *operation.atomic;
-  const Profile& profile = context.world.profile;
-  const size_t most = profile::MaxAtomicBytes(profile, operation.kind,
-                                              atomic.datatype, atomic.op);
-  if (most == 0) return -profile.atomics.unsupported_errno;
-  if (bytes > most) return -FI_EMSGSIZE;
-  const auto unfit = [&](const api::Buffers& buffers) {
-    return buffers.bytes < bytes || HasNullSegment(buffers) ||
-           buffers.iov.size() > context.attributes().tx.iov_limit;
-  };
-  const bool bad =
-      (atomic.op != FI_ATOMIC_READ && unfit(operation.local)) ||
-      (operation.kind != api::Kind::kAtomic && unfit(atomic.result)) ||
-      (operation.kind == api::Kind::kCompareAtomic && unfit(atomic.compare));
-  return bad ? -FI_EINVAL : 0;
-}
-
 int Validate(const Context& context, const api::Operation& operation) {
   if (api::IsReceive(operation.kind))
     return ValidateReceive(context, operation);
-  if (int error = ValidateTransmit(context, operation)) return error;
   const bool copied_now =
       (operation.flags & FI_INJECT) != 0 && !operation.deferred;
-  return !copied_now || HasItsSource(operation) ? 0 : -FI_EFAULT;
+  return (api::IsSend(operation.kind) ? ValidateSend : ValidateAccess)(
+      context, operation, copied_now);
 }
 
 ssize_t Post(Context& context, const api::Operation& operation,
              const Work* work) {
+  if (api::IsSend(operation.kind))
+    return PostTransmit<true>(context, operation, work);
   return api::IsReceive(operation.kind)
              ? PostReceive(context, operation, work)
-             : PostTransmit(context, operation, work);
+             : PostTransmit<false>(context, operation, work);
 }
 
 }  // namespace fisim::engine

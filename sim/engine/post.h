@@ -12,9 +12,6 @@ namespace fisim::engine {
 // The negative code for an operation that `context` could never carry out,
 // else 0.
 int Validate(const Context& context, const api::Operation& operation);
-// The part of that which is about an atomic on so many bytes.
-int ValidateAtomic(const Context& context, const api::Operation& operation,
-                   size_t bytes);
 
 // Returns what the libfabric call does. `work` is null unless the operation was
 // triggered. The caller must have the world Settle afterwards.

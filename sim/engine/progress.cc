@@ -43,7 +43,7 @@ void World::LookOutside(const Poller* poller) {
     Drain(*background_);
   }
   // The script may crash the caller, which must not happen under its feet.
-  if (!faults.empty() && Now() >= next_change_) unsettled_ = true;
+  if (HasDeadline() && Now() >= next_change_) unsettled_ = true;
 }
 
 void World::Sweep() {
@@ -70,7 +70,7 @@ void World::Drain(Poller& poller) {
 absl::Duration World::Step() {
   Progress(*background_);
   if (!background_->ready.empty()) return Now();
-  return faults.empty() ? absl::InfiniteDuration() : next_change_;
+  return next_change_;
 }
 
 void World::Sleep(absl::Duration longest) {
@@ -79,7 +79,7 @@ void World::Sleep(absl::Duration longest) {
   const uint32_t doorbell = wire.Doorbell();
   // A link may have got room before the doorbell was read.
   if (!congested_.empty()) longest = std::min(longest, kShortestNap);
-  if (!faults.empty()) longest = std::min(longest, next_change_ - now);
+  longest = std::min(longest, next_change_ - now);
   longest = std::clamp(longest, absl::ZeroDuration(), kSweepPeriod);
   ++sleepers_;
   Unlocked([&] { wire.Wait(doorbell, longest); });

@@ -52,7 +52,7 @@ bool MayUseContext(const Context& context, const api::Operation& operation) {
 
 void Scribble(const Context& context, const api::Operation& operation) {
   if (operation.wants_completion && MayUseContext(context, operation))
-    Fill(operation.context, context.context_bytes);
+    Fill(operation.context, context.limits.context_bytes);
 }
 
 void Vary(const Promise& promise, CompletionQueue& queue,
@@ -69,7 +69,7 @@ void Vary(const Promise& promise, CompletionQueue& queue,
   }
 }
 
-void Fail(const Promise& promise, const Outlet& outlet, api::Failure failure) {
+void Fail(const Promise& promise, Outlet outlet, api::Failure failure) {
   const int error = failure.error;
   failure.completion.entry.op_context = promise.op_context;
   failure.completion.id = promise.id;
@@ -93,7 +93,7 @@ void Fail(const Promise& promise, int error) {
   FailWithFlags(promise, 0, error);
 }
 
-void Fail(const Promise& promise, const api::Operation& operation, int error) {
+void Fail(Promise promise, const api::Operation& operation, int error) {
   FailWithFlags(promise, IsMultiReceive(operation) ? FI_MULTI_RECV : 0, error);
 }
 

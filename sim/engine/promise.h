@@ -54,7 +54,7 @@ inline Promise Accept(Context& context, const api::Operation& operation,
   const Promise promise = MakePromise(context, operation, work);
   context.attempts = 0;
   context.refusals.count = 0;
-  if (context.context_bytes != 0 && work == nullptr) [[unlikely]]
+  if (context.limits.context_bytes != 0 && work == nullptr) [[unlikely]]
     Scribble(context, operation);
   return promise;
 }
@@ -82,7 +82,7 @@ inline void Count(const Promise& promise, const Context& context,
   }
 }
 
-inline void EndSilently(const Promise& promise, int error) {
+[[gnu::noinline]] inline void EndSilently(const Promise& promise, int error) {
   World& world = promise.context->world;
   world.recorder().Record({.type = trace::Event::kFinish,
                            .call = promise.call,
@@ -95,8 +95,8 @@ inline void EndSilently(const Promise& promise, int error) {
 }
 
 // What a seed may do to the newest entry of `queue`.
-void Vary(const Promise& promise, CompletionQueue& queue,
-          api::Completion& completion, bool in_order);
+[[gnu::noinline]] void Vary(const Promise& promise, CompletionQueue& queue,
+                            api::Completion& completion, bool in_order);
 
 // `entry` has all but its op_context.
 inline void Succeed(const Promise& promise, const Outlet& outlet,
@@ -106,12 +106,12 @@ inline void Succeed(const Promise& promise, const Outlet& outlet,
   const bool wanted = promise.wants_entry || (entry.flags & FI_MULTI_RECV) != 0;
   api::Completion* completion =
       wanted && queue != nullptr && !promise.lost ? queue->Add() : nullptr;
-  if (completion != nullptr) {
+  if (completion != nullptr) [[likely]] {
     completion->entry = entry;
     completion->entry.op_context = promise.op_context;
     completion->source = source;
     completion->id = promise.id;
-    if (!outlet.context.world.chooser.calm()) {
+    if (outlet.context.seeded) [[unlikely]] {
       Vary(promise, *queue, *completion, outlet.in_order);
     }
   } else if (outlet.last) {
@@ -121,11 +121,13 @@ inline void Succeed(const Promise& promise, const Outlet& outlet,
 }
 
 // `failure` has all but its op_context and id.
-void Fail(const Promise& promise, const Outlet& outlet, api::Failure failure);
-void Fail(const Promise& promise, int error);
+[[gnu::noinline]] void Fail(const Promise& promise, Outlet outlet,
+                            api::Failure failure);
+[[gnu::noinline]] void Fail(const Promise& promise, int error);
 // The same for an operation that has not started. A multi-receive buffer is
 // released with it.
-void Fail(const Promise& promise, const api::Operation& operation, int error);
+[[gnu::noinline]] void Fail(Promise promise, const api::Operation& operation,
+                            int error);
 
 }  // namespace fisim::engine
 

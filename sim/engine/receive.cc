@@ -18,6 +18,34 @@ using wire::Type;
 
 constexpr size_t kMostDatagramsKept = 65536;
 
+Pattern PatternOf(const Context& context, const api::Operation& operation,
+                  wire::Location source) {
+  return {operation.tag & context.limits.tag_bits,
+          operation.ignore & context.limits.tag_bits, source};
+}
+
+// Puts a receive in its queue.
+Receive& Enter(const Promise& promise, const api::Operation& operation,
+               const Pattern& pattern) {
+  Context& context = *promise.context;
+  Receive& receive = context.world.receives.Take();
+  receive.pattern = pattern;
+  receive.promise = promise;
+  receive.flags = operation.flags;
+  receive.bytes = operation.local.bytes;
+  receive.used = 0;
+  receive.deliveries = 0;
+  receive.posted = true;
+  receive.cancelled = false;
+  receive.unbacked = HasNullSegment(operation.local);
+  receive.iov.Assign(operation.local.iov);
+  if (!IsMultiReceive(operation)) receive.flags &= ~FI_MULTI_RECV;
+  RxQueue& queue = *context.rx;
+  queue.For(api::IsTagged(promise.kind)).posted.Add(receive);
+  queue.depth.high_water = std::max(queue.depth.high_water, ++queue.depth.used);
+  return receive;
+}
+
 auto FindClaim(RxQueue& queue, const void* op_context) {
   return std::ranges::find(queue.claimed, op_context,
                            &RxQueue::Claim::op_context);
@@ -42,8 +70,9 @@ bool MatchesAnySource(const Context& receiver, const Header& message) {
          receiver.av()->Find(message.source) == FI_ADDR_NOTAVAIL;
 }
 
-bool MatchesByQuirk(const Context& receiver, const Pattern& pattern,
-                    const Header& message) {
+[[gnu::noinline]] bool MatchesByQuirk(const Context& receiver,
+                                      const Pattern& pattern,
+                                      const Header& message) {
   if (pattern.Matches(message)) return true;
   if (!Pattern{pattern.tag, pattern.ignore, wire::Location::kNowhere}.Matches(
           message) ||
@@ -88,12 +117,12 @@ void DiscardKept(Packet& message) {
 void Describe(const Promise& promise, const Packet& message) {
   const Context& receiver = *message.receiver;
   fi_cq_tagged_entry entry = EntryFor(message.header);
-  entry.len += receiver.attributes().ep.msg_prefix_size;
+  entry.len += receiver.limits.prefix_bytes;
   Succeed(promise, {receiver}, entry, SourceOf(receiver, *message.peer));
 }
 
-void Peek(Promise promise, const api::Operation& operation,
-          const Pattern& pattern) {
+[[gnu::noinline]] void Peek(Promise promise, const api::Operation& operation,
+                            Pattern pattern) {
   Context& context = *promise.context;
   promise.wants_entry = true;
   UnexpectedMessages& unexpected =
@@ -117,8 +146,8 @@ void Peek(Promise promise, const api::Operation& operation,
   context.rx->claimed.push_back({operation.context, message, in_context});
 }
 
-void Claim(const Promise& promise, const api::Operation& operation,
-           const Pattern& pattern) {
+[[gnu::noinline]] void Claim(Promise promise, const api::Operation& operation,
+                             Pattern pattern) {
   RxQueue& queue = *promise.context->rx;
   const auto claim = FindClaim(queue, operation.context);
   Packet& message = *claim->message;
@@ -170,6 +199,22 @@ void Claim(const Promise& promise, const api::Operation& operation,
   } else if (receiver.facts.domain()->attributes().resource_mgmt ==
              FI_RM_DISABLED) {
     Warn(*receiver.port, peer, header, {.reason = api::Denial::kNoReceive});
+  }
+}
+
+[[gnu::noinline]] void TakeUnexpected(Receive& receive,
+                                      UnexpectedMessages& unexpected) {
+  const Context& context = *receive.promise.context;
+  const Pattern pattern = receive.pattern;
+  // What a delivery brings in must wait, or it could pass older messages.
+  std::optional<Port::Turn> turn;
+  if (context.port != nullptr) turn.emplace(*context.port);
+  const uint64_t handle = receive.handle();
+  while (Packet* message = FindUnexpected(context, unexpected, pattern)) {
+    unexpected.Remove(*message);
+    if (!DeliverKept(receive, *message) || receive.handle() != handle ||
+        !receive.posted)
+      return;
   }
 }
 
@@ -229,21 +274,12 @@ void StartReceive(const Promise& promise, const api::Operation& operation,
   Receive& receive = Enter(promise, operation, pattern);
   UnexpectedMessages& unexpected =
       context.rx->For(api::IsTagged(promise.kind)).unexpected;
-  if (unexpected.messages().empty()) return;
-  // What a delivery brings in must wait, or it could pass older messages.
-  std::optional<Port::Turn> turn;
-  if (context.port != nullptr) turn.emplace(*context.port);
-  const uint64_t handle = receive.handle();
-  while (Packet* message = FindUnexpected(context, unexpected, pattern)) {
-    unexpected.Remove(*message);
-    if (!DeliverKept(receive, *message) || receive.handle() != handle ||
-        !receive.posted)
-      return;
-  }
+  if (!unexpected.messages().empty()) TakeUnexpected(receive, unexpected);
 }
 
-void OnMessage(Context& receiver, Peer& peer, const Header& header,
-               const wire::Payload& payload) {
+[[gnu::flatten, gnu::noinline]] void OnMessage(Context& receiver, Peer& peer,
+                                               const Header& header,
+                                               const wire::Payload& payload) {
   PostedReceives& posted = receiver.rx->For(header.Has(Header::kTagged)).posted;
   Receive* receive =
       !MatchesAnySource(receiver, header)
@@ -290,7 +326,7 @@ void OnRemoteData(Context& receiver, Peer& peer, const Header& header) {
                          .kind = api::Kind::kRecv,
                          .wants_entry = true};
   if (receiver.rx_cq == nullptr) return;
-  Succeed(unposted, {receiver, peer.fenced || KeepsReceiveOrder(receiver)},
+  Succeed(unposted, {receiver, peer.fenced || receiver.keeps_rx_order},
           EntryFor(message), SourceOf(receiver, peer));
 }
 

@@ -2,7 +2,6 @@
 #ifndef SIM_ENGINE_RECEIVE_H_
 #define SIM_ENGINE_RECEIVE_H_
 
-#include <algorithm>
 #include <optional>
 
 #include "sim/api/operation.h"
@@ -17,8 +16,7 @@ namespace fisim::engine {
 inline std::optional<wire::Location> SourceWanted(
     const Context& context, const api::Operation& operation) {
   if (operation.peer == FI_ADDR_UNSPEC ||
-      (context.attributes().caps & FI_DIRECTED_RECV) == 0 ||
-      context.av() == nullptr ||
+      (context.caps & FI_DIRECTED_RECV) == 0 || context.av() == nullptr ||
       (operation.flags & (FI_CLAIM | FI_PEEK)) == FI_CLAIM) {
     return wire::Location::kNowhere;
   }
@@ -27,42 +25,10 @@ inline std::optional<wire::Location> SourceWanted(
                                             : std::nullopt;
 }
 
-inline Pattern PatternOf(const Context& context,
-                         const api::Operation& operation,
-                         wire::Location source) {
-  return {operation.tag & context.tag_bits, operation.ignore & context.tag_bits,
-          source};
-}
-
-// Puts a receive in its queue.
-inline Receive& Enter(const Promise& promise, const api::Operation& operation,
-                      const Pattern& pattern) {
-  Context& context = *promise.context;
-  Receive& receive = context.world.receives.Take();
-  receive.pattern = pattern;
-  promise.CopyTo(receive.promise);
-  receive.flags = operation.flags;
-  receive.bytes = operation.local.bytes;
-  receive.used = 0;
-  receive.deliveries = 0;
-  receive.posted = true;
-  receive.cancelled = false;
-  receive.unbacked = HasNullSegment(operation.local);
-  receive.iov.Assign(operation.local.iov);
-  if (!IsMultiReceive(operation)) receive.flags &= ~FI_MULTI_RECV;
-  receive.plain = operation.local.iov.size() == 1 && !receive.unbacked &&
-                  promise.wants_entry && !promise.lost && promise.counted &&
-                  promise.work_counter == nullptr &&
-                  (receive.flags & FI_MULTI_RECV) == 0;
-  RxQueue& queue = *context.rx;
-  queue.For(api::IsTagged(promise.kind)).posted.Add(receive);
-  queue.depth.high_water = std::max(queue.depth.high_water, ++queue.depth.used);
-  return receive;
-}
-
 // For an operation with FI_CLAIM: whether there is such a claim, and its
 // context is as the peek left it, or whether there can be one.
-bool IsClaimValid(const Context& context, const api::Operation& operation);
+[[gnu::noinline]] bool IsClaimValid(const Context& context,
+                                    const api::Operation& operation);
 
 // `source` is kNowhere for any.
 void StartReceive(const Promise& promise, const api::Operation& operation,

@@ -14,6 +14,7 @@
 #include "sim/api/operation.h"
 #include "sim/api/snapshot.h"
 #include "sim/choice/faults.h"
+#include "sim/choice/steps.h"
 #include "sim/engine/pool.h"
 #include "sim/wire/header.h"
 #include "sim/wire/wire.h"
@@ -26,20 +27,6 @@ struct Peer;
 
 // An accepted operation's claim to be completed, exactly once.
 struct Promise {
-  // Field by field: a wide copy of what was just written would stall.
-  [[gnu::always_inline]] void CopyTo(Promise& to) const {
-    to.context = context;
-    to.op_context = op_context;
-    to.work_counter = work_counter;
-    to.id = id;
-    to.ordinal = ordinal;
-    to.call = call;
-    to.kind = kind;
-    to.wants_entry = wants_entry;
-    to.counted = counted;
-    to.lost = lost;
-  }
-
   Context* context;  // That it was posted to.
   void* op_context;
   // For deferred work: the counter that takes the place of the endpoint's.
@@ -67,27 +54,37 @@ struct Packet : Pooled, Hook<> {
 struct ByPeer;
 struct Waiting;
 
-// A send, RMA or atomic that is under way. An express send needs none.
+// What the profile and the seed make of one transmit. If it is all zeros, the
+// transmit starts at once and waits for its target's reply.
+struct alignas(8) Plan {
+  bool Holds() const { return steps != 0 || held_for_more; }
+
+  uint8_t steps;  // The progress calls that it has yet to sit out.
+  bool held_for_more;
+  bool completes_early;
+  bool out_of_room;
+  bool injected;  // Its buffer is the program's again once its call returns.
+  bool copied;    // Its data is in `storage`.
+  uint8_t more_parts;  // Its remote segments after the first.
+};
+
+// A send, RMA or atomic. It is on its peer's list only if it outlasts its call.
 struct Transmit : Pooled, Hook<ByPeer>, Hook<Waiting> {
   Promise promise;
   Peer* peer;
   wire::Header header;
-  wire::Payload payload;  // In `iov` or `storage`.
+  wire::Payload payload;
+  Plan plan;
+  // The rest is set only for one that is on the list.
   api::Stage stage;
   bool started;
-  bool finished;  // And waits only for its turn to complete.
-  bool held_for_more;
-  bool copied;  // Its data is in `storage`.
-  bool completes_early;
-  bool out_of_room;
-  uint8_t steps;    // The progress calls that it has yet to sit out.
+  bool finished;    // And waits only for its turn to complete.
   uint8_t replies;  // That are still due.
-  uint8_t remote_count;
   int error;
   std::optional<choice::Fault> fault;
   absl::Duration not_before;
   IoVector iov;  // The data's source, or for a read or fetch its sink.
-  std::array<fi_rma_iov, kMaxIovLimit> remote;
+  std::array<fi_rma_iov, kMaxIovLimit> remote;  // If there are several.
   Storage storage;
 };
 
@@ -112,7 +109,6 @@ struct Receive : Pooled, Hook<> {
   uint32_t deliveries;  // That are under way.
   bool posted;          // It can still be matched.
   bool cancelled;
-  bool plain;     // One buffer for one message, and an entry at its end.
   bool unbacked;  // It has a null buffer, which only an empty message fits.
   // In the index of posted receives, if `sequence` is not 0.
   uint64_t sequence;
@@ -180,6 +176,10 @@ struct Peer {
   uint64_t contact_polls = 0;
   uint32_t denied_number = 0;  // Of its latest operation that was turned down.
   std::string name;
+  uint64_t open_in_script = 0;  // The version of it that leaves the way open.
+  // What the steps of a recording call its messages, as of that many senders.
+  choice::TextId messages_text{};
+  uint64_t senders_seen = UINT64_MAX;
 };
 
 }  // namespace fisim::engine

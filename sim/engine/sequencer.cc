@@ -50,11 +50,14 @@ Sequencer::Sequencer(World& world, choice::Order& order, Listener& listener)
   world_.sequencer = this;
 }
 
+Sequencer::Names& Sequencer::Meet(api::ObjectId id) {
+  names_.resize(static_cast<size_t>(id) + 1);
+  return names_.back();
+}
+
 Sequencer::Names& Sequencer::NamesOf(api::ObjectId id) {
   const auto index = static_cast<size_t>(id);
-  if (index >= names_.size()) [[unlikely]]
-    names_.resize(index + 1);
-  return names_[index];
+  return index < names_.size() ? names_[index] : Meet(id);
 }
 
 Sequencer::Actor& Sequencer::ActorOf(const api::Object& object) {
@@ -64,52 +67,70 @@ Sequencer::Actor& Sequencer::ActorOf(const api::Object& object) {
   return *actor;
 }
 
-choice::Phrase Sequencer::Describe(const api::Operation& operation) {
-  const bool tagged = api::IsTagged(operation.kind);
-  auto& text = posts_[static_cast<size_t>(operation.call)];
-  if (!text) [[unlikely]] {
-    text = order_.Define(absl::StrCat(
-        api::Name(operation.call), " of ", Phrase::kDecimal, " bytes",
-        tagged ? " with tag 0x" : "", tagged ? Phrase::kHex : ""));
+choice::TextId Sequencer::DefinePost(api::Call call) {
+  std::string text(api::Name(call));
+  if (api::IsTransfer(call)) {
+    absl::StrAppend(&text, " of ", Phrase::kDecimal, " bytes");
+    if (api::IsTagged(api::KindOf(call)))
+      absl::StrAppend(&text, " with tag 0x", Phrase::kHex);
   }
-  return {*text, operation.local.bytes, tagged ? operation.tag : 0};
+  std::optional<choice::TextId>& known = posts_[static_cast<size_t>(call)];
+  if (!known) known = order_.Define(std::move(text));
+  return *known;
 }
 
-choice::Phrase Sequencer::Describe(const wire::Header& header) {
+choice::Phrase Sequencer::Describe(const api::Operation& operation) {
+  const auto& text = posts_[static_cast<size_t>(operation.call)];
+  return {text ? *text : DefinePost(operation.call), operation.local.bytes,
+          operation.tag};
+}
+
+choice::TextId Sequencer::DefineTake(const wire::Header& header) {
   wire::Job::Link* link = world_.wire.SenderAt(header.source);
-  const auto from = [&](absl::string_view what) {
-    return order_.Define(absl::StrCat(
-        what, link != nullptr ? choice::EscapeName(world_.wire.Name(*link))
-                              : "itself"));
-  };
-  if (header.type == wire::Type::kGone) return {from("the end of ")};
-  if (header.type == wire::Type::kConnect) return {from("a connection from ")};
-  const auto [known, added] = messages_.try_emplace(link);
-  if (added) [[unlikely]]
-    known->second = from(absl::StrCat("#", Phrase::kDecimal, " from "));
-  return {known->second, header.number};
+  return order_.Define(
+      absl::StrCat(header.type == wire::Type::kGone ? "the end of "
+                   : header.type == wire::Type::kConnect
+                       ? "a connection from "
+                       : absl::StrCat("#", Phrase::kDecimal, " from "),
+                   link != nullptr ? choice::EscapeName(world_.wire.Name(*link))
+                                   : "itself"));
+}
+
+choice::Phrase Sequencer::Describe(Peer& peer, const wire::Header& header) {
+  if (header.type > wire::Type::kAtomic) [[unlikely]]
+    return {DefineTake(header)};
+  const uint64_t senders = world_.wire.senders_seen();
+  if (std::exchange(peer.senders_seen, senders) != senders) [[unlikely]]
+    peer.messages_text = DefineTake(header);
+  return {peer.messages_text, header.number};
+}
+
+void Sequencer::DefineEntries(api::ObjectId endpoint, Names& names) {
+  const api::Object* object = world_.FindObject(endpoint);
+  const std::string name = object != nullptr ? object->name() : "";
+  const std::string entry =
+      absl::StrCat(name.substr(name.rfind('/') + 1), "#", Phrase::kDecimal);
+  names.entry = order_.Define(entry);
+  names.entry_at_offset = order_.Define(entry + "+" + Phrase::kDecimal);
+}
+
+std::optional<uint64_t> Sequencer::OffsetOf(
+    const api::Completion& completion) const {
+  const auto multi =
+      multi_buffers_.find({completion.id.endpoint, completion.id.number});
+  if (multi == multi_buffers_.end()) return std::nullopt;
+  const uintptr_t offset = reinterpret_cast<uintptr_t>(completion.entry.buf) -
+                           reinterpret_cast<uintptr_t>(multi->second.iov_base);
+  return offset <= multi->second.iov_len ? std::optional(offset) : std::nullopt;
 }
 
 choice::Phrase Sequencer::Describe(const api::Completion& completion) {
-  const api::ObjectId id = completion.id.endpoint;
-  Names& names = NamesOf(id);
-  if (!names.entry) [[unlikely]] {
-    const api::Object* endpoint = world_.FindObject(id);
-    const std::string name = endpoint != nullptr ? endpoint->name() : "";
-    const std::string entry =
-        absl::StrCat(name.substr(name.rfind('/') + 1), "#", Phrase::kDecimal);
-    names.entry = order_.Define(entry);
-    names.entry_at_offset = order_.Define(entry + "+" + Phrase::kDecimal);
-  }
-  const auto multi = multi_buffers_.empty()
-                         ? multi_buffers_.end()
-                         : multi_buffers_.find({id, completion.id.number});
-  if (multi != multi_buffers_.end()) {
-    const uintptr_t offset =
-        reinterpret_cast<uintptr_t>(completion.entry.buf) -
-        reinterpret_cast<uintptr_t>(multi->second.iov_base);
-    if (offset <= multi->second.iov_len)
-      return {*names.entry_at_offset, completion.id.number, offset};
+  Names& names = NamesOf(completion.id.endpoint);
+  if (!names.entry) [[unlikely]]
+    DefineEntries(completion.id.endpoint, names);
+  if (completion.entry.buf != nullptr) {
+    if (const std::optional<uint64_t> offset = OffsetOf(completion))
+      return {*names.entry_at_offset, completion.id.number, *offset};
   }
   return {*names.entry, completion.id.number};
 }
@@ -118,10 +139,13 @@ void Sequencer::Note(const api::Object& object, Step::Kind kind,
                      std::span<const Phrase> what) {
   if (order_.idle()) return;
   order_.Note(ActorOf(object), kind, what);
-  if (std::exchange(holding_, false)) world_.UnstallAll();
+  if (holding_) [[unlikely]] {
+    holding_ = false;
+    world_.UnstallAll();
+  }
 }
 
-void Sequencer::NoteEmptyPoll(const api::Object& object) {
+[[gnu::flatten]] void Sequencer::NoteEmptyPoll(const api::Object& object) {
   order_.NoteEmptyPoll(ActorOf(object));
 }
 
@@ -139,11 +163,11 @@ void Sequencer::Await(const api::Object& object, int timeout_ms,
   });
 }
 
-bool Sequencer::Holds(Port& port, const wire::Header& header) {
+bool Sequencer::Holds(Port& port, Peer& peer, const wire::Header& header) {
   if (!following() || !IsOrdered(port, header)) return false;
   const Step* next = order_.Next(ActorOf(port.facts));
   if (next != nullptr && next->kind == Step::kTake && order_.Due(*next) &&
-      next->what == Spell(Describe(header))) {
+      next->what == Spell(Describe(peer, header))) {
     return false;
   }
   // The program may be waiting for this packet's data, and make no call.
@@ -154,12 +178,13 @@ bool Sequencer::Holds(Port& port, const wire::Header& header) {
   return true;
 }
 
-void Sequencer::NoteTake(const Port& port, const wire::Header& header) {
+[[gnu::flatten]] void Sequencer::NoteTake(const Port& port, Peer& peer,
+                                          const wire::Header& header) {
   // Each piece of a long transfer, and each reply, shows that things move.
   ++order_.tally().moves;
   if (!IsOrdered(port, header)) return;
   order_.tally().transmitted |= header.type != wire::Type::kGone;
-  if (!order_.idle()) Note(port.facts, Step::kTake, {{Describe(header)}});
+  if (!order_.idle()) Note(port.facts, Step::kTake, {{Describe(peer, header)}});
 }
 
 // What a receive matches, or a peek finds, depends on what came before it.
@@ -178,8 +203,7 @@ void Sequencer::AwaitTakes(Context& context) {
 bool Sequencer::Refuses(Context& context, const Phrase& what) {
   const Step* next = order_.Next(ActorOf(context.facts));
   if (next != nullptr && next->kind == Step::kRefuse) {
-    if (order_.Due(*next))
-      Note(context.facts, Step::kRefuse, {&an_operation_, 1});
+    if (order_.Due(*next)) NoteRefusal(context);
     refusing_.insert(context.facts.id());
     return true;
   }
@@ -187,51 +211,71 @@ bool Sequencer::Refuses(Context& context, const Phrase& what) {
          (next == nullptr || !order_.Due(*next) || next->what != Spell(what));
 }
 
-ssize_t Sequencer::Post(Context& context, const api::Operation& operation) {
+void Sequencer::NoteRefusal(const Context& context) {
+  Note(context.facts, Step::kRefuse, {&an_operation_, 1});
+}
+
+void Sequencer::NoteMultiReceive(const api::Operation& operation) {
+  if (order_.idle() || !api::IsReceive(operation.kind) ||
+      operation.local.iov.empty()) {
+    return;
+  }
+  multi_buffers_[{operation.id.endpoint, operation.id.number}] =
+      operation.local.iov[0];
+}
+
+ssize_t Sequencer::TryPost(Context& context, const api::Operation& operation) {
+  if ((operation.flags & FI_MULTI_RECV) != 0) [[unlikely]]
+    NoteMultiReceive(operation);
+  // What it sends to itself must be taken in after the post has been noted.
+  std::optional<Port::Turn> turn;
+  if (context.port != nullptr) turn.emplace(*context.port);
+  const ssize_t result = engine::Post(context, operation, nullptr);
+  if (result == 0) [[likely]] {
+    choice::Tally& tally = order_.tally();
+    ++tally.operations;
+    if (!api::IsReceive(operation.kind)) tally.transmitted = true;
+    if ((operation.flags & FI_PEEK) == 0) ++tally.moves;
+  } else if (result == -FI_EAGAIN) {
+    return result;
+  }
+  if (!order_.idle()) Note(context.facts, Step::kPost, {{Describe(operation)}});
+  return result;
+}
+
+ssize_t Sequencer::PostInOrder(Context& context,
+                               const api::Operation& operation) {
   const api::Object& endpoint = context.facts;
-  const Phrase what = Describe(operation);
-  if (following()) [[unlikely]] {
-    AwaitTakes(context);
-    if (endpoint.closed()) return -FI_EOPBADSTATE;
-    if (following() && Refuses(context, what)) {
-      CheckPatience();
-      return -FI_EAGAIN;
-    }
-    refusing_.erase(endpoint.id());
+  AwaitTakes(context);
+  if (endpoint.closed()) return -FI_EOPBADSTATE;
+  if (following() && Refuses(context, Describe(operation))) {
+    CheckPatience();
+    return -FI_EAGAIN;
   }
-  const bool receives = api::IsReceive(operation.kind);
-  if ((operation.flags & FI_MULTI_RECV) != 0 && receives &&
-      !operation.local.iov.empty() && !order_.idle()) {
-    multi_buffers_[{operation.id.endpoint, operation.id.number}] =
-        operation.local.iov[0];
-  }
+  refusing_.erase(context.facts.id());
   ssize_t result = 0;
   const auto post = [&] {
-    // What it sends to itself must be taken in after the post has been noted.
-    std::optional<Port::Turn> turn;
-    if (context.port != nullptr) turn.emplace(*context.port);
-    result = engine::Post(context, operation, nullptr);
-    if (result == -FI_EAGAIN) return false;
-    if (result == 0) {
-      choice::Tally& tally = order_.tally();
-      ++tally.operations;
-      tally.transmitted |= !receives;
-      if ((operation.flags & FI_PEEK) == 0) ++tally.moves;
-    }
-    Note(endpoint, Step::kPost, {&what, 1});
-    return true;
+    return (result = TryPost(context, operation)) != -FI_EAGAIN;
   };
   if (!post() && following()) Await(endpoint, -1, post);
-  if (result == -FI_EAGAIN) Note(endpoint, Step::kRefuse, {&an_operation_, 1});
+  if (result == -FI_EAGAIN && !endpoint.closed()) NoteRefusal(context);
+  return result;
+}
+
+[[gnu::flatten]] ssize_t Sequencer::Post(Context& context,
+                                         const api::Operation& operation) {
+  if (following()) [[unlikely]]
+    return PostInOrder(context, operation);
+  const ssize_t result = TryPost(context, operation);
+  if (result == -FI_EAGAIN) [[unlikely]]
+    NoteRefusal(context);
   return result;
 }
 
 void Sequencer::NoteCancel(Context& context) {
   const api::Object& endpoint = context.facts;
-  auto& text = posts_[static_cast<size_t>(api::Call::kCancel)];
-  if (!text) text = order_.Define(std::string(api::Name(api::Call::kCancel)));
   AwaitTakes(context);
-  Note(endpoint, Step::kPost, {{{*text}}});
+  Note(endpoint, Step::kPost, {{{DefinePost(api::Call::kCancel)}}});
 }
 
 ssize_t Sequencer::BringForward(CompletionQueue& queue,
@@ -299,15 +343,16 @@ uint64_t Sequencer::ReadCounter(const api::Object& counter, uint64_t shown,
   return given;
 }
 
-void Sequencer::NoteRead(const api::Object& cq, CompletionQueue& queue,
-                         size_t count) {
+[[gnu::flatten]] void Sequencer::NoteRead(const api::Object& cq,
+                                          CompletionQueue& queue,
+                                          size_t count) {
   if (count == 0) return;
   ++order_.tally().moves;
   if (order_.idle()) return;
-  entries_.clear();
-  for (size_t i = 0; i < count; ++i)
-    entries_.push_back(Describe(queue.Peek(i)));
-  Note(cq, Step::kRead, entries_);
+  if (count > entries_.size()) [[unlikely]]
+    entries_.resize(count);
+  for (size_t i = 0; i < count; ++i) entries_[i] = Describe(queue.Peek(i));
+  Note(cq, Step::kRead, {entries_.data(), count});
 }
 
 void Sequencer::NoteError(const api::Object& cq, const api::Failure& failure) {

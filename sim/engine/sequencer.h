@@ -23,7 +23,6 @@
 #include "sim/api/operation.h"
 #include "sim/choice/order.h"
 #include "sim/wire/header.h"
-#include "sim/wire/job.h"
 
 namespace fisim::engine {
 
@@ -31,6 +30,7 @@ class CompletionQueue;
 class Port;
 class World;
 struct Context;
+struct Peer;
 
 // All of it needs the layer's lock. The calls that wait may release it.
 class Sequencer {
@@ -51,8 +51,8 @@ class Sequencer {
 
   // Whether the packet must wait for its turn. The port is then looked at again
   // when that may have come.
-  bool Holds(Port& port, const wire::Header& header);
-  void NoteTake(const Port& port, const wire::Header& header);
+  bool Holds(Port& port, Peer& peer, const wire::Header& header);
+  void NoteTake(const Port& port, Peer& peer, const wire::Header& header);
 
   // In place of engine::Post.
   ssize_t Post(Context& context, const api::Operation& operation);
@@ -93,6 +93,12 @@ class Sequencer {
   void Await(const api::Object& object, int timeout_ms,
              absl::FunctionRef<bool()> done);
   void CheckPatience();
+  ssize_t TryPost(Context& context, const api::Operation& operation);
+  [[gnu::noinline]] ssize_t PostInOrder(Context& context,
+                                        const api::Operation& operation);
+  [[gnu::noinline]] void NoteRefusal(const Context& context);
+  [[gnu::noinline]] void NoteMultiReceive(const api::Operation& operation);
+  [[gnu::noinline]] Names& Meet(api::ObjectId id);
   void AwaitTakes(Context& context);
   bool Refuses(Context& context, const Phrase& what);
   ssize_t BringForward(CompletionQueue& queue, absl::string_view what);
@@ -100,7 +106,12 @@ class Sequencer {
   Names& NamesOf(api::ObjectId id);
   Actor& ActorOf(const api::Object& object);
   Phrase Describe(const api::Operation& operation);
-  Phrase Describe(const wire::Header& header);
+  Phrase Describe(Peer& peer, const wire::Header& header);
+  [[gnu::noinline]] choice::TextId DefinePost(api::Call call);
+  [[gnu::noinline]] choice::TextId DefineTake(const wire::Header& header);
+  [[gnu::noinline]] void DefineEntries(api::ObjectId endpoint, Names& names);
+  [[gnu::noinline]] std::optional<uint64_t> OffsetOf(
+      const api::Completion& completion) const;
   Phrase Describe(const api::Completion& completion);
   std::string Spell(const Phrase& phrase) { return order_.Spell({&phrase, 1}); }
 
@@ -113,7 +124,6 @@ class Sequencer {
   const Phrase an_error_of_;
   const choice::TextId a_number_;
   std::array<std::optional<choice::TextId>, api::kCallCount> posts_;
-  absl::flat_hash_map<wire::Job::Link*, choice::TextId> messages_;
   std::vector<Names> names_;  // By ObjectId.
   std::vector<Phrase> entries_;
 

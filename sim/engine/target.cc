@@ -12,6 +12,48 @@ namespace {
 using wire::Header;
 using wire::Type;
 
+// Providers agree only that an atomic which changes memory needs to write it.
+uint64_t AccessFor(const wire::Header& header) {
+  return Modifies(header) ? FI_REMOTE_WRITE : FI_REMOTE_READ;
+}
+
+void RecordAccess(const Context& receiver, const wire::Header& header,
+                  int error) {
+  receiver.world.recorder().Record(
+      {.type = trace::Event::kAccess,
+       .call = header.call,
+       .error = static_cast<int16_t>(error),
+       .object = receiver.facts.id(),
+       .peer_number = header.number,
+       .peer = static_cast<uint64_t>(header.source),
+       .bytes = header.bytes});
+}
+
+const Region* Allowed(Port& port, const wire::Header& header) {
+  return port.regions->Check(header.key, header.address, header.bytes,
+                             AccessFor(header), port.facts.id());
+}
+
+wire::Payload MemoryOf(const Region& region, const wire::Header& header) {
+  return {region.facts->iov().data(), header.address - region.base,
+          header.bytes};
+}
+
+// Asks the watcher whether the memory is still there, and fails the request if
+// not.
+bool MayTouch(Context& receiver, Peer& peer, const Region& region,
+              const wire::Header& header) {
+  api::Watcher* watcher = receiver.world.watcher();
+  if (watcher == nullptr ||
+      watcher->OnRegionAccess(receiver.facts, *region.facts,
+                              header.address - region.base, header.bytes,
+                              Modifies(header))) [[likely]] {
+    return true;
+  }
+  FailForMemory(*receiver.port, peer, header);
+  return false;
+}
+
 bool Fetches(const Header& header) {
   return (header.lanes & wire::kReadLanes) != 0;
 }
@@ -39,7 +81,8 @@ void Deny(Context& receiver, Peer& peer, const Header& header,
           error, denial);
 }
 
-void DenyKey(Context& receiver, Peer& peer, const Header& header) {
+[[gnu::noinline]] void DenyKey(Context& receiver, Peer& peer,
+                               const Header& header) {
   if (header.Has(Header::kMoreFragments)) return;
   Port& port = *receiver.port;
   const Profile& profile = port.world.profile;
@@ -54,11 +97,12 @@ void DenyKey(Context& receiver, Peer& peer, const Header& header) {
 }
 
 // False if the request goes no further.
-bool CheckCaps(Context& receiver, Peer& peer, const Header& header) {
+[[gnu::noinline]] bool CheckCaps(Context& receiver, Peer& peer,
+                                 const Header& header) {
   const Profile& profile = receiver.world.profile;
   const api::Denial denial{.reason = api::Denial::kTargetLacksCaps,
                            .needed = CapsFor(header),
-                           .granted = receiver.attributes().caps};
+                           .granted = receiver.caps};
   if (profile.rma_outside_caps == Reaction::kProceed) {
     if (header.offset == 0) Warn(*receiver.port, peer, header, denial);
     return true;
@@ -108,7 +152,7 @@ void Announce(Context& receiver, Peer& peer, const Header& header,
   if (header.Has(Header::kHasData)) {
     if (receiver.world.profile.quirks.cq_data_needs_rma_event &&
         (!header.Has(Header::kRmaEvent) ||
-         (receiver.attributes().caps & FI_RMA_EVENT) == 0)) {
+         (receiver.caps & FI_RMA_EVENT) == 0)) {
       receiver.world.NoteQuirk(receiver.facts.id(), "cq_data_needs_rma_event");
     } else {
       OnRemoteData(receiver, peer, header);
@@ -131,12 +175,13 @@ void Warn(Port& port, Peer& peer, const Header& request, api::Denial denial) {
   Explain(port, peer, request, Type::kDenial, 0, denial);
 }
 
-void OnRemoteAccess(Context& receiver, Peer& peer, const Header& header,
-                    const wire::Payload& payload) {
+[[gnu::flatten, gnu::noinline]] void OnRemoteAccess(
+    Context& receiver, Peer& peer, const Header& header,
+    const wire::Payload& payload) {
   Port& port = *receiver.port;
   const uint64_t caps = CapsFor(header);
-  if ((receiver.attributes().caps & caps) != caps &&
-      !CheckCaps(receiver, peer, header)) [[unlikely]] {
+  if ((receiver.caps & caps) != caps && !CheckCaps(receiver, peer, header))
+      [[unlikely]] {
     return;
   }
   const Region* region = Allowed(port, header);

@@ -25,54 +25,61 @@ constexpr absl::Duration kLongestReorder = absl::Milliseconds(10);
 constexpr uint64_t kNeedsTarget =
     FI_DELIVERY_COMPLETE | FI_COMMIT_COMPLETE | FI_MATCH_COMPLETE;
 
-void CopyData(Transmit& transmit) {
-  if (!std::exchange(transmit.copied, true)) {
+[[gnu::noinline]] void CopyData(Transmit& transmit) {
+  if (!std::exchange(transmit.plan.copied, true)) {
     transmit.payload = transmit.storage.Keep(transmit.payload);
   }
   transmit.loan.ticket = api::Ticket::kNone;
 }
 
-void PlanSend(Transmit& transmit, const api::Operation& operation) {
-  const Context& context = *transmit.promise.context;
-  const Profile& profile = context.world.profile;
+// Accepts the operation into a record, whose header lacks only what depends on
+// its kind and on the two ends.
+Transmit& Begin(Context& context, const api::Operation& operation,
+                const Work* work, Peer& peer) {
+  Transmit& transmit = context.world.transmits.Take();
+  transmit.promise = Accept(context, operation, work);
+  transmit.peer = &peer;
+  transmit.plan = {.injected = (operation.flags & FI_INJECT) != 0};
+  const AddressTable* av = context.port->av;
+  const bool has_data = (operation.flags & FI_REMOTE_CQ_DATA) != 0 &&
+                        operation.kind != Kind::kRead;
   Header& header = transmit.header;
-  transmit.payload = {transmit.iov.data(), operation.local.bytes - header.bytes,
+  header.call = operation.call;
+  header.flags = has_data ? Header::kHasData : 0;
+  header.follows = context.follows[static_cast<size_t>(operation.kind)];
+  header.delay = header.reply_delay = 0;
+  header.number = operation.id.number;
+  header.rx_context = av != nullptr ? av->ContextOf(operation.peer) : 0;
+  header.error = 0;
+  header.tag = header.key = header.address = header.offset = 0;
+  header.data = has_data ? operation.data & context.limits.data_bits : 0;
+  header.bytes = operation.local.bytes;
+  header.transmit = transmit.handle();
+  return transmit;
+}
+
+void DescribeSend(const Context& context, const api::Operation& operation,
+                  Transmit& transmit) {
+  Header& header = transmit.header;
+  header.type = Type::kSend;
+  header.lanes = wire::kSendLane;
+  header.bytes -= context.limits.prefix_bytes;
+  if (operation.kind == Kind::kTaggedSend) {
+    header.flags |= Header::kTagged;
+    header.tag = operation.tag & context.limits.tag_bits;
+  }
+  transmit.payload = {operation.local.iov.data(), context.limits.prefix_bytes,
                       header.bytes};
-  transmit.iov.Assign(operation.local.iov);
-  // A datagram completes whether or not anybody takes it.
-  if (context.attributes().ep.type == FI_EP_DGRAM) {
-    transmit.completes_early = true;
-    if (context.Choose(Site::kDropDatagram, transmit.promise, 2) != 0)
-      header.flags |= Header::kDroppable;
-    return;
-  }
-  const bool short_enough = header.bytes <= profile.eager_limit;
-  if (!short_enough && profile.buffers_within_process &&
-      (operation.flags & FI_MATCH_COMPLETE) == 0 &&
-      context.port->SharesRankWith(*transmit.peer) &&
-      context.Choose(Site::kRendezvous, transmit.promise, 2) == 0) {
-    return;
-  }
-  transmit.out_of_room =
-      short_enough && !HasRoom(profile, *transmit.peer, header.bytes);
-  // An inject has no completion to wait for, so its sender may never poll
-  // again.
-  const bool waits =
-      !api::IsInjectCall(operation.call) &&
-      (!short_enough || (operation.flags & FI_MATCH_COMPLETE) != 0 ||
-       context.Choose(Site::kRendezvous, transmit.promise, 2) != 0);
-  if (waits || transmit.out_of_room) {
-    header.type = Type::kOffer;
-  } else {
-    TakeRoom(*transmit.peer, header);
-    transmit.completes_early = (operation.flags & kNeedsTarget) == 0;
-  }
 }
 
 // Each part's payload is its operands, then its values to compare with.
-void PlanAtomic(Transmit& transmit, const api::Operation& operation) {
+[[gnu::noinline]] void DescribeAtomic(const api::Operation& operation,
+                                      Transmit& transmit) {
   const api::Atomic& atomic = *operation.atomic;
   Header& header = transmit.header;
+  header.type = Type::kAtomic;
+  header.datatype = static_cast<uint8_t>(atomic.datatype);
+  header.op = static_cast<uint8_t>(atomic.op);
   header.bytes = 0;
   for (const fi_rma_iov& part : operation.remote) header.bytes += part.len;
   std::byte* next = transmit.storage.Resize(AtomicPayloadBytes(header));
@@ -88,27 +95,73 @@ void PlanAtomic(Transmit& transmit, const api::Operation& operation) {
     offset += part.len;
   }
   transmit.payload = transmit.storage.View();
-  transmit.copied = true;
-  transmit.loan.ticket = api::Ticket::kNone;
-  if (operation.kind != Kind::kAtomic) transmit.iov.Assign(atomic.result.iov);
+  transmit.plan.copied = true;
 }
 
-void PlanRemoteAccess(Transmit& transmit, const api::Operation& operation) {
-  const Context& context = *transmit.promise.context;
+void DescribeAccess(const Context& context, const api::Operation& operation,
+                    Transmit& transmit) {
   Header& header = transmit.header;
-  transmit.remote[0] = {};
-  for (const fi_rma_iov& part : operation.remote)
-    transmit.remote[transmit.remote_count++] = part;
-  transmit.remote_count = std::max<uint8_t>(transmit.remote_count, 1);
-  if (operation.atomic != nullptr) {
-    PlanAtomic(transmit, operation);
-  } else {
-    transmit.iov.Assign(operation.local.iov);
-    const bool writes = operation.kind == Kind::kWrite;
-    transmit.payload = {transmit.iov.data(), 0, writes ? header.bytes : 0};
+  header.lanes = LanesOf(operation.kind);
+  if ((context.caps & FI_RMA_EVENT) != 0) header.flags |= Header::kRmaEvent;
+  if (operation.remote.size() > 1) [[unlikely]] {
+    std::ranges::copy(operation.remote, transmit.remote.begin());
+    transmit.plan.more_parts = operation.remote.size() - 1;
+  } else if (!operation.remote.empty()) {
+    header.key = operation.remote[0].key;
+    header.address = operation.remote[0].addr;
   }
-  transmit.completes_early =
-      (header.lanes & wire::kReadLanes) == 0 && transmit.remote_count == 1 &&
+  if (operation.atomic != nullptr) return DescribeAtomic(operation, transmit);
+  const bool writes = operation.kind == Kind::kWrite;
+  header.type = writes ? Type::kWrite : Type::kRead;
+  transmit.payload = {operation.local.iov.data(), 0, writes ? header.bytes : 0};
+}
+
+void PlanSend(const Context& context, const api::Operation& operation,
+              Transmit& transmit) {
+  const Profile& profile = context.world.profile;
+  Header& header = transmit.header;
+  Peer& peer = *transmit.peer;
+  // A datagram completes whether or not anybody takes it.
+  if (context.attributes().ep.type == FI_EP_DGRAM) [[unlikely]] {
+    transmit.plan.completes_early = true;
+    if (context.Choose(Site::kDropDatagram, transmit.promise, 2) != 0)
+      header.flags |= Header::kDroppable;
+    return;
+  }
+  const bool short_enough = header.bytes <= profile.eager_limit;
+  if (!short_enough && profile.buffers_within_process &&
+      (operation.flags & FI_MATCH_COMPLETE) == 0 &&
+      context.port->SharesRankWith(peer) &&
+      context.Choose(Site::kRendezvous, transmit.promise, 2) == 0) {
+    return;
+  }
+  const bool out_of_room =
+      short_enough &&
+      (peer.taken.messages >= profile.unexpected_messages ||
+       peer.taken.bytes + header.bytes > profile.unexpected_bytes);
+  // An inject has no completion to wait for, so its sender may never poll
+  // again.
+  const bool waits =
+
+      !api::IsInjectCall(operation.call) &&
+      (!short_enough || (operation.flags & FI_MATCH_COMPLETE) != 0 ||
+       context.Choose(Site::kRendezvous, transmit.promise, 2) != 0);
+  if (waits || out_of_room) [[unlikely]] {
+    header.type = Type::kOffer;
+    transmit.plan.out_of_room = out_of_room;
+    return;
+  }
+  header.flags |= Header::kTakesRoom;
+  ++peer.taken.messages;
+  peer.taken.bytes += header.bytes;
+  transmit.plan.completes_early = (operation.flags & kNeedsTarget) == 0;
+}
+
+void PlanAccess(const Context& context, const api::Operation& operation,
+                Transmit& transmit) {
+  const Header& header = transmit.header;
+  transmit.plan.completes_early =
+      (header.lanes & wire::kReadLanes) == 0 && transmit.plan.more_parts == 0 &&
       (operation.flags & kNeedsTarget) == 0 &&
       ((operation.kind == Kind::kWrite &&
         header.bytes < context.world.profile.early_write_limit) ||
@@ -129,7 +182,8 @@ uint8_t UnorderedLanes(const fi_ep_attr& ep, const Header& header) {
   return lanes;
 }
 
-void TakeChoices(Transmit& transmit, const api::Operation& operation) {
+[[gnu::noinline, gnu::flatten]] void TakeChoices(
+    Transmit& transmit, const api::Operation& operation) {
   Context& context = *transmit.promise.context;
   const auto choose = [&](Site site, uint32_t n) {
     return static_cast<uint8_t>(context.Choose(site, transmit.promise, n));
@@ -139,20 +193,20 @@ void TakeChoices(Transmit& transmit, const api::Operation& operation) {
   if ((operation.flags & (FI_FENCE | FI_REMOTE_CQ_DATA)) == 0)
     header.follows &= ~UnorderedLanes(context.attributes().ep, header);
   header.delay = choose(Site::kDelayArrival, kLongestDelay + 1);
-  if (!transmit.completes_early)
+  if (!transmit.plan.completes_early)
     header.reply_delay = choose(Site::kDelayReply, kLongestDelay + 1);
   // Its sender may close, or stop polling, as soon as an inject has returned.
   // Only a profile says that this can lose it.
   if (!api::IsInjectCall(operation.call) ||
       context.world.profile.injects_wait_for_progress) {
-    transmit.steps = choose(Site::kDeferStart, kLongestDelay + 1);
+    transmit.plan.steps = choose(Site::kDeferStart, kLongestDelay + 1);
   }
   if (header.type == Type::kWrite && header.bytes > 1 &&
       choose(Site::kBytesBackwards, 2) != 0) {
     header.flags |= Header::kEndFirst;
   }
   if ((operation.flags & FI_MORE) != 0 && choose(Site::kHoldForMore, 2) != 0) {
-    transmit.held_for_more = context.holds_for_more = true;
+    transmit.plan.held_for_more = context.holds_for_more = true;
   }
 }
 
@@ -202,8 +256,8 @@ std::optional<Stage> HeldBy(Port& port, Transmit& transmit) {
     world.Stall(port, absl::InfiniteDuration());
     return Stage::kPeerGone;
   }
-  if (transmit.held_for_more) return Stage::kAwaitingMore;
-  if (transmit.steps != 0) return Stage::kAwaitingProgress;
+  if (transmit.plan.held_for_more) return Stage::kAwaitingMore;
+  if (transmit.plan.steps != 0) return Stage::kAwaitingProgress;
   if (transmit.header.Has(Header::kFenced) &&
       &transmit.peer->transmits.front() != &transmit) {
     return Stage::kBehindEarlier;
@@ -222,36 +276,32 @@ void ReleasePassed(Port& port, const Transmit& passing) {
   }
 }
 
-void Plan(Context& context, const api::Operation& operation, const Work* work,
-          Peer& peer, const std::optional<choice::Fault>& fault) {
-  Port& port = *context.port;
-  World& world = context.world;
-  Transmit& transmit = Track(Accept(context, operation, work), peer);
-  FillHeader(context, operation, transmit.header);
-  transmit.header.transmit = transmit.handle();
-  if (api::IsSend(operation.kind)) {
-    PlanSend(transmit, operation);
-  } else {
-    PlanRemoteAccess(transmit, operation);
-  }
-  const bool injected = (operation.flags & FI_INJECT) != 0;
-  if (injected && transmit.payload.bytes != 0) CopyData(transmit);
-  if ((operation.flags & FI_FENCE) != 0) {
-    peer.fenced = true;
-    transmit.header.flags |= Header::kFenced;
-    transmit.header.lanes |= wire::kBarrierLane;
-    transmit.header.follows = wire::kAllLanes;
-  }
-  if (!world.chooser.calm()) TakeChoices(transmit, operation);
-  if (injected && world.profile.injects_wait_for_progress) {
-    transmit.steps = std::max<uint8_t>(transmit.steps, 1);
-  }
-  if (fault) Afflict(transmit, *fault);
+// Puts it on its peer's list, with what it needs of its caller's arrays.
+void Track(Transmit& transmit, const api::Operation& operation) {
+  const bool copied = transmit.plan.copied;
+  transmit.iov.Assign(
+      (copied ? operation.atomic->result : operation.local).iov);
+  if (!copied) transmit.payload.iov = transmit.iov.data();
+  transmit.loan.ticket = copied ? api::Ticket::kNone : operation.id.ticket;
+  transmit.started = true;
+  transmit.finished = false;
+  transmit.error = 0;
+  transmit.fault.reset();
+  transmit.peer->transmits.push_back(transmit);
+}
+
+// For one that something may hold back.
+[[gnu::noinline]] void Park(Transmit& transmit, const api::Operation& operation,
+                            const choice::Fault* fault) {
+  Port& port = *transmit.promise.context->port;
+  Peer& peer = *transmit.peer;
+  Track(transmit, operation);
+  if (transmit.plan.injected && transmit.payload.bytes != 0) CopyData(transmit);
+  if (fault != nullptr) Afflict(transmit, *fault);
   if (Suffers(transmit, Effect::kBreak)) {
     Finish(transmit, fault->error);
     return Disconnect(port, peer);
   }
-
   if (peer.waiting == 0 && !HeldBy(port, transmit))
     return Launch(port, transmit);
   transmit.started = false;
@@ -261,24 +311,60 @@ void Plan(Context& context, const api::Operation& operation, const Work* work,
   port.RecheckWaiting();
 }
 
-}  // namespace
-
-bool StartTransmit(Context& context, const api::Operation& operation,
-                   const Work* work, Peer& peer,
-                   const std::optional<choice::Fault>& fault) {
-  if (api::IsInjectCall(operation.call) && context.world.faults.empty() &&
-      !context.port->HasRoomFor(peer, operation.local.bytes) &&
-      !context.HasPromisedRoom(operation.kind)) {
-    return false;
+// Runs it to its end if it can, and else as far as it goes.
+void Start(Context& context, const api::Operation& operation,
+           Transmit& transmit, const choice::Fault* fault) {
+  Port& port = *context.port;
+  Peer& peer = *transmit.peer;
+  Plan& plan = transmit.plan;
+  const bool fenced = (operation.flags & FI_FENCE) != 0;
+  if (fenced) [[unlikely]] {
+    peer.fenced = true;
+    transmit.header.flags |= Header::kFenced;
+    transmit.header.lanes |= wire::kBarrierLane;
+    transmit.header.follows = wire::kAllLanes;
   }
-  Plan(context, operation, work, peer, fault);
-  return true;
+  if (context.seeded) [[unlikely]]
+    TakeChoices(transmit, operation);
+  if (plan.injected && context.world.profile.injects_wait_for_progress)
+    plan.steps = std::max<uint8_t>(plan.steps, 1);
+  context.tx->Enter(context.polls());
+  if (plan.Holds() || fault != nullptr || fenced || peer.waiting != 0 ||
+      !peer.route || (context.keeps_tx_order && !peer.transmits.empty()))
+      [[unlikely]] {
+    return Park(transmit, operation, fault);
+  }
+  if (LeavesAtOnce(port, transmit)) return Conclude(transmit, 0);
+  Track(transmit, operation);
+  if (plan.injected && transmit.header.type == Type::kOffer) CopyData(transmit);
+  Request(port, transmit);
 }
 
-void Doom(const Promise& promise, const api::Operation& operation, Peer& peer,
-          int error) {
-  Transmit& transmit = Track(promise, peer);
-  FillHeader(*promise.context, operation, transmit.header);
+}  // namespace
+
+void StartSend(Context& context, const api::Operation& operation,
+               const Work* work, Peer& peer, const choice::Fault* fault) {
+  Transmit& transmit = Begin(context, operation, work, peer);
+  DescribeSend(context, operation, transmit);
+  PlanSend(context, operation, transmit);
+  Start(context, operation, transmit, fault);
+}
+
+void StartAccess(Context& context, const api::Operation& operation,
+                 const Work* work, Peer& peer, const choice::Fault* fault) {
+  Transmit& transmit = Begin(context, operation, work, peer);
+  DescribeAccess(context, operation, transmit);
+  PlanAccess(context, operation, transmit);
+  Start(context, operation, transmit, fault);
+}
+
+void Doom(Context& context, const api::Operation& operation, const Work* work,
+          Peer& peer, int error) {
+  Transmit& transmit = Begin(context, operation, work, peer);
+  (api::IsSend(operation.kind) ? DescribeSend : DescribeAccess)(
+      context, operation, transmit);
+  context.tx->Enter(context.polls());
+  Track(transmit, operation);
   transmit.stage = Stage::kPeerGone;
   if (error != 0) Finish(transmit, error);
 }
@@ -292,8 +378,8 @@ bool StartWaiting(Port& port, bool step) {
        next != port.waiting.end() && fenced_in != port.waiting.size();) {
     Transmit& transmit = *next;
     Peer& peer = *transmit.peer;
-    if (step && transmit.steps != 0) --transmit.steps;
-    again |= transmit.steps != 0;
+    if (step && transmit.plan.steps != 0) --transmit.plan.steps;
+    again |= transmit.plan.steps != 0;
     std::optional<Stage> held = HeldBy(port, transmit);
     if (!held && (transmit.header.follows & peer.BlockedLanes(pass)) != 0) {
       held = Stage::kBehindEarlier;
@@ -331,7 +417,8 @@ void EndMoreRun(Context& context) {
   context.holds_for_more = false;
   const Port::Turn turn(*context.port);
   for (Transmit& transmit : context.port->waiting) {
-    if (transmit.promise.context == &context) transmit.held_for_more = false;
+    if (transmit.promise.context == &context)
+      transmit.plan.held_for_more = false;
   }
   context.port->RecheckWaiting();
 }

@@ -140,7 +140,7 @@ std::vector<choice::RankEvent> World::TakeRankEvents() {
 void World::SettleNow() {
   unsettled_ = false;
   triggers.Run();
-  if (!faults.empty()) FollowScript();
+  if (HasDeadline()) FollowScript();
   for (Rank* rank : std::exchange(crashing_, {})) Crash(*rank);
 }
 
@@ -153,7 +153,7 @@ int World::Intercept(const api::Invocation& invocation) {
        .object = object.name(),
        .actor = chooser.Actor(object.name()),
        .ordinal = ++call_counts_[{object.id(), invocation.call}],
-       .now = Now()});
+       .now = ScriptTime()});
   if (!fault) return 0;
   recorder().Record({.type = trace::Event::kFault,
                      .call = invocation.call,

@@ -82,8 +82,8 @@ class World : public api::Layer {
   // `has_news` it has something to show already, and need not always ask
   // others.
   [[gnu::always_inline]] void Progress(Poller& poller, bool has_news = false) {
-    if ((wire.shared() || !faults.empty()) &&
-        (++looks_ % kLooksPerPoll == 0 || !has_news || !faults.empty()))
+    if (++looks_ % kLooksPerPoll == 0 || !has_news || HasDeadline())
+        [[unlikely]]
       LookOutside(&poller);
     if (!poller.ready.empty()) Drain(poller);
     Settle();
@@ -140,7 +140,7 @@ class World : public api::Layer {
   // Faults, or the want of a listener, hold up work of `port`. It is looked at
   // again when they change, and no later than `until`.
   void Stall(Port& port, absl::Duration until);
-  void UnstallAll();
+  [[gnu::noinline]] void UnstallAll();
   void Forget(Port& port);
   // Whether packets of `port` wait for room in a link.
   void SetCongested(Port& port, bool congested);
@@ -148,9 +148,10 @@ class World : public api::Layer {
   void CrashSoon(Rank& rank);
   void SettleSoon() { unsettled_ = true; }
   // Tells the user why a call is about to fail, once for each cause.
-  void Complain(const absl::Status& status);
+  [[gnu::noinline]] void Complain(const absl::Status& status);
   void Report(const api::Incident& incident) const;
-  void NoteQuirk(api::ObjectId endpoint, absl::string_view name);
+  [[gnu::noinline]] void NoteQuirk(api::ObjectId endpoint,
+                                   absl::string_view name);
   // Whether the engine may touch the buffers of this operation.
   bool MayAccess(api::Ticket ticket) const {
     return ticket == api::Ticket::kNone || watcher()->OnBufferAccess(ticket);
@@ -162,8 +163,10 @@ class World : public api::Layer {
   uint32_t Choose(const choice::Point& point, uint32_t n) {
     return chooser.calm() ? 0 : chooser.Choose(point, n);
   }
-  // No seed and no fault can have a say.
-  bool calm() const { return chooser.calm() && faults.empty(); }
+  // The time, as far as the fault script needs to know it.
+  absl::Duration ScriptTime() const {
+    return faults.timed() ? Now() : absl::ZeroDuration();
+  }
   // Events must keep to a recorded order.
   bool replaying() const {
     return sequencer != nullptr && sequencer->following();
@@ -202,6 +205,8 @@ class World : public api::Layer {
 
   World(Options& options, uint32_t order);
 
+  // Whether a time is set at which faults must be looked at.
+  bool HasDeadline() const { return next_change_ != absl::InfiniteDuration(); }
   void WakeSleepers() {
     if ((sleepers_ | pausers_) == 0) [[likely]]
       return;
@@ -209,13 +214,13 @@ class World : public api::Layer {
                  std::memory_order_relaxed);
     if (sleepers_ != 0) wire.Interrupt();
   }
-  void LookOutside(const Poller* poller);
+  [[gnu::noinline]] void LookOutside(const Poller* poller);
   void Sweep();
-  void Drain(Poller& poller);
+  [[gnu::noinline]] void Drain(Poller& poller);
   void FollowScript();
-  void SettleNow();
+  [[gnu::noinline]] void SettleNow();
   void Crash(Rank& rank);
-  void Rest(Rank& rank, Patience& patience);
+  [[gnu::noinline]] void Rest(Rank& rank, Patience& patience);
   // Sleeps in real time, and wakes early if anything happens.
   void Sleep(absl::Duration longest);
   // The same for a microsecond or so, without a system call.
@@ -232,7 +237,8 @@ class World : public api::Layer {
   uint64_t passes_ = 0;
   uint32_t next_port_;
   const std::chrono::steady_clock::time_point start_;
-  absl::Duration next_change_ = absl::ZeroDuration();
+  absl::Duration next_change_ =
+      faults.empty() ? absl::InfiniteDuration() : absl::ZeroDuration();
   int64_t next_sweep_ms_ = 0;
   std::deque<Rank> ranks_;
   std::unique_ptr<Poller> background_;

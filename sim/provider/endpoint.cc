@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "sim/api/region.h"
-#include "sim/engine/express.h"
 #include "sim/provider/av.h"
 #include "sim/provider/counter.h"
 #include "sim/provider/cq.h"
@@ -241,7 +240,6 @@ int Endpoint::Bind(api::Object& other, uint64_t flags) {
   }
   if (auto* shared = static_cast<Endpoint*>(bindings().shared_rx))
     shared->BorrowFromSharers();
-  if (enabled() && context_ != nullptr) engine::OpenExpressLanes(*context_);
   return result;
 }
 
@@ -260,7 +258,6 @@ int Endpoint::Enable() {
   transmits_ = role() == Role::kPlain || role() == Role::kTxContext;
   receives_ = role() == Role::kPlain || role() == Role::kRxContext;
   if (receives_) port_->AddReceiver(index_, *context_);
-  if (context_ != nullptr) engine::OpenExpressLanes(*context_);
   port_->Enable();
   return 0;
 }

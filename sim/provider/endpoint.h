@@ -69,8 +69,7 @@ class Endpoint final : public api::Endpoint,
     return api::IsReceive(kind) ? receives_ : transmits_;
   }
   inline ssize_t PostNow(const api::Operation& operation);
-  [[gnu::noinline]] ssize_t PostInGeneral(const api::Operation& operation);
-  ssize_t PostUnusual(const api::Operation& operation);
+  [[gnu::noinline]] ssize_t PostUnusual(const api::Operation& operation);
 
   int BindCq(api::Object& other, uint64_t flags);
   int BindCounter(api::Object& other, uint64_t flags);

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "sim/api/guard.h"
-#include "sim/engine/express.h"
 #include "sim/engine/post.h"
 #include "sim/engine/promise.h"
 #include "sim/engine/receive.h"
@@ -28,15 +27,6 @@ namespace fisim::provider {
 }
 
 ssize_t Endpoint::Post(const api::Operation& operation) {
-  if (context_ != nullptr && engine::MayGoExpress(*context_, operation) &&
-      engine::PostExpress(*context_, operation)) [[likely]] {
-    backend_.Settle();
-    return 0;
-  }
-  return PostInGeneral(operation);
-}
-
-ssize_t Endpoint::PostInGeneral(const api::Operation& operation) {
   if (!CanPost(operation.kind) ||
       (operation.flags & (FI_TRIGGER | FI_PEEK)) != 0) [[unlikely]] {
     return real().PostUnusual(operation);

@@ -21,15 +21,15 @@ enum class Type : uint8_t {
   kHello,
   // Replies.
   kWelcome,
-  kPull,     // `key` names the receive, and `bytes` is what it has room for.
-  kData,     // For the receive in `key`.
+  kPull,     // For `delivery`; `bytes` is what its receive has room for.
+  kData,     // For `delivery`.
   kFetched,  // For the operation's result.
   kAck,      // The payload is an api::Denial, if there is one.
   kDenial,   // The same, for an operation that awaits no reply.
   // The operation has overtaken that whose handle, number and call are in
-  // `key`, `bytes` and `op`.
+  // `passed`, `bytes` and `op`.
   kOvertook,
-  kCredit,  // Room for `key` more messages and `bytes` more bytes.
+  kCredit,  // Room for `messages` more messages and `bytes` more bytes.
   // Connections. The payload is the application's connection data.
   kConnect,
   kAccept,
@@ -92,7 +92,12 @@ struct Header {
   uint64_t data = 0;
   uint64_t bytes = 0;
   uint64_t transmit = 0;  // The handle that replies carry back.
-  uint64_t key = 0;
+  union {
+    uint64_t key = 0;   // Of the region of an RMA or atomic.
+    uint64_t delivery;  // The handle of a match that awaits its data.
+    uint64_t passed;
+    uint64_t messages;
+  };
   uint64_t address = 0;
   uint64_t offset = 0;  // Of this fragment in the payload.
   // With `source`'s port, the address that the sender goes by.

@@ -43,7 +43,7 @@ absl::StatusOr<Route> Wire::Find(Location location) {
   if (!link.ok()) return link.status();
   if (*link == nullptr) return route;
   links_.insert(*link);
-  if (senders_) (*senders_)[location] = *link;
+  NoteSender(location, **link);
   return Route{.link = *link};
 }
 
@@ -68,6 +68,11 @@ std::string Wire::Name(const Route& route, Location location) {
   return route && job_ != nullptr
              ? absl::StrCat(job_->Name(*route.link), "/", address)
              : address;
+}
+
+void Wire::NoteSender(Location location, Job::Link& link) {
+  if (senders_ && std::exchange((*senders_)[location], &link) != &link)
+    ++senders_seen_;
 }
 
 Job::Link* Wire::SenderAt(Location location) const {
@@ -95,8 +100,7 @@ void Wire::Receive(Job::Link& link, std::span<const std::byte> record) {
   const auto& header = *reinterpret_cast<const Header*>(record.data());
   const iovec data{const_cast<std::byte*>(record.data()) + sizeof(Header),
                    record.size() - sizeof(Header)};
-  if (senders_) [[unlikely]]
-    (*senders_)[header.source] = &link;
+  NoteSender(header.source, link);
   if (Listener* listener = At(header.destination)) {
     listener->OnPacket(header, {&data, 0, data.iov_len});
   } else if (header.type < Type::kWelcome || header.type == Type::kConnect ||

@@ -92,6 +92,8 @@ class Wire {
   // from run to run, and the names of processes do not.
   void RememberSenders() { senders_.emplace(); }
   Job::Link* SenderAt(Location location) const;
+  // It grows whenever an answer of SenderAt changes.
+  uint64_t senders_seen() const { return senders_seen_; }
   std::string Name(Job::Link& link) const { return job_->Name(link); }
 
   // False if the link is full. `header` and `payload` are then what is left.
@@ -134,6 +136,7 @@ class Wire {
 
  private:
   Listener* At(Location location) const;
+  void NoteSender(Location location, Job::Link& link);
   bool SendInFragments(Job::Link& link, Header& header, Payload& payload);
   void Receive(Job::Link& link, std::span<const std::byte> record);
 
@@ -142,6 +145,7 @@ class Wire {
   absl::flat_hash_set<Job::Link*> links_;
   absl::flat_hash_map<std::string, Block::weak_type> blocks_;
   std::optional<absl::flat_hash_map<Location, Job::Link*>> senders_;
+  uint64_t senders_seen_ = 0;
   std::atomic<uint32_t> doorbell_ = 0;
 };
 

@@ -1,5 +1,7 @@
 // Times `sim` beside libfabric's real providers. tests/bench/run makes a table
 // of the results.
+#include <valgrind/callgrind.h>
+
 #include <exception>
 #include <utility>
 
@@ -11,12 +13,28 @@ namespace {
 
 bool sim_failed = false;
 
+std::string current_name;
+
 }  // namespace
+
+void StartCounting() {
+  counting = true;
+  CALLGRIND_START_INSTRUMENTATION;
+  CALLGRIND_ZERO_STATS;
+}
+
+void StopCounting(const benchmark::State& state) {
+  counting = false;
+  const std::string label =
+      current_name + " " + std::to_string(state.iterations());
+  CALLGRIND_DUMP_STATS_AT(label.c_str());
+}
 
 benchmark::internal::Benchmark* AddFor(const std::string& name,
                                        const std::string& provider, Work work) {
   const std::string full_name = name + "/" + provider;
   const auto run = [=, work = std::move(work)](benchmark::State& state) {
+    current_name = full_name;
     try {
       work(state, provider);
     } catch (const std::exception& error) {
@@ -24,7 +42,11 @@ benchmark::internal::Benchmark* AddFor(const std::string& name,
       sim_failed |= provider == "sim";
     }
   };
-  return benchmark::RegisterBenchmark(full_name.c_str(), run)->UseRealTime();
+  auto* added =
+      benchmark::RegisterBenchmark(full_name.c_str(), run)->UseRealTime();
+  // Enough that the first, which grow pools and queues, count for little.
+  constexpr int kCounted = 20000;
+  return RUNNING_ON_VALGRIND != 0 ? added->Iterations(kCounted) : added;
 }
 
 void Add(const std::string& name, const Work& work) {

@@ -19,9 +19,18 @@ benchmark::internal::Benchmark* AddFor(const std::string& name,
 // Registers it for `sim` and the real providers that it is compared with.
 void Add(const std::string& name, const Work& work);
 
+// Under Callgrind, the instructions between these are counted.
+void StartCounting();
+void StopCounting(const benchmark::State& state);
+inline bool counting = false;
+
 // Keeps the benchmark running, `batch` units of work at a time.
 inline bool Running(benchmark::State& state, size_t batch) {
-  return state.KeepRunningBatch(static_cast<benchmark::IterationCount>(batch));
+  const bool more =
+      state.KeepRunningBatch(static_cast<benchmark::IterationCount>(batch));
+  if (more != counting) [[unlikely]]
+    more ? StartCounting() : StopCounting(state);
+  return more;
 }
 
 void AddMessages();

@@ -1,5 +1,4 @@
-// The engine's shortcuts against its general path. Any fault rule turns them
-// off, so a rule that never fires must change nothing.
+// A fault rule that never fires changes nothing.
 
 #include <gmock/gmock.h>
 #include <rdma/fi_atomic.h>
@@ -17,10 +16,10 @@ namespace {
 
 // Random posts and polls between two endpoints, and from each to itself.
 // Returns the run's events, and then the contents of all memory.
-std::string Story(uint64_t program, bool shortcuts) {
+std::string Story(uint64_t program, bool with_rule) {
   std::string memory;
   const Outcome outcome = RunCase([&](Fabric& fabric) {
-    if (!shortcuts) fabric.Inject("drop tsend tag=999");
+    if (with_rule) fabric.Inject("drop tsend tag=999");
     fabric.Suppress("*");
     fabric.KeepTrace();
     fabric.Rank("solo", [&](Rank& self) {
@@ -71,7 +70,7 @@ std::string Story(uint64_t program, bool shortcuts) {
   return outcome.trace + memory;
 }
 
-TEST(Express, DoesWhatTheGeneralPathDoes) {
+TEST(IdleRule, ChangesNothing) {
   for (uint64_t program = 0; program < 40; ++program) {
     ASSERT_EQ(Story(program, true), Story(program, false)) << program;
   }
