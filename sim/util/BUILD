@@ -45,3 +45,8 @@ fisim_library(
     hdrs = ["thread.h"],
     deps = ["@fisim_system//:absl"],
 )
+
+fisim_library(
+    name = "invariant",
+    hdrs = ["invariant.h"],
+)
