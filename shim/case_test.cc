@@ -129,6 +129,24 @@ TEST_P(BothWays, ACrashedRankStopsAndARestartedOneBeginsAnew) {
   EXPECT_TRUE(outcome.passed()) << outcome;
 }
 
+TEST_P(BothWays, ARestartDoesNotReviveTheThreadThatItEnds) {
+  const Outcome outcome = Run([](Fabric& fabric) {
+    fabric.Rank("server", [](Rank& self) {
+      Endpoint& endpoint = self.Open();
+      self.Publish(absl::StrCat("life ", self.incarnation()));
+      while (self.incarnation() == 0) {
+        ASSERT_EQ(fi_cq_read(endpoint.rx_cq(), nullptr, 0), -FI_EAGAIN);
+      }
+    });
+    fabric.Rank("client", [](Rank& self) {
+      self.Fetch("server", "life 0");
+      self.fabric().Inject("restart server");
+      self.Fetch("server", "life 1");
+    });
+  });
+  EXPECT_TRUE(outcome.passed()) << outcome;
+}
+
 TEST_P(BothWays, AHangFailsTheCase) {
   const Outcome outcome = Run([](Fabric& fabric) {
     fabric.HangAfter(absl::Milliseconds(50));

@@ -22,6 +22,10 @@ bool MakesProgress(Call call) {
   }
 }
 
+bool HasCrashed(Layer& layer) {
+  return layer.CurrentRank().crashed || layer.runtime()->Dismissed();
+}
+
 }  // namespace
 
 void CallScope::Enter(Object& object, Call call, Caller caller) {
@@ -39,7 +43,7 @@ void CallScope::Enter(Object& object, Call call, Caller caller) {
     runtime->Yield();
   }
   layer.lock();
-  if (layer.any_crashed_ && layer.CurrentRank().crashed) {
+  if (layer.any_crashed_ && HasCrashed(layer)) {
     layer.unlock();
     runtime->Die();
   }
@@ -47,8 +51,8 @@ void CallScope::Enter(Object& object, Call call, Caller caller) {
 
 void CallScope::Leave(Object& object, Call call) {
   Layer& layer = object.layer();
-  const bool crashed = layer.any_crashed_ && object.rank().crashed &&
-                       layer.CurrentRank().crashed;
+  const bool crashed =
+      layer.any_crashed_ && object.closed() && HasCrashed(layer);
   layer.unlock();
   if (object.confined) layer.watcher_->Leave(object, call);
   if (crashed) layer.runtime_->Die();

@@ -81,6 +81,14 @@ Cq::Cq(Domain& domain, const fi_cq_attr& attr)
   handle_.cq.ops = &cq_ops;
 }
 
+void Cq::TellOfRead(ssize_t result) {
+  Watcher* watcher = layer().watcher();
+  if (watcher == nullptr) return;
+  if (reads_ == 1) watcher->OnFirstRead(*this);
+  if (result == -FI_EAVAIL || result == -FI_EOVERRUN)
+    watcher->OnReadError(*this, result);
+}
+
 void Cq::NoteEntry(const Failure& failure) {
   Record(failure.completion, failure.error);
   if (Watcher* watcher = layer().watcher()) watcher->OnFailure(*this, failure);

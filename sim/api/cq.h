@@ -54,14 +54,8 @@ class Cq : public Waitable {
 
   // Counts a read, and tells the watcher what it should know of its result.
   ssize_t NoteRead(ssize_t result) {
-    const bool first = reads_++ == 0;
-    const bool failed = result < 0 && result != -FI_EAGAIN;
-    if ((first || failed) && layer().watcher() != nullptr) [[unlikely]] {
-      if (first) layer().watcher()->OnFirstRead(*this);
-      if (result == -FI_EAVAIL || result == -FI_EOVERRUN) {
-        layer().watcher()->OnReadError(*this, result);
-      }
-    }
+    if (reads_++ == 0 || (result < 0 && result != -FI_EAGAIN)) [[unlikely]]
+      TellOfRead(result);
     return result;
   }
 
@@ -79,6 +73,7 @@ class Cq : public Waitable {
   void NoteEntry(const Failure& failure);
 
  private:
+  [[gnu::noinline]] void TellOfRead(ssize_t result);
   [[gnu::always_inline]] void Record(const Completion& completion, int error) {
     layer().recorder().Record({.type = trace::Event::kRead,
                                .error = static_cast<int16_t>(error),

@@ -81,12 +81,12 @@ template <Call kCall>
 [[gnu::always_inline]] inline ssize_t Post(fid_ep* handle,
                                            Operation& operation) {
   constexpr bool kReceive = IsReceive(KindOf(kCall));
+  const bool lacks_vector =
+      operation.local.iov.data() == nullptr && !operation.local.iov.empty();
   auto& endpoint = Self<Endpoint>(handle);
   const CallScope scope(endpoint, kCall);
   if (scope.Rejects(endpoint)) return kClosedObject;
-  if (operation.local.iov.data() == nullptr && !operation.local.iov.empty()) {
-    return -FI_EINVAL;
-  }
+  if (lacks_vector) return -FI_EINVAL;
 
   operation.call = kCall;
   operation.kind = KindOf(kCall);
@@ -100,9 +100,8 @@ template <Call kCall>
     operation.wants_completion = false;
   } else {
     const Bindings& bindings = endpoint.base().bindings();
-    operation.wants_completion =
-        (operation.flags & FI_COMPLETION) != 0 ||
-        !(kReceive ? bindings.rx_selective : bindings.tx_selective);
+    if (kReceive ? bindings.rx_selective : bindings.tx_selective)
+      operation.wants_completion = (operation.flags & FI_COMPLETION) != 0;
   }
   return Submit(endpoint.base(), operation,
                 [&] { return endpoint.Post(operation); });

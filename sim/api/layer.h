@@ -63,11 +63,12 @@ class Layer {
   }
   Caller caller() const { return caller_; }
   // The data transfers that have been accepted.
-  uint64_t operations() const { return operations_; }
+  uint64_t operations() const { return next_arming_ - until_arming_; }
   void CountOperation() {
     // The program may have installed a handler of its own in the meantime.
-    if (++operations_ == next_arming_) [[unlikely]] {
-      next_arming_ += std::min(7 * operations_, kMostOperationsUnarmed);
+    if (--until_arming_ == 0) [[unlikely]] {
+      until_arming_ = std::min(7 * next_arming_, kMostOperationsUnarmed);
+      next_arming_ += until_arming_;
       ArmGuards();
     }
   }
@@ -123,7 +124,7 @@ class Layer {
   bool any_crashed_ = false;
   Watcher* watcher_ = nullptr;
   Caller caller_;
-  uint64_t operations_ = 0;
+  uint64_t until_arming_ = 1;
   uint64_t next_arming_ = 1;
   trace::Recorder recorder_;
   uint32_t last_id_ = 0;

@@ -38,12 +38,22 @@ struct Buffers {
   size_t bytes = 0;
 };
 
-inline bool HasNullSegment(const Buffers& buffers) {
-  bool found = false;
+// std::ranges::any_of, without a loop for the usual one segment.
+template <typename Test>
+[[gnu::always_inline]] inline bool AnySegment(const Buffers& buffers,
+                                              Test test) {
+  if (buffers.iov.size() == 1) [[likely]]
+    return test(buffers.iov[0]);
   for (const iovec& segment : buffers.iov) {
-    found |= segment.iov_base == nullptr && segment.iov_len != 0;
+    if (test(segment)) return true;
   }
-  return found;
+  return false;
+}
+
+inline bool HasNullSegment(const Buffers& buffers) {
+  return AnySegment(buffers, [](const iovec& segment) {
+    return segment.iov_base == nullptr && segment.iov_len != 0;
+  });
 }
 
 // In the order of fi_datatype: integers, real and complex numbers, and 128

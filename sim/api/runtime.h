@@ -34,7 +34,7 @@ class Runtime {
 
   // Whether one task runs at a time, in virtual time. If not, ranks are OS
   // threads, the simulator reads the real clock and sleeps by itself, and
-  // only CurrentRank and Die are called.
+  // only CurrentRank, Wake and the last three are called.
   virtual bool scheduled() const = 0;
 
   // If it is scheduled: what its tasks pass on to each other, so that they take
@@ -60,6 +60,11 @@ class Runtime {
 
   // If it is scheduled: the waits of its tasks, which the kernel does not see.
   virtual std::vector<DescriptorWait> DescriptorWaits() { return {}; }
+
+  // The threads that `rank` has now have crashed. They stay Dismissed though a
+  // restart overtakes them, which it cannot where one task runs at a time.
+  virtual void Dismiss(RankId /*rank*/) {}
+  virtual bool Dismissed() { return false; }
 
   // The caller's rank has crashed: the calling task must never return to it.
   [[noreturn]] virtual void Die() = 0;

@@ -38,14 +38,17 @@ fisim_library(
 fisim_library(
     name = "order",
     srcs = [
+        "choice_tape.cc",
         "order.cc",
         "steps.cc",
     ],
     hdrs = [
+        "choice_tape.h",
         "order.h",
         "steps.h",
     ],
     deps = [
+        ":pin",
         "//sim/util:tape",
         "//sim/util:text",
     ],

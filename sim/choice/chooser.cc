@@ -121,21 +121,26 @@ bool Chooser::Fires(const Point& point, uint32_t rule, double probability) {
 
 void Chooser::Remember(const Point& point, uint32_t answer) {
   ++coverage_[static_cast<size_t>(point.site)].taken;
-  if (sink_) sink_(Spell(point, answer));
+  if (sink_) {
+    Spell(point, answer, sent_);
+    sink_(sent_);
+  }
   if (taken_.size() < kMaxRemembered) taken_.emplace_back(point, answer);
 }
 
-Choice Chooser::Spell(const Point& point, uint32_t answer) const {
-  return {point.site,    actor_names_[static_cast<size_t>(point.actor)],
-          point.call,    point.ordinal,
-          point.attempt, answer};
+void Chooser::Spell(const Point& point, uint32_t answer, Choice& choice) const {
+  choice.site = point.site;
+  choice.actor = actor_names_[static_cast<size_t>(point.actor)];
+  choice.call = point.call;
+  choice.ordinal = point.ordinal;
+  choice.attempt = point.attempt;
+  choice.answer = answer;
 }
 
 Choices Chooser::Taken() const {
   Choices choices;
-  for (const auto& [point, answer] : taken_) {
-    choices.push_back(Spell(point, answer));
-  }
+  for (const auto& [point, answer] : taken_)
+    Spell(point, answer, choices.emplace_back());
   return WithoutRepeats(std::move(choices));
 }
 

@@ -55,6 +55,7 @@ class Chooser {
     if (n < 2) return 0;
     const auto site = static_cast<size_t>(point.site);
     ++coverage_[site].asked;
+    if (threshold_[site] == 0) return 0;
     const uint64_t hash = Hash(point);
     if ((hash >> 32) >= threshold_[site] && !Bursts(point)) return 0;
     return Depart(point, hash, n);
@@ -94,7 +95,7 @@ class Chooser {
   uint32_t Draw(const Point& point, uint64_t hash, uint32_t n) const;
   uint32_t Pinned(const Point& point) const;
   void Remember(const Point& point, uint32_t answer);
-  Choice Spell(const Point& point, uint32_t answer) const;
+  void Spell(const Point& point, uint32_t answer, Choice& choice) const;
 
   bool calm_;
   bool core_provider_ = false;
@@ -108,6 +109,7 @@ class Chooser {
   std::optional<absl::flat_hash_map<Point, uint32_t>> pinned_;
   std::vector<std::pair<Point, uint32_t>> taken_;
   std::function<void(const Choice&)> sink_;
+  Choice sent_{};  // Kept for the memory of its name.
 };
 
 }  // namespace fisim::choice

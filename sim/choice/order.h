@@ -114,8 +114,9 @@ class Order {
                                    std::span<const Phrase> what) {
     if (kind == Step::kRefuse && IsEndless(actor)) return;
     const uint64_t now_ms = now_ms_.load(std::memory_order_relaxed);
-    writer_.Add(actor.text, kind, EmptyPolls(actor), now_ms - last_tick_ms_,
-                what);
+    if (actor.polled_at == clock_ || now_ms != last_tick_ms_)
+      writer_.AddWait(EmptyPolls(actor), (now_ms - last_tick_ms_) / 1000);
+    writer_.Add(actor.text, kind, what);
     if (replaying_) [[unlikely]]
       Compare(actor, kind, what);
     if (Step::Ticks(kind)) {

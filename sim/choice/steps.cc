@@ -56,11 +56,13 @@ class StepReader {
       if (kind == StepWriter::kDefinition) {
         texts_.emplace_back(rest_.substr(0, length));
         rest_ = absl::ClippedSubstr(rest_, length);
+      } else if (kind == StepWriter::kWait) {
+        polls_ = length;
+        seconds_ = Number();
       } else if (kind <= Step::kEnd) {
         std::string& out = lines[Text()];
         const size_t before = out.size();
-        ReadStep(static_cast<Step::Kind>(kind), length / 2, length % 2 != 0,
-                 out);
+        ReadStep(static_cast<Step::Kind>(kind), length, out);
         if (garbled_) out.resize(before);
         bytes += out.size() - before;
       } else {
@@ -73,11 +75,9 @@ class StepReader {
   bool garbled() const { return garbled_; }
 
  private:
-  void ReadStep(Step::Kind kind, size_t phrases, bool waited,
-                std::string& out) {
-    const uint64_t polls = waited ? Number() : 0;
-    absl::StrAppend(&out, "- ", kKindNames[kind], " ", clock_, " ", polls, " ",
-                    waited ? Number() : 0);
+  void ReadStep(Step::Kind kind, size_t phrases, std::string& out) {
+    absl::StrAppend(&out, "- ", kKindNames[kind], " ", clock_, " ",
+                    std::exchange(polls_, 0), " ", std::exchange(seconds_, 0));
     for (; phrases > 0 && !garbled_; --phrases) {
       const std::string& text = Text();
       AppendPhrase(text, {.first = Number(), .second = Number()}, out += ' ');
@@ -108,6 +108,8 @@ class StepReader {
   absl::string_view rest_;
   std::vector<std::string> texts_;
   uint64_t clock_ = 0;
+  uint64_t polls_ = 0;
+  uint64_t seconds_ = 0;
   bool garbled_ = false;
 };
 
@@ -131,6 +133,15 @@ TextId StepWriter::Define(std::string text) {
   }
   texts_.push_back(std::move(text));
   return static_cast<TextId>(texts_.size() - 1);
+}
+
+void StepWriter::AddWait(uint64_t polls, uint64_t seconds) {
+  if (polls == 0 && seconds == 0) return;
+  if (char* out = tape_.Reserve(2 * kNumberBytes)) {
+    Put(out, polls << kKindBits | kWait);
+    Put(out, seconds);
+    tape_.Commit(out);
+  }
 }
 
 std::string StepWriter::Spell(std::span<const Phrase> what) const {

@@ -63,18 +63,14 @@ class StepWriter {
   TextId Define(std::string text);
   std::string Spell(std::span<const Phrase> what) const;
 
-  [[gnu::always_inline]] void Add(TextId actor, Step::Kind kind, uint64_t polls,
-                                  uint64_t waited_ms,
+  // What came before the next step, as Step has it.
+  void AddWait(uint64_t polls, uint64_t seconds);
+  [[gnu::always_inline]] void Add(TextId actor, Step::Kind kind,
                                   std::span<const Phrase> what) {
-    char* out = tape_.Reserve(kNumberBytes * (4 + 3 * what.size()));
+    char* out = tape_.Reserve(kNumberBytes * (2 + 3 * what.size()));
     if (out == nullptr) return;
-    const bool waited = polls != 0 || waited_ms >= 1000;
-    Put(out, (what.size() * 2 + (waited ? 1 : 0)) << kKindBits | kind);
+    Put(out, what.size() << kKindBits | kind);
     Put(out, static_cast<uint64_t>(actor));
-    if (waited) {
-      Put(out, polls);
-      Put(out, waited_ms / 1000);
-    }
     for (const Phrase& phrase : what) {
       Put(out, static_cast<uint64_t>(phrase.text));
       Put(out, phrase.first);
@@ -86,15 +82,16 @@ class StepWriter {
  private:
   friend class StepReader;
 
-  // A record is numbers of 7 bits a byte. The first has its length, its
-  // kind, and for a step whether the time and the polls before it follow.
+  // A record is numbers of 7 bits a byte. The first has its kind, and
+  // its length or the polls of a wait.
   static constexpr size_t kNumberBytes = 10;
   static constexpr int kKindBits = 3;
   static constexpr uint64_t kDefinition = (1 << kKindBits) - 1;
+  static constexpr uint64_t kWait = kDefinition - 1;
 
   [[gnu::always_inline]] static void Put(char*& out, uint64_t number) {
     for (; number >= 0x80; number >>= 7)
-      *out++ = static_cast<char>(number | 0x80);
+      [[unlikely]]* out++ = static_cast<char>(number | 0x80);
     *out++ = static_cast<char>(number);
   }
 

@@ -70,7 +70,7 @@ class AddressTable {
   std::vector<fi_addr_t> AllValues() const;
 
   // The lowest entry that leads to `location`, or FI_ADDR_NOTAVAIL.
-  fi_addr_t Find(wire::Location location);
+  [[gnu::noinline]] fi_addr_t Find(wire::Location location);
   // The same, but its user id if it has one.
   fi_addr_t SourceFor(wire::Location location);
 

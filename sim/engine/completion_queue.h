@@ -87,7 +87,6 @@ class CompletionQueue {
   void Describe(api::CqState& state) const;
 
   Poller poller;
-  uint64_t reads = 0;
 
  private:
   struct Error {

@@ -138,8 +138,9 @@ void Disconnect(Port& port, Peer& peer) {
   BreakOff(port, peer, true);
 }
 
-void OnConnectionPacket(Port& port, Peer& peer, const Header& header,
-                        const wire::Payload& payload) {
+[[gnu::noinline]] void OnConnectionPacket(Port& port, Peer& peer,
+                                          const Header& header,
+                                          const wire::Payload& payload) {
   std::vector<std::byte> data(payload.bytes);
   wire::Copy(data.data(), payload);
   Port::Connection& connection = port.connection;

@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "sim/api/endpoint.h"
@@ -30,27 +31,28 @@ class TxQueue {
   explicit TxQueue(size_t size) : size_(size) {}
 
   size_t size() const { return size_; }
-  size_t Used(uint64_t polls) const {
-    return in_flight_ + (polls == polls_ ? finished_ : 0);
+  size_t Used(uint64_t polls) {
+    if (polls != polls_) {
+      polls_ = polls;
+      used_ -= std::exchange(finished_, 0);
+    }
+    return used_;
   }
-  void Enter(uint64_t polls) {
-    ++in_flight_;
-    high_water_ = std::max(high_water_, Used(polls));
-  }
+  // Right after Used.
+  void Enter() { high_water_ = std::max(high_water_, ++used_); }
   void Leave(uint64_t polls) {
-    --in_flight_;
-    finished_ = polls == polls_ ? finished_ + 1 : 1;
-    polls_ = polls;
+    Used(polls);
+    ++finished_;
   }
-  void LeaveAtOnce() { --in_flight_; }
-  api::QueueDepth Depth(uint64_t polls) const {
+  void LeaveAtOnce() { --used_; }
+  api::QueueDepth Depth(uint64_t polls) {
     return {size_, Used(polls), high_water_};
   }
 
  private:
   size_t size_;
-  size_t in_flight_ = 0;
-  size_t finished_ = 0;
+  size_t used_ = 0;
+  size_t finished_ = 0;  // Of those, since the last progress call.
   uint64_t polls_ = 0;
   size_t high_water_ = 0;
 };
@@ -92,9 +94,7 @@ struct Context {
     return facts.attributes();
   }
   AddressTable* av() const { return *av_slot; }
-  uint64_t polls() const {
-    return rank.polls + (tx_cq != nullptr ? tx_cq->reads : 0);
-  }
+  uint64_t polls() const { return rank.polls; }
   Counter* CounterFor(api::Counted counted) const {
     return counters[static_cast<size_t>(counted)];
   }
@@ -102,9 +102,9 @@ struct Context {
   // A choice about the call of this name with that ordinal.
   uint32_t Choose(choice::Site site, api::Call call, uint32_t ordinal,
                   uint32_t n, uint32_t attempt = 0) const {
-    return seeded
-               ? world.chooser.Choose({site, actor, call, ordinal, attempt}, n)
-               : 0;
+    if (!seeded) [[likely]]
+      return 0;
+    return world.chooser.Choose({site, actor, call, ordinal, attempt}, n);
   }
   uint32_t Choose(choice::Site site, const Promise& promise, uint32_t n) const {
     return Choose(site, promise.call, promise.ordinal, n);
@@ -135,9 +135,11 @@ struct Context {
   const api::Limits limits;
   const uint64_t caps;
   const bool seeded;
+  const bool datagrams;
   // Whether its entries come in the order of posting, and of matching.
   const bool keeps_tx_order;
   const bool keeps_rx_order;
+  bool has_counters = false;
   bool holds_for_more = false;
   bool has_had_work = false;       // Triggered work has named it.
   bool has_posted_shared = false;  // To a receive queue that is not its own.
@@ -145,6 +147,7 @@ struct Context {
   std::array<uint8_t, 9> follows{};
   choice::ActorId actor{};
   choice::Exposure exposure;
+  choice::Fault fault{};  // That the script has dealt to the post under way.
   uint32_t attempts = 0;  // As in choice::Point.
   uint32_t multi_recv_messages = 0;
   uint32_t remote_entries = 0;

@@ -34,19 +34,20 @@ bool IsMulti(const Receive& receive) {
 
 // Uses up the part of a multi-receive buffer that a message takes. Returns
 // whether enough is left for another.
-bool Consume(Receive& receive, const Match& match) {
+[[gnu::noinline]] bool Consume(Receive& receive, size_t end) {
   Context& context = *receive.promise.context;
   const size_t padding =
       sizeof(uint64_t) *
       context.Choose(Site::kMultiRecvPadding, receive.promise.call,
                      ++context.multi_recv_messages, kMostPaddingWords + 1);
-  receive.used = std::min(receive.bytes, match.offset + match.bytes + padding);
+  receive.used = std::min(receive.bytes, end + padding);
   const size_t left = receive.bytes - receive.used;
   const size_t least = context.rx->min_multi_recv;
   return left != 0 && left >= least;
 }
 
-[[gnu::noinline]] void ReportTruncation(Match match, const Header& message) {
+[[gnu::noinline, gnu::cold]] void ReportTruncation(Match match,
+                                                   const Header& message) {
   const Promise& promise = match.receive->promise;
   match.receiver->world.Report(
       {.type = api::Incident::kTruncated,
@@ -59,86 +60,104 @@ bool Consume(Receive& receive, const Match& match) {
        .reordered = match.peer->reordered});
 }
 
-// Reports a match that has an error to tell, or may have. False if it has none.
-[[gnu::noinline]] bool ReportFailure(Match match, const Header& message,
-                                     Outlet outlet,
-                                     api::Completion completion) {
+// Fills in the entry of a match.
+void DescribeEntry(const Match& match, const Header& message,
+                   api::Completion& completion) {
+  DescribeEntry(*match.receiver, *match.peer, message, completion);
+  if (!message.Has(Header::kFromWrite))
+    completion.entry.len = match.bytes + match.receiver->limits.prefix_bytes;
+}
+
+bool IsTruncated(const Match& match, const Header& message) {
+  return match.bytes < message.bytes && !message.Has(Header::kFromWrite);
+}
+
+// What a match has to tell. Its error is 0 if all went well.
+api::Failure Outcome(const Match& match, const Header& message) {
   const Context& receiver = *match.receiver;
   const Profile& profile = receiver.world.profile;
-  api::Failure failure{completion, match.error};
-  if (failure.error == 0 && match.bytes < message.bytes &&
+  api::Failure outcome{.error = match.error};
+  DescribeEntry(match, message, outcome.completion);
+  if (outcome.error == 0 && IsTruncated(match, message) &&
       profile.truncation != Truncation::kSuccess) {
-    failure.error = profile.truncation_errno;
+    outcome.error = profile.truncation_errno;
     if (profile.truncation == Truncation::kError)
-      failure.excess = message.bytes - match.bytes;
+      outcome.excess = message.bytes - match.bytes;
   }
-  if (failure.error == 0 && (receiver.caps & FI_SOURCE_ERR) != 0 &&
-      receiver.av() != nullptr &&
+  if (outcome.error == 0 && (receiver.caps & FI_SOURCE_ERR) != 0 &&
+      !message.Has(Header::kFromWrite) && receiver.av() != nullptr &&
       receiver.av()->Find(message.source) == FI_ADDR_NOTAVAIL) {
-    failure.error = FI_EADDRNOTAVAIL;
-    failure.data =
+    outcome.error = FI_EADDRNOTAVAIL;
+    outcome.data =
         profile::EncodeAddress({message.source_ip, wire::Port(message.source)},
                                receiver.attributes().addr_format);
   }
-  if (failure.error == 0) return false;
-  Fail(match.receive->promise, outlet, std::move(failure));
-  return true;
+  return outcome;
 }
 
-// The release of a multi-receive buffer, in an entry of its own.
-[[gnu::noinline]] void ReportRelease(const Receive& receive,
-                                     const Context& receiver) {
-  Promise release = receive.promise;
-  release.counted = false;
-  release.work_counter = nullptr;
-  Succeed(release, {receiver, true}, {.flags = FI_MULTI_RECV});
+Outlet OutletOf(const Match& match) {
+  const Context& receiver = *match.receiver;
+  return {receiver, receiver.rx_cq,
+          KeepsOrder(receiver.keeps_rx_order, *match.peer)};
+}
+
+// For a match that may have more to tell than a message, or whose receive may
+// outlast it.
+[[gnu::noinline]] void CompleteWithMore(Match match, const Header& message) {
+  Receive& receive = *match.receive;
+  Promise& promise = receive.promise;
+  Context& receiver = *match.receiver;
+  const Profile& profile = receiver.world.profile;
+  const bool ends = !receive.posted && receive.deliveries == 0;
+  api::Failure outcome = Outcome(match, message);
+  fi_cq_tagged_entry& entry = outcome.completion.entry;
+  bool released_apart = false;
+  if (IsMulti(receive)) {
+    entry.buf =
+        static_cast<char*>(receive.iov.data()->iov_base) + match.offset -
+        (message.Has(Header::kFromWrite) ? 0 : receiver.limits.prefix_bytes);
+    if (ends && !receive.cancelled) {
+      released_apart =
+          !promise.wants_entry || profile.multi_recv_own_entry ||
+          promise.context->Choose(Site::kMultiRecvOwnEntry, promise, 2) != 0;
+      if (!released_apart) entry.flags |= FI_MULTI_RECV;
+    }
+  }
+  if (promise.context != &receiver && receiver.facts.bindings().rx_selective)
+    promise.wants_entry = (receive.flags & FI_COMPLETION) != 0;
+  // The program must always learn that it has its buffer back.
+  promise.wants_entry |= (entry.flags & FI_MULTI_RECV) != 0;
+  Outlet outlet = OutletOf(match);
+  outlet.last = ends && !released_apart && !receive.cancelled;
+  if (outcome.error != 0) {
+    Fail(promise, outlet, std::move(outcome));
+  } else {
+    Succeed(promise, outlet,
+            [&](api::Completion& made) { made = outcome.completion; });
+  }
+  if (released_apart) {
+    promise.wants_entry = true;
+    promise.counted = false;
+    promise.work_counter = nullptr;
+    Succeed(promise, {receiver, receiver.rx_cq, true}, uint64_t{FI_MULTI_RECV});
+  }
+  if (ends && receive.cancelled) return EndCancelled(receive, receiver);
+  if (ends) receiver.world.receives.Return(receive);
+  if (IsTruncated(match, message) && profile.truncation_disconnects)
+    receiver.port->DisconnectSoon(*match.peer);
 }
 
 void Complete(const Match& match, const Header& message) {
   Receive& receive = *match.receive;
   Context& receiver = *match.receiver;
-  const bool ends = !receive.posted && receive.deliveries == 0;
-  const size_t prefix =
-      message.Has(Header::kFromWrite) ? 0 : receiver.limits.prefix_bytes;
-  fi_cq_tagged_entry entry = EntryFor(message);
-  if (!message.Has(Header::kFromWrite)) entry.len = match.bytes + prefix;
-  bool released_apart = false;
-  if (IsMulti(receive)) [[unlikely]] {
-    entry.buf = static_cast<char*>(receive.iov.data()->iov_base) +
-                match.offset - prefix;
-    if (ends && !receive.cancelled) {
-      const Context& poster = *receive.promise.context;
-      released_apart =
-          !receive.promise.wants_entry ||
-          receiver.world.profile.multi_recv_own_entry ||
-          poster.Choose(Site::kMultiRecvOwnEntry, receive.promise, 2) != 0;
-      if (!released_apart) entry.flags |= FI_MULTI_RECV;
-    }
+  if (IsMulti(receive) || match.error != 0 || match.bytes != message.bytes ||
+      receive.promise.context != &receiver ||
+      (receiver.caps & FI_SOURCE_ERR) != 0) [[unlikely]] {
+    return CompleteWithMore(match, message);
   }
-  if (receive.promise.context != &receiver &&
-      receiver.facts.bindings().rx_selective) {
-    receive.promise.wants_entry = (receive.flags & FI_COMPLETION) != 0;
-  }
-  const Outlet outlet{receiver, match.peer->fenced || receiver.keeps_rx_order,
-                      ends && !released_apart && !receive.cancelled};
-  const fi_addr_t source = SourceOf(receiver, *match.peer);
-  const bool truncated =
-      match.bytes < message.bytes && !message.Has(Header::kFromWrite);
-  const bool doubtful = match.error != 0 || truncated ||
-                        ((receiver.caps & FI_SOURCE_ERR) != 0 &&
-                         !message.Has(Header::kFromWrite));
-  if (!doubtful || !ReportFailure(match, message, outlet, {entry, source}))
-      [[likely]] {
-    Succeed(receive.promise, outlet, entry, source);
-  }
-  if (ends) {
-    if (released_apart) ReportRelease(receive, receiver);
-    if (receive.cancelled) return EndCancelled(receive, receiver);
-    receiver.world.receives.Return(receive);
-  }
-  if (truncated && receiver.world.profile.truncation_disconnects) [[unlikely]] {
-    receiver.port->DisconnectSoon(*match.peer);
-  }
+  Succeed(receive.promise, OutletOf(match),
+          [&](api::Completion& made) { DescribeEntry(match, message, made); });
+  receiver.world.receives.Return(receive);
 }
 
 void Release(Port& port, Delivery& delivery) {
@@ -208,7 +227,7 @@ bool Place(const Match& match, size_t prefix, const Header& message,
          (prefix == 0 || FillPrefix(receive, prefix)) &&
          (message.type != Type::kSend ||
           wire::TryCopy(receive.iov.data(), match.offset,
-                        payload.Part(0, match.bytes)));
+                        {payload.iov, payload.offset, match.bytes}));
 }
 
 }  // namespace
@@ -234,11 +253,12 @@ bool Deliver(Context& receiver, Peer& peer, Receive& receive,
       match.bytes = 0;
     }
   }
-  const bool takes_more = IsMulti(receive) && Consume(receive, match);
+  const bool takes_more =
+      IsMulti(receive) && Consume(receive, match.offset + match.bytes);
   if (!takes_more) Unpost(receive);
   if (message.Has(Header::kTakesRoom)) FreeRoom(*receiver.port, peer, message);
   if (message.type == Type::kOffer ||
-      (!peer.deliveries.empty() && receiver.keeps_rx_order)) {
+      (receiver.keeps_rx_order && !peer.deliveries.empty())) [[unlikely]] {
     Postpone(match, message);
   } else {
     Complete(match, message);
@@ -257,15 +277,15 @@ void GiveRoomBack(Port& port, Peer& peer) {
 void EndCancelled(Receive& receive, const Context& outlet) {
   const uint64_t flags =
       api::CapsFor(receive.promise.kind) | (receive.flags & FI_MULTI_RECV);
-  Fail(receive.promise, {outlet},
+  Fail(receive.promise, {outlet, outlet.rx_cq},
        {{.entry = {.flags = flags, .tag = receive.pattern.tag},
          .source = FI_ADDR_NOTAVAIL},
         FI_ECANCELED});
   outlet.world.receives.Return(receive);
 }
 
-void OnData(Port& port, Peer& peer, const Header& header,
-            const wire::Payload& payload) {
+[[gnu::noinline]] void OnData(Port& port, Peer& peer, const Header& header,
+                              const wire::Payload& payload) {
   Delivery* delivery = port.world.deliveries.Find(header.delivery);
   if (delivery == nullptr || delivery->match.peer != &peer ||
       delivery->finished) {

@@ -8,8 +8,14 @@
 
 namespace fisim::engine {
 
-// The entry that describes a message, but for where it was placed.
-inline fi_cq_tagged_entry EntryFor(const wire::Header& message) {
+// What fi_cq_readfrom gives for a message from `peer`.
+[[gnu::noinline]] fi_addr_t LookUpSource(const Context& receiver,
+                                         const Peer& peer);
+
+// Fills in the entry of a message, but for where it was placed.
+inline void DescribeEntry(const Context& receiver, const Peer& peer,
+                          const wire::Header& message,
+                          api::Completion& completion) {
   using wire::Header;
   uint64_t flags =
       FI_RECV | (message.Has(Header::kTagged) ? FI_TAGGED : FI_MSG);
@@ -18,18 +24,15 @@ inline fi_cq_tagged_entry EntryFor(const wire::Header& message) {
             ((message.lanes & wire::kRmaWriteLane) != 0 ? FI_RMA : FI_ATOMIC);
   }
   if (message.Has(Header::kHasData)) flags |= FI_REMOTE_CQ_DATA;
-  return {.flags = flags,
-          .len = message.bytes,
-          .data = message.data,
-          .tag = message.tag};
-}
-
-// What fi_cq_readfrom gives for a message from `peer`.
-[[gnu::noinline]] fi_addr_t LookUpSource(const Context& receiver,
-                                         const Peer& peer);
-inline fi_addr_t SourceOf(const Context& receiver, const Peer& peer) {
-  return (receiver.caps & FI_SOURCE) != 0 ? LookUpSource(receiver, peer)
-                                          : FI_ADDR_NOTAVAIL;
+  fi_cq_tagged_entry& entry = completion.entry;
+  entry.flags = flags;
+  entry.len = message.bytes;
+  entry.buf = nullptr;
+  entry.data = message.data;
+  entry.tag = message.tag;
+  completion.source = (receiver.caps & FI_SOURCE) != 0
+                          ? LookUpSource(receiver, peer)
+                          : FI_ADDR_NOTAVAIL;
 }
 
 // Takes a posted receive out of matching.
@@ -48,7 +51,8 @@ bool Deliver(Context& receiver, Peer& peer, Receive& receive,
 [[gnu::noinline]] void GiveRoomBack(Port& port, Peer& peer);
 
 // The message no longer takes room here.
-inline void FreeRoom(Port& port, Peer& peer, const wire::Header& message) {
+[[gnu::always_inline]] inline void FreeRoom(Port& port, Peer& peer,
+                                            const wire::Header& message) {
   const Profile& profile = port.world.profile;
   ++peer.freed.messages;
   peer.freed.bytes += message.bytes;

@@ -234,8 +234,10 @@ void Conclude(Transmit& transmit, int error) {
   if (error != 0) [[unlikely]] {
     Fail(promise, error);
   } else {
-    Succeed(promise, {context, transmit.peer->fenced || context.keeps_tx_order},
-            {.flags = api::CapsFor(promise.kind)});
+    Succeed(promise,
+            {context, context.tx_cq,
+             KeepsOrder(context.keeps_tx_order, *transmit.peer)},
+            api::CapsFor(promise.kind));
   }
   Recycle(transmit);
 }

@@ -37,11 +37,13 @@ void Port::Enable() {
 
 void Port::AddReceiver(size_t index, Context& context) {
   receivers_[index] = &context;
+  if (receivers_.size() == 1) only_receiver_ = &context;
   if (!inbox_.empty()) WantProgress();
 }
 
 void Port::RemoveContext(const Context& context) {
   std::ranges::replace(receivers_, &context, static_cast<Context*>(nullptr));
+  if (only_receiver_ == &context) only_receiver_ = nullptr;
 }
 
 void Port::AddPoller(Poller& poller) {
@@ -103,7 +105,8 @@ void Port::Progress(Poller& poller) {
 
 [[gnu::always_inline]] inline bool Port::TakesInAtOnce(
     const Header& header) const {
-  if (header.delay != 0 || !enabled_ || !Reachable(header)) return false;
+  if (header.delay != 0 || !enabled_ || !Reachable(header)) [[unlikely]]
+    return false;
   if (world.replaying()) [[unlikely]]
     return false;
   const bool request =
@@ -115,18 +118,24 @@ void Port::Progress(Poller& poller) {
              pollers_.end();
 }
 
-void Port::OnPacket(const Header& header, const wire::Payload& payload) {
+[[gnu::flatten]] void Port::OnPacket(const Header& header,
+                                     const wire::Payload& payload) {
   Peer& peer = PeerAt(header.source);
   if ((header.Has(Header::kMoreFragments) || header.offset != 0) &&
       IsNeededWhole(header.type)) [[unlikely]] {
-    Reassemble(peer, header, payload);
-  } else if (!in_turn_ && inbox_.empty() && !header.Has(Header::kEndFirst) &&
-             TakesInAtOnce(header)) {
-    const Turn turn(*this);
-    Dispatch(peer, header, payload);
-  } else {
-    Enqueue(Keep(peer, header, payload));
+    return Reassemble(peer, header, payload);
   }
+  if (in_turn_ || !inbox_.empty() || header.Has(Header::kEndFirst) ||
+      !TakesInAtOnce(header)) [[unlikely]] {
+    return Defer(peer, header, payload);
+  }
+  const Turn turn(*this);
+  Dispatch(peer, header, payload);
+}
+
+[[gnu::flatten]] void Port::Defer(Peer& peer, const Header& header,
+                                  const wire::Payload& payload) {
+  Enqueue(Keep(peer, header, payload));
 }
 
 void Port::Enqueue(Packet& packet) {
@@ -251,7 +260,7 @@ void Port::NoteOvertaking(const Packet& packet) {
   }
 }
 
-void Port::TakeIn(Packet& packet) {
+[[gnu::flatten]] void Port::TakeIn(Packet& packet) {
   const wire::Payload& payload = packet.payload;
   if (payload.loan == nullptr ||
       (!payload.Withdrawn() && world.MayAccess(payload.loan->ticket))) {
@@ -264,7 +273,7 @@ void Port::TakeIn(Packet& packet) {
 
 [[gnu::always_inline]] inline void Port::Dispatch(
     Peer& peer, const Header& header, const wire::Payload& payload) {
-  if (world.sequencer != nullptr) [[unlikely]]
+  if (world.sequencer != nullptr)
     world.sequencer->NoteTake(*this, peer, header);
   if (header.type <= Type::kAtomic) {
     if (peer.ignored) [[unlikely]]
@@ -275,10 +284,12 @@ void Port::TakeIn(Packet& packet) {
       peer.reordered |= header.Has(Header::kPassed);
     }
   }
+  if (header.type <= Type::kOffer) [[likely]]
+    return OnMessage(*Receiver(header.rx_context), peer, header, payload);
   switch (header.type) {
     case Type::kSend:
     case Type::kOffer:
-      return OnMessage(*Receiver(header.rx_context), peer, header, payload);
+      return;
     case Type::kRevoke:
       return OnRevoke(*Receiver(header.rx_context), peer, header);
     case Type::kWrite:

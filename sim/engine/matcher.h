@@ -42,7 +42,7 @@ class PostedReceives {
   }
 
   Receive* Find(const wire::Header& message) {
-    if (indexed_.empty()) {
+    if (indexed_.empty()) [[likely]] {
       if (fresh_.empty()) return nullptr;
       if (fresh_.front().pattern.Matches(message)) [[likely]]
         return &fresh_.front();
@@ -51,7 +51,8 @@ class PostedReceives {
   }
 
   void Remove(Receive& receive) {
-    if (receive.sequence != 0) return Unindex(receive);
+    if (receive.sequence != 0) [[unlikely]]
+      return Unindex(receive);
     fresh_.erase(fresh_.iterator_to(receive));
   }
 

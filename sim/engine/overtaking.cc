@@ -78,7 +78,8 @@ void NoteEarlyArrival(Port& port, Peer& peer, const Header& request,
   port.Emit(peer, notice);
 }
 
-void OnOvertook(Port& port, Peer& peer, const Header& notice) {
+[[gnu::noinline]] void OnOvertook(Port& port, Peer& peer,
+                                  const Header& notice) {
   const Header passed{.call = static_cast<api::Call>(notice.op),
                       .number = static_cast<uint32_t>(notice.bytes),
                       .transmit = notice.passed};

@@ -5,6 +5,7 @@
 
 #include <sys/uio.h>
 
+#include <algorithm>
 #include <array>
 #include <boost/intrusive/list.hpp>
 #include <cstddef>
@@ -24,9 +25,12 @@ using Hook = boost::intrusive::list_base_hook<
     boost::intrusive::tag<Tag*>,
     boost::intrusive::link_mode<boost::intrusive::normal_link>>;
 template <typename T, typename Tag = void>
-using List =
-    boost::intrusive::list<T, boost::intrusive::base_hook<Hook<Tag>>,
-                           boost::intrusive::constant_time_size<false>>;
+struct List
+    : boost::intrusive::list<T, boost::intrusive::base_hook<Hook<Tag>>,
+                             boost::intrusive::constant_time_size<false>> {
+  // One test, where Boost's makes two.
+  bool empty() const { return this->begin() == this->end(); }
+};
 template <typename T, typename Tag = void>
 using CountedList =
     boost::intrusive::list<T, boost::intrusive::base_hook<Hook<Tag>>>;
@@ -84,10 +88,14 @@ class Pool {
 // The engine's copy of an application's iovec array.
 struct IoVector {
   void Assign(std::span<const iovec> given) {
+    if (given.size() != 1) [[unlikely]] {
+      segments[0] = {};
+      std::ranges::copy(given, segments.begin());
+      return;
+    }
     // Field by field, as the caller has just written them.
-    segments[0].iov_base = given.empty() ? nullptr : given[0].iov_base;
-    segments[0].iov_len = given.empty() ? 0 : given[0].iov_len;
-    for (size_t i = 1; i < given.size(); ++i) segments[i] = given[i];
+    segments[0].iov_base = given[0].iov_base;
+    segments[0].iov_len = given[0].iov_len;
   }
   const iovec* data() const { return segments.data(); }
 

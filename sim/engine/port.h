@@ -34,21 +34,24 @@ class Port final : public wire::Listener {
  public:
   class Turn {
    public:
-    explicit Turn(Port& port) : port_(port), outermost_(!port.in_turn_) {
-      port.in_turn_ = true;
+    // A shared context has no port, and needs no turn.
+    explicit Turn(Port* port)
+        : outermost_(port != nullptr && !port->in_turn_ ? port : nullptr) {
+      if (outermost_ != nullptr) [[likely]]
+        outermost_->in_turn_ = true;
     }
+    explicit Turn(Port& port) : Turn(&port) {}
     Turn(const Turn&) = delete;
     Turn& operator=(const Turn&) = delete;
-    ~Turn() {
-      if (!outermost_) return;
-      if (port_.loose_ends_) [[unlikely]]
-        port_.TieLooseEnds();
-      port_.in_turn_ = false;
+    [[gnu::always_inline]] ~Turn() {
+      if (outermost_ == nullptr) return;
+      if (outermost_->loose_ends_) [[unlikely]]
+        outermost_->TieLooseEnds();
+      outermost_->in_turn_ = false;
     }
 
    private:
-    Port& port_;
-    bool outermost_;
+    Port* const outermost_;
   };
 
   // `its_facts` outlives this. `its_regions` is null for a passive endpoint.
@@ -75,8 +78,8 @@ class Port final : public wire::Listener {
   void RemoveContext(const Context& context);
   // Null if the application has not opened it.
   Context* Receiver(size_t index) const {
-    if (receivers_.size() == 1) [[likely]]
-      return receivers_.front();
+    if (only_receiver_ != nullptr) [[likely]]
+      return only_receiver_;
     return index < receivers_.size() ? receivers_[index] : nullptr;
   }
   // Reads of the poller's object progress this port, until as many removals.
@@ -90,7 +93,7 @@ class Port final : public wire::Listener {
   }
   // The peer that a transmit to `address` goes to; null if there is none.
   Peer* Addressee(fi_addr_t address) {
-    if (connection.listener != nullptr) {
+    if (connection.listener != nullptr) [[unlikely]] {
       return connection.state == api::Connection::kConnected ? connection.peer
                                                              : nullptr;
     }
@@ -212,13 +215,15 @@ class Port final : public wire::Listener {
   void Discard(Packet& packet);
   [[gnu::noinline]] void Reassemble(Peer& peer, const wire::Header& header,
                                     const wire::Payload& payload);
+  [[gnu::noinline]] void Defer(Peer& peer, const wire::Header& header,
+                               const wire::Payload& payload);
   void Enqueue(Packet& packet);
   inline bool TakesInAtOnce(const wire::Header& header) const;
   inline bool Reachable(const wire::Header& header) const;
   // Whether anything in the inbox needs another progress call.
   bool DrainInbox();
   void NoteOvertaking(const Packet& packet);
-  void TakeIn(Packet& packet);
+  [[gnu::noinline]] void TakeIn(Packet& packet);
   inline void Dispatch(Peer& peer, const wire::Header& header,
                        const wire::Payload& payload);
   [[gnu::noinline]] void TieLooseEnds();
@@ -238,6 +243,7 @@ class Port final : public wire::Listener {
   Peer* recent_addressee_ = nullptr;
   List<Packet> inbox_;
   std::vector<Context*> receivers_;
+  Context* only_receiver_ = nullptr;  // If there is room for no other.
   absl::InlinedVector<Membership, 2> pollers_;
   Membership background_;
   std::vector<Peer*> backlogged_;  // Those with something in their outbox.

@@ -19,13 +19,13 @@ using choice::Effect;
 
 // What is to become of an operation. A later objection replaces an earlier one
 // only if it keeps the operation from being accepted.
-struct Verdict {
+struct alignas(8) Verdict {
   bool Accepts() const {
     return reaction != Reaction::kRefuse && reaction != Reaction::kErrorReturn;
   }
-  void Object(Reaction given, int its_error,
-              Refusals::Reason why = Refusals::kNone) {
-    const Verdict objection{given, its_error, why};
+  [[gnu::noinline, gnu::cold]] void Object(
+      Reaction given, int its_error, Refusals::Reason why = Refusals::kNone) {
+    const Verdict objection{given, why, afflicted, its_error};
     if (Accepts() && (reaction == Reaction::kProceed || !objection.Accepts())) {
       *this = objection;
     }
@@ -33,19 +33,20 @@ struct Verdict {
   void Refuse(Refusals::Reason why) { Object(Reaction::kRefuse, 0, why); }
 
   Reaction reaction = Reaction::kProceed;
-  int error = 0;
   Refusals::Reason reason = Refusals::kNone;
+  bool afflicted = false;  // By its context's `fault`.
+  int error = 0;
 };
 
 // Whether a segment is there to be read, or only named.
 int ValidateBuffers(const api::Buffers& buffers, bool read) {
-  for (const iovec& segment : buffers.iov) {
-    if (segment.iov_base == nullptr && segment.iov_len != 0) [[unlikely]]
-      return -FI_EINVAL;
-    if (read && !api::EndsAreThere(segment)) [[unlikely]]
-      return -FI_EFAULT;
-  }
-  return 0;
+  const auto is_missing = [read](const iovec& segment) {
+    return segment.iov_base == nullptr ? segment.iov_len != 0
+                                       : read && !api::EndsAreThere(segment);
+  };
+  if (!AnySegment(buffers, is_missing)) [[likely]]
+    return 0;
+  return HasNullSegment(buffers) ? -FI_EINVAL : -FI_EFAULT;
 }
 
 int ValidateLength(const api::Limits& limits, size_t bytes, bool injected) {
@@ -149,28 +150,25 @@ bool LacksDescriptor(const api::Buffers& buffers) {
          (LacksDescriptor(operation.local) || LacksDescriptor(atomic->compare));
 }
 
-Verdict CheckRights(const Context& context, const api::Operation& operation) {
-  Verdict verdict;
-  const Profile& profile = context.world.profile;
+void CheckRights(const Context& context, const api::Operation& operation,
+                 Verdict& verdict) {
   if (!context.limits.InCaps(operation.kind)) [[unlikely]] {
+    const Profile& profile = context.world.profile;
     verdict.Object(api::IsMessage(operation.kind) ? profile.msg_outside_caps
                                                   : profile.rma_outside_caps,
                    profile.outside_caps_errno);
   }
   if (context.limits.needs_descriptors && LacksDescriptor(operation))
       [[unlikely]] {
+    const Profile& profile = context.world.profile;
     verdict.Object(profile.missing_descriptor, profile.missing_descriptor_errno,
                    Refusals::kMissingDescriptor);
   }
-  return verdict;
 }
 
-// The rare objections take the verdict and give it back, so that the usual post
-// keeps it in registers.
-
-[[gnu::noinline]] Verdict CheckFullQueue(Context& context,
-                                         const api::Operation& operation,
-                                         Verdict verdict) {
+[[gnu::noinline]] void CheckFullQueue(Context& context,
+                                      const api::Operation& operation,
+                                      Verdict& verdict) {
   World& world = context.world;
   const Profile& profile = world.profile;
   const bool receive = api::IsReceive(operation.kind);
@@ -190,17 +188,15 @@ Verdict CheckRights(const Context& context, const api::Operation& operation) {
     }
     verdict.Refuse(receive ? Refusals::kRxFull : Refusals::kTxFull);
   }
-  return verdict;
 }
 
-[[gnu::noinline]] Verdict CheckFullCq(const Context& context,
-                                      const api::Operation& operation,
-                                      Verdict verdict) {
+[[gnu::noinline]] void CheckFullCq(const Context& context,
+                                   const api::Operation& operation,
+                                   Verdict& verdict) {
   if ((api::IsReceive(operation.kind) || operation.wants_completion) &&
       !context.HasPromisedRoom(operation.kind)) {
     verdict.Refuse(Refusals::kCqFull);
   }
-  return verdict;
 }
 
 void CheckContact(Context& context, const api::Operation& operation, Peer& peer,
@@ -214,7 +210,6 @@ void CheckContact(Context& context, const api::Operation& operation, Peer& peer,
     peer.contact = Peer::Contact::kAsked;
     peer.contact_polls = context.polls();
     if (first == FirstContact::kRefuseUntilPeerProgress) {
-      const Port::Turn turn(*context.port);
       context.port->Emit(peer, {.type = wire::Type::kHello});
     }
     verdict.Refuse(Refusals::kConnecting);
@@ -227,11 +222,13 @@ void CheckContact(Context& context, const api::Operation& operation, Peer& peer,
   }
 }
 
-void CheckPeer(Context& context, const api::Operation& operation, Peer& peer,
-               Verdict& verdict) {
+[[gnu::noinline]] void CheckPeer(Context& context,
+                                 const api::Operation& operation, Peer& peer,
+                                 Verdict& verdict) {
+  if (!verdict.Accepts()) return;
   Port& port = *context.port;
   World& world = context.world;
-  const bool datagram = context.attributes().ep.type == FI_EP_DGRAM;
+  const bool datagram = context.datagrams;
   // The news of its going must be taken in before anything meets its successor.
   if (peer.leaving) return verdict.Refuse(Refusals::kConnecting);
   const int error = port.FindRoute(peer);
@@ -258,16 +255,9 @@ void CheckPeer(Context& context, const api::Operation& operation, Peer& peer,
   }
 }
 
-[[gnu::noinline]] Verdict WithPeer(Context& context,
-                                   const api::Operation& operation, Peer& peer,
-                                   Verdict verdict) {
-  if (verdict.Accepts()) CheckPeer(context, operation, peer, verdict);
-  return verdict;
-}
-
-[[gnu::noinline, gnu::flatten]] Verdict AskSeed(Context& context,
-                                                const api::Operation& operation,
-                                                Verdict verdict) {
+[[gnu::noinline, gnu::flatten]] void AskSeed(Context& context,
+                                             const api::Operation& operation,
+                                             Verdict& verdict) {
   if (verdict.Accepts() && !context.HasPromisedRoom(operation.kind) &&
       context.Choose(choice::Site::kRefusePost, operation.call,
                      context.NextOrdinal(operation.call), 2,
@@ -276,17 +266,14 @@ void CheckPeer(Context& context, const api::Operation& operation, Peer& peer,
     context.world.NoteActivity(context.rank);
     verdict.Refuse(Refusals::kChoice);
   }
-  return verdict;
 }
 
-// `fault` gets the one that befalls the operation, if any does.
-[[gnu::noinline]] Verdict AskScript(Context& context,
-                                    const api::Operation& operation, Peer* peer,
-                                    Verdict verdict,
-                                    std::optional<choice::Fault>& fault) {
-  if (!verdict.Accepts()) return verdict;
+[[gnu::noinline]] void AskScript(Context& context,
+                                 const api::Operation& operation, Peer* peer,
+                                 Verdict& verdict) {
+  if (!verdict.Accepts()) return;
   World& world = context.world;
-  fault = world.faults.OnAttempt(
+  const std::optional<choice::Fault> fault = world.faults.OnAttempt(
       {.call = operation.call,
        .rank = context.rank.name,
        .object = context.facts.name(),
@@ -299,7 +286,9 @@ void CheckPeer(Context& context, const api::Operation& operation, Peer& peer,
                                             : std::nullopt,
        .bytes = operation.local.bytes,
        .now = world.ScriptTime()});
-  if (!fault) return verdict;
+  if (!fault) return;
+  verdict.afflicted = true;
+  context.fault = *fault;
   world.recorder().Record({.type = trace::Event::kFault,
                            .call = operation.call,
                            .object = operation.id.endpoint,
@@ -330,25 +319,23 @@ void CheckPeer(Context& context, const api::Operation& operation, Peer& peer,
   }
   if (!verdict.Accepts()) ++context.attempts;
   context.refusals.rule = fault->rule;
-  return verdict;
 }
 
-Verdict Consult(Context& context, const api::Operation& operation, Peer* peer,
-                Verdict verdict, std::optional<choice::Fault>& fault) {
+void Consult(Context& context, const api::Operation& operation, Peer* peer,
+             Verdict& verdict) {
   if (context.seeded) [[unlikely]]
-    verdict = AskSeed(context, operation, verdict);
+    AskSeed(context, operation, verdict);
   choice::Faults& faults = context.world.faults;
   if (!faults.empty() &&
       faults.MayBefall(context.facts.name(), context.exposure, operation.call,
                        operation.tag, operation.local.bytes)) [[unlikely]] {
-    verdict = AskScript(context, operation, peer, verdict, fault);
+    AskScript(context, operation, peer, verdict);
   }
-  return verdict;
 }
 
-[[gnu::noinline]] ssize_t TurnDown(Context& context,
-                                   const api::Operation& operation, Peer* peer,
-                                   Verdict verdict) {
+[[gnu::noinline, gnu::cold]] ssize_t TurnDown(Context& context,
+                                              const api::Operation& operation,
+                                              Peer* peer, Verdict verdict) {
   if (context.holds_for_more) EndMoreRun(context);
   if (verdict.reaction == Reaction::kErrorReturn) return -verdict.error;
   Context::Refusals& refusals = context.refusals;
@@ -359,37 +346,44 @@ Verdict Consult(Context& context, const api::Operation& operation, Peer* peer,
   return -FI_EAGAIN;
 }
 
-[[gnu::flatten, gnu::noinline]] ssize_t PostReceive(
-    Context& context, const api::Operation& operation, const Work* work) {
+// For a verdict other than to proceed.
+[[gnu::noinline]] ssize_t WithholdReceive(Context& context,
+                                          const api::Operation& operation,
+                                          const Work* work, Verdict verdict,
+                                          bool lost) {
+  if (!verdict.Accepts()) return TurnDown(context, operation, nullptr, verdict);
+  Promise promise;
+  Accept(context, operation, work, promise);
+  promise.lost = lost;
+  if (verdict.reaction == Reaction::kErrorEntry)
+    Fail(promise, operation, verdict.error);
+  return 0;
+}
+
+ssize_t PostReceive(Context& context, const api::Operation& operation,
+                    const Work* work) {
   if (int error = ValidateReceive(context, operation)) return error;
   const std::optional<wire::Location> source = SourceWanted(context, operation);
   if (!source) [[unlikely]]
     return -FI_EINVAL;
 
-  Verdict verdict = CheckRights(context, operation);
+  Verdict verdict;
+  CheckRights(context, operation, verdict);
   if (const api::QueueDepth& depth = context.rx->depth;
       depth.used >= depth.size) [[unlikely]]
-    verdict = CheckFullQueue(context, operation, verdict);
+    CheckFullQueue(context, operation, verdict);
   if (context.rx_cq != nullptr && context.rx_cq->Refuses()) [[unlikely]]
-    verdict = CheckFullCq(context, operation, verdict);
-  std::optional<choice::Fault> fault;
-  verdict = Consult(context, operation, nullptr, verdict, fault);
-  if (verdict.reaction != Reaction::kProceed) [[unlikely]] {
-    if (!verdict.Accepts())
-      return TurnDown(context, operation, nullptr, verdict);
-  } else if ((operation.flags & FI_CLAIM) != 0 &&
-             !IsClaimValid(context, operation)) [[unlikely]] {
+    CheckFullCq(context, operation, verdict);
+  Consult(context, operation, nullptr, verdict);
+  const bool lost =
+      verdict.afflicted && (context.fault.effect == Effect::kDrop ||
+                            context.fault.effect == Effect::kDropCompletion);
+  if (verdict.reaction != Reaction::kProceed) [[unlikely]]
+    return WithholdReceive(context, operation, work, verdict, lost);
+  if ((operation.flags & FI_CLAIM) != 0 && !IsClaimValid(context, operation))
+      [[unlikely]]
     return -FI_EINVAL;
-  }
-
-  Promise promise = Accept(context, operation, work);
-  promise.lost = fault && (fault->effect == Effect::kDrop ||
-                           fault->effect == Effect::kDropCompletion);
-  if (verdict.reaction == Reaction::kProceed) [[likely]] {
-    StartReceive(promise, operation, *source);
-  } else if (verdict.reaction == Reaction::kErrorEntry) {
-    Fail(promise, operation, verdict.error);
-  }
+  StartReceive(context, operation, work, *source, lost);
   return 0;
 }
 
@@ -398,17 +392,16 @@ int WhyNoAddressee(const Port& port) {
   return port.av != nullptr ? -FI_EINVAL : -FI_ENOAV;
 }
 
-// For a verdict other than to proceed.
-[[gnu::noinline]] ssize_t Withhold(Context& context,
-                                   const api::Operation& operation,
-                                   const Work* work, Peer& peer,
-                                   Verdict verdict) {
+[[gnu::noinline]] ssize_t WithholdTransmit(Context& context,
+                                           const api::Operation& operation,
+                                           const Work* work, Peer& peer,
+                                           Verdict verdict) {
   if (!verdict.Accepts()) return TurnDown(context, operation, &peer, verdict);
   if (verdict.reason == Refusals::kTxFull) {
-    Accept(context, operation, work);
+    Promise never_kept;
+    Accept(context, operation, work, never_kept);
     return 0;
   }
-  const Port::Turn turn(*context.port);
   Doom(context, operation, work, peer,
        verdict.reaction == Reaction::kErrorEntry ? verdict.error : 0);
   if (context.holds_for_more && (operation.flags & FI_MORE) == 0)
@@ -418,8 +411,8 @@ int WhyNoAddressee(const Port& port) {
 }
 
 template <bool kSend>
-[[gnu::flatten, gnu::noinline]] ssize_t PostTransmit(
-    Context& context, const api::Operation& operation, const Work* work) {
+ssize_t PostTransmit(Context& context, const api::Operation& operation,
+                     const Work* work) {
   Port& port = *context.port;
   int error = kSend ? ValidateSend(context, operation, true)
                     : ValidateAccess(context, operation, true);
@@ -427,11 +420,12 @@ template <bool kSend>
   if (peer == nullptr) [[unlikely]] {
     if (error == 0) error = WhyNoAddressee(port);
     return TurnDown(context, operation, nullptr,
-                    {Reaction::kErrorReturn, -error});
+                    {.reaction = Reaction::kErrorReturn, .error = -error});
   }
   World& world = context.world;
 
-  Verdict verdict = CheckRights(context, operation);
+  Verdict verdict;
+  CheckRights(context, operation, verdict);
   if (!kSend && world.profile.quirks.write_data_unimplemented &&
       operation.kind == api::Kind::kWrite &&
       (operation.flags & FI_REMOTE_CQ_DATA) != 0) [[unlikely]] {
@@ -439,32 +433,68 @@ template <bool kSend>
     verdict.Object(Reaction::kErrorReturn, FI_ENOSYS);
   }
   if (context.tx->Used(context.polls()) >= context.tx->size()) [[unlikely]]
-    verdict = CheckFullQueue(context, operation, verdict);
+    CheckFullQueue(context, operation, verdict);
   if (context.tx_cq != nullptr && context.tx_cq->Refuses()) [[unlikely]]
-    verdict = CheckFullCq(context, operation, verdict);
+    CheckFullCq(context, operation, verdict);
   if (!peer->Ready() || port.MayBeBlocked(*peer)) [[unlikely]]
-    verdict = WithPeer(context, operation, *peer, verdict);
-  std::optional<choice::Fault> fault;
-  verdict = Consult(context, operation, peer, verdict, fault);
+    CheckPeer(context, operation, *peer, verdict);
+  Consult(context, operation, peer, verdict);
   if (verdict.reaction != Reaction::kProceed) [[unlikely]]
-    return Withhold(context, operation, work, *peer, verdict);
+    return WithholdTransmit(context, operation, work, *peer, verdict);
   // An inject must not depend on later progress, unless a fault has it so.
   if ((operation.flags & FI_INJECT) != 0 && api::IsInjectCall(operation.call) &&
-      !port.HasRoomFor(*peer, operation.local.bytes) && !fault &&
+      !port.HasRoomFor(*peer, operation.local.bytes) && !verdict.afflicted &&
       port.LinkTo(*peer).state == choice::LinkState::kOpen &&
       !context.HasPromisedRoom(operation.kind)) [[unlikely]] {
     return TurnDown(context, operation, peer,
-                    {Reaction::kRefuse, 0, Refusals::kWireFull});
+                    {Reaction::kRefuse, Refusals::kWireFull});
   }
 
-  const Port::Turn turn(port);
-  const choice::Fault* its_fault = fault ? &*fault : nullptr;
-  kSend ? StartSend(context, operation, work, *peer, its_fault)
-        : StartAccess(context, operation, work, *peer, its_fault);
+  kSend ? StartSend(context, operation, work, *peer, verdict.afflicted)
+        : StartAccess(context, operation, work, *peer, verdict.afflicted);
   if (context.holds_for_more && (operation.flags & FI_MORE) == 0) [[unlikely]]
     EndMoreRun(context);
   world.NoteActivity(context.rank);
   return 0;
+}
+
+// One try of the program's, which a recording is told of unless it is refused.
+// What the port sends itself is taken in only after that.
+template <auto kPost>
+ssize_t TryAs(Context& context, const api::Operation& operation) {
+  const Port::Turn turn(context.port);
+  const ssize_t result = kPost(context, operation, nullptr);
+  if (Sequencer* sequencer = context.world.sequencer;
+      sequencer != nullptr && result != -FI_EAGAIN) {
+    sequencer->NotePost(context, operation, result == 0);
+  }
+  return result;
+}
+
+template <auto kPost>
+[[gnu::flatten, gnu::noinline]] ssize_t SubmitAs(
+    Context& context, const api::Operation& operation, Patience& patience) {
+  World& world = context.world;
+  Rank& rank = context.rank;
+  const bool replaying = world.replaying();
+  const ssize_t result = __builtin_expect(replaying, 0)
+                             ? world.sequencer->PostInOrder(context, operation)
+                             : TryAs<kPost>(context, operation);
+  if (result == -FI_EAGAIN && !replaying && world.sequencer != nullptr)
+    world.sequencer->NoteRefusal(context);
+  world.Settle();
+  if (result == -FI_EAGAIN) [[unlikely]]
+    world.FoundNothing(rank, patience);
+  return result;
+}
+
+ssize_t PostAny(Context& context, const api::Operation& operation,
+                const Work* work) {
+  if (api::IsSend(operation.kind))
+    return PostTransmit<true>(context, operation, work);
+  return api::IsReceive(operation.kind)
+             ? PostReceive(context, operation, work)
+             : PostTransmit<false>(context, operation, work);
 }
 
 }  // namespace
@@ -478,13 +508,23 @@ int Validate(const Context& context, const api::Operation& operation) {
       context, operation, copied_now);
 }
 
-ssize_t Post(Context& context, const api::Operation& operation,
-             const Work* work) {
+ssize_t Submit(Context& context, const api::Operation& operation,
+               Patience& patience) {
   if (api::IsSend(operation.kind))
-    return PostTransmit<true>(context, operation, work);
+    return SubmitAs<PostTransmit<true>>(context, operation, patience);
   return api::IsReceive(operation.kind)
-             ? PostReceive(context, operation, work)
-             : PostTransmit<false>(context, operation, work);
+             ? SubmitAs<PostReceive>(context, operation, patience)
+             : SubmitAs<PostTransmit<false>>(context, operation, patience);
+}
+
+ssize_t Try(Context& context, const api::Operation& operation) {
+  return TryAs<PostAny>(context, operation);
+}
+
+ssize_t Post(Context& context, const api::Operation& operation,
+             const Work& work) {
+  const Port::Turn turn(context.port);
+  return PostAny(context, operation, &work);
 }
 
 }  // namespace fisim::engine

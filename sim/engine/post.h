@@ -13,10 +13,16 @@ namespace fisim::engine {
 // else 0.
 int Validate(const Context& context, const api::Operation& operation);
 
-// Returns what the libfabric call does. `work` is null unless the operation was
-// triggered. The caller must have the world Settle afterwards.
+// The program's post. Returns what the libfabric call does, after which the
+// context may be gone. `patience` counts its refusals.
+ssize_t Submit(Context& context, const api::Operation& operation,
+               Patience& patience);
+
+// These two leave it to the caller to have the world Settle. The first is one
+// try of a replay's, and the second starts triggered work.
+ssize_t Try(Context& context, const api::Operation& operation);
 ssize_t Post(Context& context, const api::Operation& operation,
-             const Work* work);
+             const Work& work);
 
 }  // namespace fisim::engine
 

@@ -25,7 +25,9 @@ void Litter(fi_cq_tagged_entry& entry) {
 }
 
 void FailWithFlags(const Promise& promise, uint64_t flags, int error) {
-  Fail(promise, {*promise.context},
+  const Context& context = *promise.context;
+  Fail(promise,
+       {context, api::IsReceive(promise.kind) ? context.rx_cq : context.tx_cq},
        {{.entry = {.flags = api::CapsFor(promise.kind) | flags},
          .source = FI_ADDR_NOTAVAIL},
         error});
@@ -73,7 +75,7 @@ void Fail(const Promise& promise, Outlet outlet, api::Failure failure) {
   const int error = failure.error;
   failure.completion.entry.op_context = promise.op_context;
   failure.completion.id = promise.id;
-  CompletionQueue* queue = QueueFor(promise, outlet.context);
+  CompletionQueue* queue = outlet.queue;
   const bool reported =
       !promise.lost && queue != nullptr &&
       (promise.wants_entry ||
@@ -95,6 +97,13 @@ void Fail(const Promise& promise, int error) {
 
 void Fail(Promise promise, const api::Operation& operation, int error) {
   FailWithFlags(promise, IsMultiReceive(operation) ? FI_MULTI_RECV : 0, error);
+}
+
+void Fail(Context& context, const api::Operation& operation, const Work* work,
+          int error) {
+  Promise promise;
+  MakePromise(context, operation, work, promise);
+  Fail(promise, operation, error);
 }
 
 }  // namespace fisim::engine

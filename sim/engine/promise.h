@@ -14,19 +14,19 @@
 namespace fisim::engine {
 
 // `work` is null unless the operation was triggered.
-inline Promise MakePromise(Context& context, const api::Operation& operation,
-                           const Work* work) {
+inline void MakePromise(Context& context, const api::Operation& operation,
+                        const Work* work, Promise& promise) {
   const bool deferred = work != nullptr && work->request != nullptr;
-  return {.context = &context,
-          .op_context = operation.context,
-          .work_counter = deferred ? work->counter : nullptr,
-          .id = operation.id,
-          .ordinal = ++context.ordinals[static_cast<size_t>(operation.call)],
-          .call = operation.call,
-          .kind = operation.kind,
-          .wants_entry = operation.wants_completion,
-          .counted = !deferred || operation.wants_completion,
-          .lost = false};
+  promise.context = &context;
+  promise.op_context = operation.context;
+  promise.work_counter = deferred ? work->counter : nullptr;
+  promise.id = operation.id;
+  promise.ordinal = ++context.ordinals[static_cast<size_t>(operation.call)];
+  promise.call = operation.call;
+  promise.kind = operation.kind;
+  promise.wants_entry = operation.wants_completion;
+  promise.counted = !deferred || operation.wants_completion;
+  promise.lost = false;
 }
 
 // Tagged receives inherit the flag with op_flags, and it is not for them.
@@ -49,30 +49,31 @@ bool MayUseContext(const Context& context, const api::Operation& operation);
                                 const api::Operation& operation);
 
 // From here on the operation is the provider's.
-inline Promise Accept(Context& context, const api::Operation& operation,
-                      const Work* work) {
-  const Promise promise = MakePromise(context, operation, work);
+inline void Accept(Context& context, const api::Operation& operation,
+                   const Work* work, Promise& promise) {
+  MakePromise(context, operation, work, promise);
   context.attempts = 0;
   context.refusals.count = 0;
   if (context.limits.context_bytes != 0 && work == nullptr) [[unlikely]]
     Scribble(context, operation);
-  return promise;
 }
 
 // Where an operation's end is reported, and how freely.
 struct Outlet {
   const Context& context;  // For a shared receive, the one that it arrived at.
+  CompletionQueue* queue;  // Its rx_cq or its tx_cq.
   bool in_order = false;   // Its entry may not pass older ones.
   bool last = true;  // A multi-receive buffer has no more entries to come.
 };
 
-inline CompletionQueue* QueueFor(const Promise& promise,
-                                 const Context& context) {
-  return api::IsReceive(promise.kind) ? context.rx_cq : context.tx_cq;
+// Outlet::in_order, for an endpoint that has or has not been promised order.
+inline bool KeepsOrder(bool promised, const Peer& peer) {
+  return promised | peer.fenced;
 }
 
 inline void Count(const Promise& promise, const Context& context,
                   api::Tally tally) {
+  if (!context.has_counters && promise.work_counter == nullptr) return;
   Counter* counter = promise.counted
                          ? context.CounterFor(api::CountedAs(promise.kind))
                          : nullptr;
@@ -98,18 +99,23 @@ inline void Count(const Promise& promise, const Context& context,
 [[gnu::noinline]] void Vary(const Promise& promise, CompletionQueue& queue,
                             api::Completion& completion, bool in_order);
 
-// `entry` has all but its op_context.
-inline void Succeed(const Promise& promise, const Outlet& outlet,
-                    const fi_cq_tagged_entry& entry,
-                    fi_addr_t source = FI_ADDR_NOTAVAIL) {
-  CompletionQueue* queue = QueueFor(promise, outlet.context);
-  const bool wanted = promise.wants_entry || (entry.flags & FI_MULTI_RECV) != 0;
+// `describe` fills in an entry, but for its op_context.
+template <typename Describe>
+[[gnu::always_inline]] inline void Succeed(const Promise& promise,
+                                           const Outlet& outlet,
+                                           Describe describe) {
+  if (promise.lost) [[unlikely]] {
+    if (outlet.last) EndSilently(promise, 0);
+    return;
+  }
+  CompletionQueue* queue = outlet.queue;
   api::Completion* completion =
-      wanted && queue != nullptr && !promise.lost ? queue->Add() : nullptr;
+      __builtin_expect(promise.wants_entry && queue != nullptr, 1)
+          ? queue->Add()
+          : nullptr;
   if (completion != nullptr) [[likely]] {
-    completion->entry = entry;
+    describe(*completion);
     completion->entry.op_context = promise.op_context;
-    completion->source = source;
     completion->id = promise.id;
     if (outlet.context.seeded) [[unlikely]] {
       Vary(promise, *queue, *completion, outlet.in_order);
@@ -117,7 +123,19 @@ inline void Succeed(const Promise& promise, const Outlet& outlet,
   } else if (outlet.last) {
     EndSilently(promise, 0);
   }
-  if (!promise.lost) Count(promise, outlet.context, api::Tally::kSuccesses);
+  Count(promise, outlet.context, api::Tally::kSuccesses);
+}
+
+// With an entry that has nothing but `flags`.
+inline void Succeed(const Promise& promise, const Outlet& outlet,
+                    uint64_t flags) {
+  Succeed(promise, outlet, [flags](api::Completion& completion) {
+    fi_cq_tagged_entry& entry = completion.entry;
+    entry.flags = flags;
+    entry.len = entry.data = entry.tag = 0;
+    entry.buf = nullptr;
+    completion.source = FI_ADDR_NOTAVAIL;
+  });
 }
 
 // `failure` has all but its op_context and id.
@@ -128,6 +146,9 @@ inline void Succeed(const Promise& promise, const Outlet& outlet,
 // released with it.
 [[gnu::noinline]] void Fail(Promise promise, const api::Operation& operation,
                             int error);
+// And for triggered work that is never accepted.
+void Fail(Context& context, const api::Operation& operation, const Work* work,
+          int error);
 
 }  // namespace fisim::engine
 

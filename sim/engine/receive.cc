@@ -24,13 +24,11 @@ Pattern PatternOf(const Context& context, const api::Operation& operation,
           operation.ignore & context.limits.tag_bits, source};
 }
 
-// Puts a receive in its queue.
-Receive& Enter(const Promise& promise, const api::Operation& operation,
-               const Pattern& pattern) {
-  Context& context = *promise.context;
-  Receive& receive = context.world.receives.Take();
+// Puts a receive that has its promise in its queue.
+void Enter(Receive& receive, const api::Operation& operation,
+           const Pattern& pattern) {
+  Context& context = *receive.promise.context;
   receive.pattern = pattern;
-  receive.promise = promise;
   receive.flags = operation.flags;
   receive.bytes = operation.local.bytes;
   receive.used = 0;
@@ -39,11 +37,11 @@ Receive& Enter(const Promise& promise, const api::Operation& operation,
   receive.cancelled = false;
   receive.unbacked = HasNullSegment(operation.local);
   receive.iov.Assign(operation.local.iov);
-  if (!IsMultiReceive(operation)) receive.flags &= ~FI_MULTI_RECV;
+  if ((operation.flags & FI_MULTI_RECV) != 0 && !IsMultiReceive(operation))
+    receive.flags &= ~FI_MULTI_RECV;
   RxQueue& queue = *context.rx;
-  queue.For(api::IsTagged(promise.kind)).posted.Add(receive);
+  queue.For(api::IsTagged(operation.kind)).posted.Add(receive);
   queue.depth.high_water = std::max(queue.depth.high_water, ++queue.depth.used);
-  return receive;
 }
 
 auto FindClaim(RxQueue& queue, const void* op_context) {
@@ -83,6 +81,14 @@ bool MatchesAnySource(const Context& receiver, const Header& message) {
   return true;
 }
 
+[[gnu::noinline, gnu::cold]] Receive* FindByQuirk(const Context& receiver,
+                                                  PostedReceives& posted,
+                                                  const Header& message) {
+  return posted.FindIf([&](const Receive& each) {
+    return MatchesByQuirk(receiver, each.pattern, message);
+  });
+}
+
 Packet* FindUnexpected(const Context& context, UnexpectedMessages& unexpected,
                        const Pattern& pattern) {
   if (!context.world.profile.quirks.unknown_sender_matches_any ||
@@ -116,9 +122,11 @@ void DiscardKept(Packet& message) {
 
 void Describe(const Promise& promise, const Packet& message) {
   const Context& receiver = *message.receiver;
-  fi_cq_tagged_entry entry = EntryFor(message.header);
-  entry.len += receiver.limits.prefix_bytes;
-  Succeed(promise, {receiver}, entry, SourceOf(receiver, *message.peer));
+  Succeed(promise, {receiver, receiver.rx_cq},
+          [&](api::Completion& completion) {
+            DescribeEntry(receiver, *message.peer, message.header, completion);
+            completion.entry.len += receiver.limits.prefix_bytes;
+          });
 }
 
 [[gnu::noinline]] void Peek(Promise promise, const api::Operation& operation,
@@ -130,7 +138,7 @@ void Describe(const Promise& promise, const Packet& message) {
   Packet* message = FindUnexpected(context, unexpected, pattern);
   if (message == nullptr) {
     return Fail(
-        promise, {context},
+        promise, {context, context.rx_cq},
         {{.entry = {.flags = api::CapsFor(promise.kind), .tag = operation.tag},
           .source = FI_ADDR_NOTAVAIL},
          FI_ENOMSG});
@@ -156,19 +164,21 @@ void Describe(const Promise& promise, const Packet& message) {
     Describe(promise, message);
     return DiscardKept(message);
   }
-  DeliverKept(Enter(promise, operation, pattern), message);
+  Receive& receive = promise.context->world.receives.Take();
+  receive.promise = promise;
+  Enter(receive, operation, pattern);
+  DeliverKept(receive, message);
 }
 
-[[gnu::noinline]] void KeepUnexpected(Context& receiver, Peer& peer,
-                                      const Header& header,
-                                      const wire::Payload& payload) {
+[[gnu::noinline, gnu::flatten]] void KeepUnexpected(
+    Context& receiver, Peer& peer, const Header& header,
+    const wire::Payload& payload) {
   World& world = receiver.world;
   UnexpectedMessages& unexpected =
       receiver.rx->For(header.Has(Header::kTagged)).unexpected;
   // Nothing holds the sender of datagrams back.
   if (header.Has(Header::kDroppable) ||
-      (receiver.attributes().ep.type == FI_EP_DGRAM &&
-       unexpected.count() >= kMostDatagramsKept)) {
+      (receiver.datagrams && unexpected.count() >= kMostDatagramsKept)) {
     return;
   }
   world.recorder().Record({.type = trace::Event::kUnexpected,
@@ -189,8 +199,7 @@ void Describe(const Promise& promise, const Packet& message) {
   const api::EndpointAttributes& attributes = receiver.attributes();
   const uint64_t needed =
       FI_RECV | (header.Has(Header::kTagged) ? FI_TAGGED : FI_MSG);
-  if (header.Has(Header::kFromWrite) || attributes.ep.type == FI_EP_DGRAM)
-    return;
+  if (header.Has(Header::kFromWrite) || receiver.datagrams) return;
   if ((attributes.caps & needed) != needed) {
     Warn(*receiver.port, peer, header,
          {.reason = api::Denial::kTargetLacksCaps,
@@ -202,13 +211,12 @@ void Describe(const Promise& promise, const Packet& message) {
   }
 }
 
-[[gnu::noinline]] void TakeUnexpected(Receive& receive,
-                                      UnexpectedMessages& unexpected) {
+[[gnu::noinline, gnu::flatten]] void TakeUnexpected(
+    Receive& receive, UnexpectedMessages& unexpected) {
   const Context& context = *receive.promise.context;
   const Pattern pattern = receive.pattern;
   // What a delivery brings in must wait, or it could pass older messages.
-  std::optional<Port::Turn> turn;
-  if (context.port != nullptr) turn.emplace(*context.port);
+  const Port::Turn turn(context.port);
   const uint64_t handle = receive.handle();
   while (Packet* message = FindUnexpected(context, unexpected, pattern)) {
     unexpected.Remove(*message);
@@ -260,44 +268,44 @@ bool IsClaimValid(const Context& context, const api::Operation& operation) {
   return false;
 }
 
-void StartReceive(const Promise& promise, const api::Operation& operation,
-                  wire::Location source) {
-  Context& context = *promise.context;
+void StartReceive(Context& context, const api::Operation& operation,
+                  const Work* work, wire::Location source, bool lost) {
   const Pattern pattern = PatternOf(context, operation, source);
   context.has_posted_shared = context.rx != &context.own_rx;
   if ((operation.flags & (FI_PEEK | FI_CLAIM)) != 0) [[unlikely]] {
-    if ((operation.flags & FI_PEEK) != 0)
-      return Peek(promise, operation, pattern);
-    return Claim(promise, operation, pattern);
+    Promise promise;
+    Accept(context, operation, work, promise);
+    promise.lost = lost;
+    return ((operation.flags & FI_PEEK) != 0 ? Peek : Claim)(promise, operation,
+                                                             pattern);
   }
+  Receive& receive = context.world.receives.Take();
+  Accept(context, operation, work, receive.promise);
+  receive.promise.lost = lost;
   context.world.NoteActivity(context.rank);
-  Receive& receive = Enter(promise, operation, pattern);
+  Enter(receive, operation, pattern);
   UnexpectedMessages& unexpected =
-      context.rx->For(api::IsTagged(promise.kind)).unexpected;
+      context.rx->For(api::IsTagged(operation.kind)).unexpected;
   if (!unexpected.messages().empty()) TakeUnexpected(receive, unexpected);
 }
 
-[[gnu::flatten, gnu::noinline]] void OnMessage(Context& receiver, Peer& peer,
-                                               const Header& header,
-                                               const wire::Payload& payload) {
+void OnMessage(Context& receiver, Peer& peer, const Header& header,
+               const wire::Payload& payload) {
   PostedReceives& posted = receiver.rx->For(header.Has(Header::kTagged)).posted;
-  Receive* receive =
-      !MatchesAnySource(receiver, header)
-          ? posted.Find(header)
-          : posted.FindIf([&](const Receive& each) {
-              return MatchesByQuirk(receiver, each.pattern, header);
-            });
-  if (receive != nullptr) {
+  Receive* receive = MatchesAnySource(receiver, header)
+                         ? FindByQuirk(receiver, posted, header)
+                         : posted.Find(header);
+  if (receive != nullptr) [[likely]] {
     Deliver(receiver, peer, *receive, header, payload);
   } else {
     KeepUnexpected(receiver, peer, header, payload);
   }
-  if (header.type == Type::kSend && header.Has(Header::kWantsAck)) {
+  if (header.Has(Header::kWantsAck) && header.type == Type::kSend)
     Acknowledge(*receiver.port, peer, header);
-  }
 }
 
-void OnRevoke(Context& receiver, Peer& peer, const Header& header) {
+[[gnu::noinline]] void OnRevoke(Context& receiver, Peer& peer,
+                                const Header& header) {
   for (RxQueue::Side& side : receiver.rx->sides) {
     Packet* offer = side.unexpected.FindIf([&](const Packet& each) {
       return each.peer == &peer && each.header.type == Type::kOffer &&
@@ -310,6 +318,11 @@ void OnRevoke(Context& receiver, Peer& peer, const Header& header) {
   }
 }
 
+[[gnu::noinline]] static void MatchRemoteData(Context& receiver, Peer& peer,
+                                              Header message) {
+  OnMessage(receiver, peer, message, {});
+}
+
 void OnRemoteData(Context& receiver, Peer& peer, const Header& header) {
   Header message = header;
   message.type = Type::kSend;
@@ -317,7 +330,7 @@ void OnRemoteData(Context& receiver, Peer& peer, const Header& header) {
   message.bytes += header.part_offset;
   message.tag = 0;
   if ((receiver.attributes().mode & FI_RX_CQ_DATA) != 0) {
-    return OnMessage(receiver, peer, message, {});
+    return MatchRemoteData(receiver, peer, message);
   }
   const Promise unposted{.context = &receiver,
                          .id = {receiver.facts.id()},
@@ -326,8 +339,11 @@ void OnRemoteData(Context& receiver, Peer& peer, const Header& header) {
                          .kind = api::Kind::kRecv,
                          .wants_entry = true};
   if (receiver.rx_cq == nullptr) return;
-  Succeed(unposted, {receiver, peer.fenced || receiver.keeps_rx_order},
-          EntryFor(message), SourceOf(receiver, peer));
+  Succeed(unposted,
+          {receiver, receiver.rx_cq, KeepsOrder(receiver.keeps_rx_order, peer)},
+          [&](api::Completion& completion) {
+            DescribeEntry(receiver, peer, message, completion);
+          });
 }
 
 bool CancelReceive(Context& context, void* op_context) {

@@ -30,9 +30,10 @@ inline std::optional<wire::Location> SourceWanted(
 [[gnu::noinline]] bool IsClaimValid(const Context& context,
                                     const api::Operation& operation);
 
-// `source` is kNowhere for any.
-void StartReceive(const Promise& promise, const api::Operation& operation,
-                  wire::Location source);
+// Accepts it. `source` is kNowhere for any. With `lost`, a fault takes its
+// completion.
+void StartReceive(Context& context, const api::Operation& operation,
+                  const Work* work, wire::Location source, bool lost);
 
 // fi_cancel: whether there was a receive to cancel.
 bool CancelReceive(Context& context, void* op_context);

@@ -52,12 +52,13 @@ Sequencer::Sequencer(World& world, choice::Order& order, Listener& listener)
 
 Sequencer::Names& Sequencer::Meet(api::ObjectId id) {
   names_.resize(static_cast<size_t>(id) + 1);
+  known_ = names_;
   return names_.back();
 }
 
 Sequencer::Names& Sequencer::NamesOf(api::ObjectId id) {
   const auto index = static_cast<size_t>(id);
-  return index < names_.size() ? names_[index] : Meet(id);
+  return index < known_.size() ? known_[index] : Meet(id);
 }
 
 Sequencer::Actor& Sequencer::ActorOf(const api::Object& object) {
@@ -137,7 +138,6 @@ choice::Phrase Sequencer::Describe(const api::Completion& completion) {
 
 void Sequencer::Note(const api::Object& object, Step::Kind kind,
                      std::span<const Phrase> what) {
-  if (order_.idle()) return;
   order_.Note(ActorOf(object), kind, what);
   if (holding_) [[unlikely]] {
     holding_ = false;
@@ -178,8 +178,8 @@ bool Sequencer::Holds(Port& port, Peer& peer, const wire::Header& header) {
   return true;
 }
 
-[[gnu::flatten]] void Sequencer::NoteTake(const Port& port, Peer& peer,
-                                          const wire::Header& header) {
+void Sequencer::NoteTake(const Port& port, Peer& peer,
+                         const wire::Header& header) {
   // Each piece of a long transfer, and each reply, shows that things move.
   ++order_.tally().moves;
   if (!IsOrdered(port, header)) return;
@@ -216,31 +216,23 @@ void Sequencer::NoteRefusal(const Context& context) {
 }
 
 void Sequencer::NoteMultiReceive(const api::Operation& operation) {
-  if (order_.idle() || !api::IsReceive(operation.kind) ||
-      operation.local.iov.empty()) {
-    return;
-  }
+  if (!api::IsReceive(operation.kind) || operation.local.iov.empty()) return;
   multi_buffers_[{operation.id.endpoint, operation.id.number}] =
       operation.local.iov[0];
 }
 
-ssize_t Sequencer::TryPost(Context& context, const api::Operation& operation) {
-  if ((operation.flags & FI_MULTI_RECV) != 0) [[unlikely]]
-    NoteMultiReceive(operation);
-  // What it sends to itself must be taken in after the post has been noted.
-  std::optional<Port::Turn> turn;
-  if (context.port != nullptr) turn.emplace(*context.port);
-  const ssize_t result = engine::Post(context, operation, nullptr);
-  if (result == 0) [[likely]] {
+void Sequencer::NotePost(const Context& context,
+                         const api::Operation& operation, bool accepted) {
+  if (accepted) [[likely]] {
     choice::Tally& tally = order_.tally();
     ++tally.operations;
     if (!api::IsReceive(operation.kind)) tally.transmitted = true;
     if ((operation.flags & FI_PEEK) == 0) ++tally.moves;
-  } else if (result == -FI_EAGAIN) {
-    return result;
   }
-  if (!order_.idle()) Note(context.facts, Step::kPost, {{Describe(operation)}});
-  return result;
+  if (order_.idle()) return;
+  if ((operation.flags & FI_MULTI_RECV) != 0) [[unlikely]]
+    NoteMultiReceive(operation);
+  Note(context.facts, Step::kPost, {{Describe(operation)}});
 }
 
 ssize_t Sequencer::PostInOrder(Context& context,
@@ -255,20 +247,10 @@ ssize_t Sequencer::PostInOrder(Context& context,
   refusing_.erase(context.facts.id());
   ssize_t result = 0;
   const auto post = [&] {
-    return (result = TryPost(context, operation)) != -FI_EAGAIN;
+    return (result = Try(context, operation)) != -FI_EAGAIN;
   };
   if (!post() && following()) Await(endpoint, -1, post);
   if (result == -FI_EAGAIN && !endpoint.closed()) NoteRefusal(context);
-  return result;
-}
-
-[[gnu::flatten]] ssize_t Sequencer::Post(Context& context,
-                                         const api::Operation& operation) {
-  if (following()) [[unlikely]]
-    return PostInOrder(context, operation);
-  const ssize_t result = TryPost(context, operation);
-  if (result == -FI_EAGAIN) [[unlikely]]
-    NoteRefusal(context);
   return result;
 }
 
@@ -349,8 +331,8 @@ uint64_t Sequencer::ReadCounter(const api::Object& counter, uint64_t shown,
   if (count == 0) return;
   ++order_.tally().moves;
   if (order_.idle()) return;
-  if (count > entries_.size()) [[unlikely]]
-    entries_.resize(count);
+  if (count == 1) return Note(cq, Step::kRead, {{Describe(queue.Peek(0))}});
+  if (count > entries_.size()) entries_.resize(count);
   for (size_t i = 0; i < count; ++i) entries_[i] = Describe(queue.Peek(i));
   Note(cq, Step::kRead, {entries_.data(), count});
 }

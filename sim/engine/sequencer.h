@@ -54,8 +54,12 @@ class Sequencer {
   bool Holds(Port& port, Peer& peer, const wire::Header& header);
   void NoteTake(const Port& port, Peer& peer, const wire::Header& header);
 
-  // In place of engine::Post.
-  ssize_t Post(Context& context, const api::Operation& operation);
+  void NotePost(const Context& context, const api::Operation& operation,
+                bool accepted);
+  [[gnu::noinline]] void NoteRefusal(const Context& context);
+  // While following: posts, or refuses, as the recording says.
+  [[gnu::noinline]] ssize_t PostInOrder(Context& context,
+                                        const api::Operation& operation);
   // Before a cancellation, which races with the packets.
   void NoteCancel(Context& context);
 
@@ -93,10 +97,6 @@ class Sequencer {
   void Await(const api::Object& object, int timeout_ms,
              absl::FunctionRef<bool()> done);
   void CheckPatience();
-  ssize_t TryPost(Context& context, const api::Operation& operation);
-  [[gnu::noinline]] ssize_t PostInOrder(Context& context,
-                                        const api::Operation& operation);
-  [[gnu::noinline]] void NoteRefusal(const Context& context);
   [[gnu::noinline]] void NoteMultiReceive(const api::Operation& operation);
   [[gnu::noinline]] Names& Meet(api::ObjectId id);
   void AwaitTakes(Context& context);
@@ -125,6 +125,7 @@ class Sequencer {
   const choice::TextId a_number_;
   std::array<std::optional<choice::TextId>, api::kCallCount> posts_;
   std::vector<Names> names_;  // By ObjectId.
+  std::span<Names> known_;    // The same, with a size that takes no division.
   std::vector<Phrase> entries_;
 
   // The entries of one multi-receive buffer are told apart by their offsets.

@@ -37,7 +37,7 @@ constexpr uint64_t kNeedsTarget =
 Transmit& Begin(Context& context, const api::Operation& operation,
                 const Work* work, Peer& peer) {
   Transmit& transmit = context.world.transmits.Take();
-  transmit.promise = Accept(context, operation, work);
+  Accept(context, operation, work, transmit.promise);
   transmit.peer = &peer;
   transmit.plan = {.injected = (operation.flags & FI_INJECT) != 0};
   const AddressTable* av = context.port->av;
@@ -122,14 +122,14 @@ void PlanSend(const Context& context, const api::Operation& operation,
   Header& header = transmit.header;
   Peer& peer = *transmit.peer;
   // A datagram completes whether or not anybody takes it.
-  if (context.attributes().ep.type == FI_EP_DGRAM) [[unlikely]] {
+  if (context.datagrams) [[unlikely]] {
     transmit.plan.completes_early = true;
     if (context.Choose(Site::kDropDatagram, transmit.promise, 2) != 0)
       header.flags |= Header::kDroppable;
     return;
   }
   const bool short_enough = header.bytes <= profile.eager_limit;
-  if (!short_enough && profile.buffers_within_process &&
+  if (__builtin_expect(!short_enough, 0) && profile.buffers_within_process &&
       (operation.flags & FI_MATCH_COMPLETE) == 0 &&
       context.port->SharesRankWith(peer) &&
       context.Choose(Site::kRendezvous, transmit.promise, 2) == 0) {
@@ -142,7 +142,6 @@ void PlanSend(const Context& context, const api::Operation& operation,
   // An inject has no completion to wait for, so its sender may never poll
   // again.
   const bool waits =
-
       !api::IsInjectCall(operation.call) &&
       (!short_enough || (operation.flags & FI_MATCH_COMPLETE) != 0 ||
        context.Choose(Site::kRendezvous, transmit.promise, 2) != 0);
@@ -292,14 +291,14 @@ void Track(Transmit& transmit, const api::Operation& operation) {
 
 // For one that something may hold back.
 [[gnu::noinline]] void Park(Transmit& transmit, const api::Operation& operation,
-                            const choice::Fault* fault) {
+                            bool afflicted) {
   Port& port = *transmit.promise.context->port;
   Peer& peer = *transmit.peer;
   Track(transmit, operation);
   if (transmit.plan.injected && transmit.payload.bytes != 0) CopyData(transmit);
-  if (fault != nullptr) Afflict(transmit, *fault);
+  if (afflicted) Afflict(transmit, transmit.promise.context->fault);
   if (Suffers(transmit, Effect::kBreak)) {
-    Finish(transmit, fault->error);
+    Finish(transmit, transmit.fault->error);
     return Disconnect(port, peer);
   }
   if (peer.waiting == 0 && !HeldBy(port, transmit))
@@ -313,7 +312,7 @@ void Track(Transmit& transmit, const api::Operation& operation) {
 
 // Runs it to its end if it can, and else as far as it goes.
 void Start(Context& context, const api::Operation& operation,
-           Transmit& transmit, const choice::Fault* fault) {
+           Transmit& transmit, bool afflicted) {
   Port& port = *context.port;
   Peer& peer = *transmit.peer;
   Plan& plan = transmit.plan;
@@ -327,14 +326,15 @@ void Start(Context& context, const api::Operation& operation,
   if (context.seeded) [[unlikely]]
     TakeChoices(transmit, operation);
   if (plan.injected && context.world.profile.injects_wait_for_progress)
+      [[unlikely]]
     plan.steps = std::max<uint8_t>(plan.steps, 1);
-  context.tx->Enter(context.polls());
-  if (plan.Holds() || fault != nullptr || fenced || peer.waiting != 0 ||
-      !peer.route || (context.keeps_tx_order && !peer.transmits.empty()))
-      [[unlikely]] {
-    return Park(transmit, operation, fault);
+  context.tx->Enter();
+  if (plan.Holds() || afflicted || fenced || peer.waiting != 0 || !peer.route ||
+      (context.keeps_tx_order && !peer.transmits.empty())) [[unlikely]] {
+    return Park(transmit, operation, afflicted);
   }
-  if (LeavesAtOnce(port, transmit)) return Conclude(transmit, 0);
+  if (LeavesAtOnce(port, transmit)) [[likely]]
+    return Conclude(transmit, 0);
   Track(transmit, operation);
   if (plan.injected && transmit.header.type == Type::kOffer) CopyData(transmit);
   Request(port, transmit);
@@ -343,19 +343,19 @@ void Start(Context& context, const api::Operation& operation,
 }  // namespace
 
 void StartSend(Context& context, const api::Operation& operation,
-               const Work* work, Peer& peer, const choice::Fault* fault) {
+               const Work* work, Peer& peer, bool afflicted) {
   Transmit& transmit = Begin(context, operation, work, peer);
   DescribeSend(context, operation, transmit);
   PlanSend(context, operation, transmit);
-  Start(context, operation, transmit, fault);
+  Start(context, operation, transmit, afflicted);
 }
 
 void StartAccess(Context& context, const api::Operation& operation,
-                 const Work* work, Peer& peer, const choice::Fault* fault) {
+                 const Work* work, Peer& peer, bool afflicted) {
   Transmit& transmit = Begin(context, operation, work, peer);
   DescribeAccess(context, operation, transmit);
   PlanAccess(context, operation, transmit);
-  Start(context, operation, transmit, fault);
+  Start(context, operation, transmit, afflicted);
 }
 
 void Doom(Context& context, const api::Operation& operation, const Work* work,
@@ -363,7 +363,7 @@ void Doom(Context& context, const api::Operation& operation, const Work* work,
   Transmit& transmit = Begin(context, operation, work, peer);
   (api::IsSend(operation.kind) ? DescribeSend : DescribeAccess)(
       context, operation, transmit);
-  context.tx->Enter(context.polls());
+  context.tx->Enter();
   Track(transmit, operation);
   transmit.stage = Stage::kPeerGone;
   if (error != 0) Finish(transmit, error);
@@ -415,7 +415,6 @@ bool StartWaiting(Port& port, bool step) {
 
 void EndMoreRun(Context& context) {
   context.holds_for_more = false;
-  const Port::Turn turn(*context.port);
   for (Transmit& transmit : context.port->waiting) {
     if (transmit.promise.context == &context)
       transmit.plan.held_for_more = false;

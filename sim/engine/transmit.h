@@ -85,11 +85,11 @@ inline Transmit* AwaitingReply(const World& world, const Peer& peer,
 }
 
 // Accepts the operation, plans it, and takes it as far as it can go now.
-// `fault` may be null.
+// With `afflicted`, it suffers the context's `fault`.
 void StartSend(Context& context, const api::Operation& operation,
-               const Work* work, Peer& peer, const choice::Fault* fault);
+               const Work* work, Peer& peer, bool afflicted);
 void StartAccess(Context& context, const api::Operation& operation,
-                 const Work* work, Peer& peer, const choice::Fault* fault);
+                 const Work* work, Peer& peer, bool afflicted);
 
 // Accepts an operation that goes nowhere: it fails with `error`, or with 0
 // stays pending for ever.

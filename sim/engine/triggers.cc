@@ -76,11 +76,10 @@ bool Triggers::Start(Work& work) {
     return true;
   }
   const api::Operation& operation = work.operation->get();
-  const ssize_t result = Post(*work.context, operation, &work);
+  const ssize_t result = Post(*work.context, operation, work);
   if (result == -FI_EAGAIN) return false;
   if (result != 0) {
-    Fail(MakePromise(*work.context, operation, &work), operation,
-         static_cast<int>(-result));
+    Fail(*work.context, operation, &work, static_cast<int>(-result));
   }
   return true;
 }

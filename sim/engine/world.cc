@@ -70,7 +70,7 @@ uint16_t World::NextEphemeralPort() {
 
 absl::Status World::Inject(absl::string_view script) {
   if (absl::Status added = faults.Add(script, Now()); !added.ok()) return added;
-  next_change_ = absl::ZeroDuration();
+  SetNextChange(absl::ZeroDuration());
   SettleNow();
   WakeSleepers();
   return absl::OkStatus();
@@ -79,7 +79,7 @@ absl::Status World::Inject(absl::string_view script) {
 void World::FollowScript() {
   const absl::Duration now = Now();
   if (now < next_change_) return;
-  next_change_ = faults.NextChange(now);
+  SetNextChange(faults.NextChange(now));
   UnstallAll();
   for (choice::RankEvent& event : faults.TakeRankEvents(now)) {
     auto rank = std::ranges::find(ranks_, event.rank, &Rank::name);
@@ -97,7 +97,7 @@ void World::FollowScript() {
 
 void World::Stall(Port& port, absl::Duration until) {
   if (port.MarkStalled()) stalled_.push_back(&port);
-  next_change_ = std::min({next_change_, until, faults.NextChange(Now())});
+  SetNextChange(std::min({next_change_, until, faults.NextChange(Now())}));
 }
 
 void World::UnstallAll() {
@@ -124,13 +124,14 @@ void World::Crash(Rank& rank) {
   // A rank that no runtime runs is this very process.
   if (runtime() == nullptr) std::raise(SIGKILL);
   MarkCrashed(rank);
+  runtime()->Dismiss(rank.id);
   recorder().Record(
       {.type = trace::Event::kCrash, .tag = static_cast<uint64_t>(rank.id)});
   Abandon(&rank);
   rank_events_.push_back({choice::RankEvent::kCrash, rank.name});
   WakeSleepers();
   // The crash may have set the time of a restart.
-  next_change_ = std::min(next_change_, faults.NextChange(Now()));
+  SetNextChange(std::min(next_change_, faults.NextChange(Now())));
 }
 
 std::vector<choice::RankEvent> World::TakeRankEvents() {

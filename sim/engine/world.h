@@ -125,7 +125,7 @@ class World : public api::Layer {
     Announce(poller);
   }
   // Wakes the threads that sleep on the poller's object.
-  void Announce(Poller& poller) {
+  [[gnu::always_inline]] void Announce(Poller& poller) {
     if (poller.descriptor != nullptr) [[unlikely]]
       poller.descriptor->Signal();
     WakeSleepers();
@@ -169,7 +169,7 @@ class World : public api::Layer {
   }
   // Events must keep to a recorded order.
   bool replaying() const {
-    return sequencer != nullptr && sequencer->following();
+    return sequencer != nullptr && __builtin_expect(sequencer->following(), 0);
   }
   Reaction dead_peer() const {
     return faults.dead_peer().value_or(profile.dead_peer);
@@ -206,7 +206,11 @@ class World : public api::Layer {
   World(Options& options, uint32_t order);
 
   // Whether a time is set at which faults must be looked at.
-  bool HasDeadline() const { return next_change_ != absl::InfiniteDuration(); }
+  bool HasDeadline() const { return has_deadline_; }
+  void SetNextChange(absl::Duration when) {
+    next_change_ = when;
+    has_deadline_ = when != absl::InfiniteDuration();
+  }
   void WakeSleepers() {
     if ((sleepers_ | pausers_) == 0) [[likely]]
       return;
@@ -228,6 +232,7 @@ class World : public api::Layer {
 
   const uint32_t spins_;
   bool unsettled_ = false;
+  bool has_deadline_ = !faults.empty();
   bool left_ = false;
   uint32_t sleepers_ = 0;
   uint32_t pausers_ = 0;

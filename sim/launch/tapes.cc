@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "sim/choice/choice_tape.h"
 #include "sim/choice/steps.h"
 #include "sim/run/journal_layout.h"
 #include "sim/util/file.h"
@@ -91,13 +92,10 @@ void Tapes::CollectChoices(const run::Journals& journals, bool needed,
                            search::Result& result) const {
   choice::Choices choices;
   choice::Coverage heard{};
-  const bool whole = util::Tape::Read(
-      run_dir_ + run::kChoicesTape, [&](uint32_t, absl::string_view pin) {
-        for (choice::Choice& choice :
-             choice::ParsePin(pin).value_or(choice::Choices())) {
-          ++heard[static_cast<size_t>(choice.site)].taken;
-          if (needed) choices.push_back(std::move(choice));
-        }
+  const bool whole = choice::ReadChoices(
+      run_dir_ + run::kChoicesTape, [&](choice::Choice choice) {
+        ++heard[static_cast<size_t>(choice.site)].taken;
+        if (needed) choices.push_back(std::move(choice));
       });
   // A process that was killed has told no counts.
   for (size_t site = 0; site < heard.size(); ++site) {

@@ -118,20 +118,25 @@ void Cq::CopySources(fi_addr_t* sources, size_t count) {
   return static_cast<ssize_t>(count);
 }
 
+bool Cq::ErrorComesFirst() {
+  engine::CompletionQueue& queue = *queue_;
+  if (queue.readable() != 0 && queue.CanHastenError() &&
+      (backend_.profile.errors_first ||
+       Choose(Site::kErrorsFirst, api::Call::kCqRead, queue.taken(), 2) != 0)) {
+    queue.HastenError();
+  }
+  return queue.readable() == 0;
+}
+
 [[gnu::always_inline]] inline ssize_t Cq::Take(void* entries, size_t count,
                                                fi_addr_t* sources) {
   engine::CompletionQueue& queue = *queue_;
   if (queue.has_error()) [[unlikely]] {
-    if (queue.readable() != 0 && queue.CanHastenError() &&
-        (backend_.profile.errors_first ||
-         Choose(Site::kErrorsFirst, api::Call::kCqRead, queue.taken(), 2) !=
-             0)) {
-      queue.HastenError();
-    }
-    if (queue.readable() == 0) return -FI_EAVAIL;
+    if (ErrorComesFirst()) return -FI_EAVAIL;
+    count = std::min(count, queue.readable());
   }
-  count = std::min(count, queue.readable());
-  if (count > 1 && !backend_.chooser.calm()) {
+  count = std::min(count, queue.depth());
+  if (seeded() && count > 1) {
     const uint32_t fewer = Choose(Site::kShortRead, api::Call::kCqRead,
                                   queue.taken(), static_cast<uint32_t>(count));
     if (fewer != 0) count = fewer;
@@ -143,40 +148,35 @@ void Cq::CopySources(fi_addr_t* sources, size_t count) {
                                                      size_t count,
                                                      fi_addr_t* sources) {
   engine::CompletionQueue& queue = *queue_;
-  ++queue.reads;
   if (!Progress(queue.poller, queue.depth() != 0)) [[unlikely]]
     return -FI_EAGAIN;
+  ssize_t result = -FI_EAGAIN;
   if (queue.depth() != 0) {
-    if (!backend_.chooser.calm() && count != 0 && !queue.has_error() &&
+    if (seeded() && count != 0 && !queue.has_error() &&
         Withholds(api::Call::kCqRead, queue.taken())) {
       return -FI_EAGAIN;
     }
-    const ssize_t result = Take(entries, count, sources);
-    if (result >= 0) [[likely]]
-      return result;
-    // A program that never fetches the error is as stuck as one with no entry.
-    backend_.FoundNothing(queue.poller.rank, queue.poller.patience);
-    return result;
+    result = Take(entries, count, sources);
   }
-  backend_.FoundNothing(queue.poller.rank, queue.poller.patience);
-  return -FI_EAGAIN;
+  // A program that never fetches an error is as stuck as one with no entry.
+  if (result < 0)
+    backend_.FoundNothing(queue.poller.rank, queue.poller.patience);
+  return result;
 }
 
-ssize_t Cq::Read(void* entries, size_t count, fi_addr_t* sources) {
-  if (backend_.sequencer == nullptr) [[likely]]
-    return ReadFreely(entries, count, sources);
+[[gnu::flatten]] ssize_t Cq::Read(void* entries, size_t count,
+                                  fi_addr_t* sources) {
   const ssize_t result =
       backend_.replaying()
           ? ReadInOrder(entries, count, sources, /*polling=*/true)
           : ReadFreely(entries, count, sources);
-  if (result == -FI_EAGAIN && count != 0)
+  if (result == -FI_EAGAIN && count != 0 && backend_.sequencer != nullptr)
     backend_.sequencer->NoteEmptyPoll(*this);
   return result;
 }
 
 ssize_t Cq::ReadInOrder(void* entries, size_t count, fi_addr_t* sources,
                         bool polling) {
-  ++queue_->reads;
   if (!Progress(queue_->poller)) return -FI_EAGAIN;
   const ssize_t due =
       count == 0 ? 0 : backend_.sequencer->Arrange(*this, *queue_, polling);
@@ -190,7 +190,6 @@ ssize_t Cq::WaitAndRead(void* entries, size_t count, fi_addr_t* sources,
   // A threshold is a hint, which a provider is free to ignore.
   if (!CanBlock()) return -FI_ENOSYS;
   backend_.Await(*this, timeout_ms, [this] {
-    ++queue_->reads;
     if (!Progress(queue_->poller)) return true;
     if (!backend_.replaying()) return TakeNews();
     return backend_.sequencer->Arrange(*this, *queue_, /*polling=*/false) !=

@@ -40,15 +40,17 @@ class Cq final : public api::Cq, public Waiter {
  private:
   ssize_t ReadFreely(void* entries, size_t count, fi_addr_t* sources);
   // As a recording says. `polling` is as for Sequencer::Arrange.
-  ssize_t ReadInOrder(void* entries, size_t count, fi_addr_t* sources,
-                      bool polling);
+  [[gnu::noinline]] ssize_t ReadInOrder(void* entries, size_t count,
+                                        fi_addr_t* sources, bool polling);
+  // For a queue with an error: whether nothing can be read before it.
+  [[gnu::noinline]] bool ErrorComesFirst();
   // Hands out what can be read, of which there is something.
   ssize_t Take(void* entries, size_t count, fi_addr_t* sources);
   // Hands out the first `count` successes.
   ssize_t Give(void* entries, size_t count, fi_addr_t* sources);
   template <size_t kEntryBytes>
   inline void Copy(void* entries, size_t count);
-  void CopySources(fi_addr_t* sources, size_t count);
+  [[gnu::noinline]] void CopySources(fi_addr_t* sources, size_t count);
 
   std::optional<engine::CompletionQueue> queue_;
   bool signalled_ = false;

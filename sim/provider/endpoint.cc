@@ -182,7 +182,9 @@ int Endpoint::BindCounter(api::Object& other, uint64_t flags) {
     if (named(i) && bound != nullptr && bound != &other) return -FI_EINVAL;
   }
   for (size_t i = 0; i < api::kCountedCount; ++i) {
-    if (named(i)) context_->counters[i] = &other.As<Counter>()->counter();
+    if (!named(i)) continue;
+    context_->counters[i] = &other.As<Counter>()->counter();
+    context_->has_counters = true;
   }
   ProgressWith(other);
   return 0;

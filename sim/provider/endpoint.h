@@ -68,7 +68,6 @@ class Endpoint final : public api::Endpoint,
   bool CanPost(api::Kind kind) const {
     return api::IsReceive(kind) ? receives_ : transmits_;
   }
-  inline ssize_t PostNow(const api::Operation& operation);
   [[gnu::noinline]] ssize_t PostUnusual(const api::Operation& operation);
 
   int BindCq(api::Object& other, uint64_t flags);

@@ -15,23 +15,12 @@
 
 namespace fisim::provider {
 
-[[gnu::always_inline]] inline ssize_t Endpoint::PostNow(
-    const api::Operation& operation) {
-  const ssize_t result = backend_.sequencer == nullptr
-                             ? engine::Post(*context_, operation, nullptr)
-                             : backend_.sequencer->Post(*context_, operation);
-  backend_.Settle();
-  if (result == -FI_EAGAIN) [[unlikely]]
-    backend_.FoundNothing(RankOf(*this), patience_);
-  return result;
-}
-
 ssize_t Endpoint::Post(const api::Operation& operation) {
   if (!CanPost(operation.kind) ||
       (operation.flags & (FI_TRIGGER | FI_PEEK)) != 0) [[unlikely]] {
     return real().PostUnusual(operation);
   }
-  return PostNow(operation);
+  return engine::Submit(*context_, operation, patience_);
 }
 
 ssize_t Endpoint::PostUnusual(const api::Operation& operation) {
@@ -49,11 +38,13 @@ ssize_t Endpoint::PostUnusual(const api::Operation& operation) {
     return Defer({.trigger = counter, .threshold = threshold.threshold},
                  operation);
   }
-  if ((operation.flags & FI_PEEK) == 0) return PostNow(operation);
+  if ((operation.flags & FI_PEEK) == 0)
+    return engine::Submit(*context_, operation, patience_);
   // A peek is a way of polling, so it makes progress and gives way like one.
   if (context_->rx_cq != nullptr) backend_.Progress(context_->rx_cq->poller);
   backend_.FoundNothing(RankOf(*this), patience_);
-  return closed() ? -FI_EOPBADSTATE : PostNow(operation);
+  return closed() ? -FI_EOPBADSTATE
+                  : engine::Submit(*context_, operation, patience_);
 }
 
 ssize_t Endpoint::Defer(engine::Work work, const api::Operation& operation) {
@@ -86,8 +77,7 @@ ssize_t Endpoint::Cancel(void* op_context) {
     for (const engine::Work& work : backend_.triggers.RemoveIf(named, 1)) {
       found = true;
       const api::Operation& operation = work.operation->get();
-      engine::Fail(engine::MakePromise(*context, operation, &work), operation,
-                   FI_ECANCELED);
+      engine::Fail(*context, operation, &work, FI_ECANCELED);
     }
   }
   backend_.Settle();

@@ -81,7 +81,7 @@ Waiter* Waiter::From(api::Object* object) {
 }
 
 void Waiter::StartWaiting() {
-  if (!backend_.chooser.calm()) actor_ = backend_.chooser.Actor(self_.name());
+  if (seeded_) actor_ = backend_.chooser.Actor(self_.name());
   if (auto* set = static_cast<WaitSet*>(self_.wait_set())) {
     set->Add(*this);
   } else if (CanBlock()) {

@@ -54,17 +54,19 @@ class Waiter {
            self_.wait_object() != FI_WAIT_SET;
   }
 
+  bool seeded() const { return seeded_; }
   // A choice about the next read, after `taken` things have been read.
-  uint32_t Choose(choice::Site site, api::Call call, uint64_t taken,
-                  uint32_t n);
+  [[gnu::noinline]] uint32_t Choose(choice::Site site, api::Call call,
+                                    uint64_t taken, uint32_t n);
   // Whether this read is to show nothing yet, though there is something.
-  bool Withholds(api::Call call, uint64_t taken);
+  [[gnu::noinline]] bool Withholds(api::Call call, uint64_t taken);
 
   Backend& backend_;
 
  private:
   api::Waitable& self_;
   engine::WaitDescriptor descriptor_;
+  const bool seeded_ = !backend_.chooser.calm();
   choice::ActorId actor_{};
   uint64_t ordinal_ = 0;
   uint32_t attempts_ = 0;

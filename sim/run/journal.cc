@@ -19,6 +19,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "sim/check/json.h"
+#include "sim/choice/choice_tape.h"
 #include "sim/run/journal_layout.h"
 #include "sim/run/run_directory.h"
 #include "sim/util/file.h"
@@ -141,7 +142,7 @@ void Journal::NoteLibraries() {
 }
 
 void Journal::NoteChoice(const choice::Choice& choice) {
-  if (!choices_.full()) choices_.Add(choice::FormatPin({&choice, 1}) + ",");
+  choice::WriteChoice(choices_, choice);
 }
 
 void Journal::NoteCoverage(const choice::Coverage& coverage) {

@@ -155,7 +155,8 @@ class OsThreads final : public Runner {
     crew_->threads.push_back(thread);
   }
 
-  void Crash(RankId rank) override {
+  void Crash(RankId rank) override { Dismiss(rank); }
+  void Dismiss(RankId rank) override {
     const std::lock_guard lock(crew_->mutex);
     for (const auto& thread : crew_->threads) {
       if (thread->rank == rank) thread->dismissed = thread->overstays = true;
@@ -175,10 +176,12 @@ class OsThreads final : public Runner {
   void Stop() override { crew_->stopping = true; }
   void Sync() override {}
 
+  bool Dismissed() override {
+    return this_thread != nullptr &&
+           this_thread->dismissed.load(std::memory_order_relaxed);
+  }
   bool MustLeave() override {
-    return crew_->stopping.load(std::memory_order_relaxed) ||
-           (this_thread != nullptr &&
-            this_thread->dismissed.load(std::memory_order_relaxed));
+    return crew_->stopping.load(std::memory_order_relaxed) || Dismissed();
   }
 
   // A rank's other threads may be using what unwinding would destroy, and a

@@ -43,10 +43,6 @@ class Tape {
     stretch_->used.store(end - reinterpret_cast<char*>(stretch_ + 1),
                          std::memory_order_release);
   }
-  void Add(absl::string_view record) {
-    if (char* room = Reserve(record.size()))
-      Commit(room + record.copy(room, record.size()));
-  }
 
  private:
   struct Head;
