@@ -10,6 +10,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "absl/container/node_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "sim/choice/rule_index.h"
 #include "sim/choice/words.h"
@@ -38,6 +39,14 @@ struct Faults::State {
     return kind == Blockage::kStall ? stalled : cut;
   }
 
+  Rank& RankMaking(const Attempt& attempt) {
+    const auto actor = static_cast<size_t>(attempt.actor);
+    if (actor >= ranks_by_actor.size()) ranks_by_actor.resize(actor + 1);
+    Rank*& rank = ranks_by_actor[actor];
+    if (rank == nullptr) rank = &ranks[attempt.rank];
+    return *rank;
+  }
+
   void Fire(RuleId id) {
     if (At(id).fired++ == 0) Tell(id, 1);
   }
@@ -63,7 +72,8 @@ struct Faults::State {
   Chooser& chooser;
   std::deque<Rule> rules;  // A deque, since the indexes point into it.
   std::multimap<absl::Duration, std::function<void()>> timeline;
-  absl::flat_hash_map<std::string, Rank> ranks;
+  absl::node_hash_map<std::string, Rank> ranks;
+  std::vector<Rank*> ranks_by_actor;  // Of those that have made calls.
   std::vector<RuleId> for_all_ranks;
   // The rules that have begun, by name; the holds are also under "".
   absl::flat_hash_map<std::string, std::vector<RuleId>> releasable;
@@ -254,7 +264,7 @@ std::optional<Fault> Faults::OnAttempt(const Attempt& attempt) {
     return std::get<CallRule>(state.At(id).statement.action);
   };
 
-  State::Rank& rank = state.ranks[attempt.rank];
+  State::Rank& rank = state.RankMaking(attempt);
   while (rank.indexed_for_all < state.for_all_ranks.size()) {
     rank.unindexed.push_back(state.for_all_ranks[rank.indexed_for_all++]);
   }

@@ -31,6 +31,7 @@ class FaultsTest : public testing::Test {
   }
 
   std::optional<Fault> Try() {
+    next_.actor = chooser_.Actor(next_.object);
     const std::optional<Fault> fault = faults_.OnAttempt(next_);
     const bool refused = fault && fault->effect == Effect::kRefuse;
     next_.attempt = refused ? next_.attempt + 1 : 0;
@@ -58,7 +59,6 @@ class FaultsTest : public testing::Test {
                 .rank = "client",
                 .object = "client/ep0",
                 .peer = "server/ep0",
-                .actor = chooser_.Actor("client/ep0"),
                 .ordinal = 1,
                 .tag = 0x2a,
                 .bytes = 4096};

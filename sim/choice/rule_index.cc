@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/container/inlined_vector.h"
 #include "absl/strings/match.h"
 
 namespace fisim::choice {
@@ -37,6 +36,10 @@ void RuleIndex::Add(RuleId id, const CallRule& rule, const bool& ended) {
                       : absl::StrContains(selector.to, '/') ? Shape::kPeerObject
                                                             : Shape::kPeerRank,
               .size = selector.size.single()};
+  any_tag_ |= selector.tag.has_value();
+  any_size_ |= selector.size != Range{};
+  any_peer_ |= !selector.to.empty();
+  last_.reset();
   const Range tag = selector.tag.value_or(Range{});
   if (tag.single()) shape.tag_mask = ~selector.ignore;
   const size_t place = std::ranges::find(shapes_, shape) - shapes_.begin();
@@ -73,31 +76,44 @@ std::map<RuleId, RuleIndex::Entry>::iterator RuleIndex::FirstDue(
   return it;
 }
 
-std::optional<RuleId> RuleIndex::Match(const Attempt& attempt,
-                                       absl::FunctionRef<bool(RuleId)> lucky) {
-  absl::InlinedVector<Group*, 8> selected;
+void RuleIndex::Select(const Attempt& attempt) {
+  const Traits traits{attempt.call, attempt.actor,
+                      any_tag_ ? attempt.tag : std::nullopt,
+                      any_size_ ? attempt.bytes : 0};
+  if (last_ == traits && (!any_peer_ || last_peer_ == attempt.peer)) return;
+  last_ = traits;
+  if (any_peer_) last_peer_.assign(attempt.peer.data(), attempt.peer.size());
+  selected_.clear();
   for (size_t shape = 0; shape < shapes_.size(); ++shape) {
     const auto found =
         groups_.find(KeyOf(shape, attempt.object, attempt.peer,
                            attempt.tag.value_or(0), attempt.bytes));
     if (found == groups_.end()) continue;
     for (Group& group : found->second) {
-      if (!Selects(*group.selector, attempt)) continue;
-      selected.push_back(&group);
-      for (auto next = group.waiting.begin();
-           next != group.waiting.end() && next->first <= group.count + 1;
-           next = group.waiting.erase(next)) {
-        group.live.insert(next->second);
-      }
+      if (Selects(*group.selector, attempt)) selected_.push_back(&group);
     }
+  }
+}
+
+std::optional<RuleId> RuleIndex::Match(const Attempt& attempt,
+                                       absl::FunctionRef<bool(RuleId)> lucky) {
+  Select(attempt);
+  bool any_live = false;
+  for (Group* group : selected_) {
+    for (auto next = group->waiting.begin();
+         next != group->waiting.end() && next->first <= group->count + 1;
+         next = group->waiting.erase(next)) {
+      group->live.insert(next->second);
+    }
+    any_live |= !group->live.empty();
   }
 
   // Rules get their chance in the order of the script, across the groups.
   std::optional<RuleId> winner;
-  for (uint64_t from_rule = 0; !winner;) {
+  for (uint64_t from_rule = 0; any_live && !winner;) {
     std::pair<const RuleId, Entry>* first = nullptr;
     uint64_t count = 0;
-    for (Group* group : selected) {
+    for (Group* group : selected_) {
       const auto due = FirstDue(*group, from_rule);
       if (due != group->live.end() && (!first || due->first < first->first)) {
         first = &*due;
@@ -113,7 +129,7 @@ std::optional<RuleId> RuleIndex::Match(const Attempt& attempt,
     entry.last_fired_on = count + 1 - entry.base;
     if (entry.rule->effect == Effect::kRefuse) return winner;
   }
-  for (Group* group : selected) ++group->count;
+  for (Group* group : selected_) ++group->count;
   return winner;
 }
 

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <string>
 #include <tuple>
 #include <vector>
 
@@ -66,11 +67,23 @@ class RuleIndex {
 
   Key KeyOf(size_t shape, absl::string_view object, absl::string_view peer,
             uint64_t tag, uint64_t size) const;
+  // Sets `selected_`.
+  void Select(const Attempt& attempt);
   static std::map<RuleId, Entry>::iterator FirstDue(Group& group,
                                                     uint64_t from_rule);
 
   std::vector<Shape> shapes_;
   absl::flat_hash_map<Key, std::vector<Group>> groups_;
+  bool any_tag_ = false;  // Some rule selects by it.
+  bool any_size_ = false;
+  bool any_peer_ = false;
+
+  // The groups of the last call, which the next is likely to resemble.
+  using Traits =
+      std::tuple<api::Call, ActorId, std::optional<uint64_t>, size_t>;
+  std::optional<Traits> last_;
+  std::string last_peer_;
+  std::vector<Group*> selected_;
 };
 
 }  // namespace fisim::choice

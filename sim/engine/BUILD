@@ -17,6 +17,7 @@ fisim_unity_library(
         "//sim/choice:order",
         "//sim/profile:address",
         "//sim/profile:negotiate",
+        "//sim/util:invariant",
         "//sim/util:thread",
         "//sim/wire",
         "@fisim_system//:xxhash",

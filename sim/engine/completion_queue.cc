@@ -15,6 +15,7 @@ CompletionQueue::CompletionQueue(World& world, Rank& rank, api::ObjectId id,
       when_full_(when_full) {}
 
 bool CompletionQueue::MakeRoom() {
+  FISIM_INVARIANT(depth_ == tail_ - head_ + errors_.size());
   if (overrun_) return false;
   if (depth_ >= size_ &&
       (when_full_ == FullCq::kOverrun || when_full_ == FullCq::kLose)) {

@@ -19,12 +19,12 @@ void EmitControl(Port& port, Peer& peer, Type type, Bytes data) {
   const iovec bytes{const_cast<std::byte*>(data.data()),
                     std::min(data.size(), port.world.profile.cm_data_size)};
   const Port::Turn turn(port);
-  port.Emit(peer,
-            {.type = type,
-             .lanes = wire::kBarrierLane,
-             .follows = wire::kAllLanes,
-             .bytes = bytes.iov_len},
-            {&bytes, 0, bytes.iov_len});
+  port.outbox.Emit(peer,
+                   {.type = type,
+                    .lanes = wire::kBarrierLane,
+                    .follows = wire::kAllLanes,
+                    .bytes = bytes.iov_len},
+                   {&bytes, 0, bytes.iov_len});
 }
 
 bool IsPartner(const Port& port, const Peer& peer, Connection state) {
@@ -46,7 +46,8 @@ void BreakOff(Port& port, Peer& peer, bool tell_application) {
   if (IsPartner(port, peer, Connection::kConnected)) {
     port.connection.state = Connection::kEnded;
     peer.ignored = true;
-    if (Context* receiver = port.Receiver(0); receiver != nullptr && flushes) {
+    if (Context* receiver = port.inbox.Receiver(0);
+        receiver != nullptr && flushes) {
       FlushReceives(*receiver);
     }
   }
@@ -71,7 +72,7 @@ void OnGone(Port& port, Peer& peer) {
   peer.route = {};
   peer.taken = peer.freed = {};
   peer.contact = Peer::Contact::kNone;
-  port.ClearOutbox(peer);
+  port.outbox.Clear(peer);
   if (IsPartner(port, peer, Connection::kPending)) return Refused(port, {});
   if (port.world.dead_peer() == Reaction::kSilence) {
     for (Transmit& transmit : peer.transmits)

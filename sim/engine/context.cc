@@ -115,9 +115,12 @@ Context::~Context() {
   }
   if (port != nullptr) {
     DropTransmits(*this);
-    port->RemoveContext(*this);
+    port->inbox.RemoveContext(*this);
   }
   DropReceives(*this);
+  // Every place in its queues has been given up, but by others that share them.
+  FISIM_INVARIANT(facts.role() != api::Role::kPlain ||
+                  (own_tx.Used(~polls()) == 0 && own_rx.depth.used == 0));
 }
 
 }  // namespace fisim::engine

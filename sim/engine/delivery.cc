@@ -165,7 +165,6 @@ void Release(Port& port, Delivery& delivery) {
   deliveries.erase(deliveries.iterator_to(delivery));
   --delivery.match.receive->deliveries;
   Complete(delivery.match, delivery.header);
-  delivery.match.receive = nullptr;
   port.world.deliveries.Return(delivery);
 }
 
@@ -173,7 +172,7 @@ void Release(Port& port, Delivery& delivery) {
 void Drop(World& world, Delivery& delivery) {
   List<Delivery>& deliveries = delivery.match.peer->deliveries;
   deliveries.erase(deliveries.iterator_to(delivery));
-  Receive& receive = *std::exchange(delivery.match.receive, nullptr);
+  Receive& receive = *delivery.match.receive;
   world.deliveries.Return(delivery);
   if (--receive.deliveries == 0 && !receive.posted)
     world.receives.Return(receive);
@@ -209,7 +208,7 @@ void Finish(Port& port, Delivery& delivery) {
   Header pull = ReplyTo(message, Type::kPull);
   pull.delivery = delivery.handle();
   pull.bytes = match.bytes;
-  port.Emit(peer, pull);
+  port.outbox.Emit(peer, pull);
 }
 
 [[gnu::noinline]] bool FillPrefix(const Receive& receive, size_t prefix) {
@@ -269,9 +268,9 @@ bool Deliver(Context& receiver, Peer& peer, Receive& receive,
 void GiveRoomBack(Port& port, Peer& peer) {
   const Port::Turn turn(port);
   const Peer::Room freed = std::exchange(peer.freed, {});
-  port.Emit(peer, {.type = Type::kCredit,
-                   .bytes = freed.bytes,
-                   .messages = freed.messages});
+  port.outbox.Emit(peer, {.type = Type::kCredit,
+                          .bytes = freed.bytes,
+                          .messages = freed.messages});
 }
 
 void EndCancelled(Receive& receive, const Context& outlet) {
@@ -336,12 +335,11 @@ void DropDeliveries(Context& context) {
 
 void DropDeliveriesElsewhere(Context& poster) {
   std::vector<Match> dropped;
-  poster.world.deliveries.ForEach([&](Delivery& delivery) {
-    const Receive* receive = delivery.match.receive;
-    if (receive == nullptr || receive->promise.context != &poster) return;
-    dropped.push_back(delivery.match);
-    Drop(poster.world, delivery);
-  });
+  for (Delivery* delivery : poster.world.deliveries.InUse()) {
+    if (delivery->match.receive->promise.context != &poster) continue;
+    dropped.push_back(delivery->match);
+    Drop(poster.world, *delivery);
+  }
   if (poster.rank.crashed) return;
   for (const Match& match : dropped)
     ReleaseFinished(*match.receiver->port, *match.peer);

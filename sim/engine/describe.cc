@@ -32,7 +32,7 @@ void AddTransmits(Context& context, Peer& peer, api::EndpointState& state) {
     unsent.insert(packet.header.transmit);
   std::optional<choice::RuleId> cut;
   if (!unsent.empty()) {
-    const choice::LinkState link = port.LinkTo(peer);
+    const choice::LinkState link = port.outbox.LinkTo(peer);
     if (link.state != choice::LinkState::kOpen) cut = link.rule;
   }
   for (const Transmit& transmit : peer.transmits) {
@@ -120,7 +120,7 @@ api::EndpointState Describe(Context& context) {
     state.address = profile::ToString(port->address());
     state.location = static_cast<uint64_t>(port->location());
     state.automatic_progress = port->automatic();
-    state.unprocessed = port->unprocessed();
+    state.unprocessed = port->inbox.packets().size();
     for (const auto& peer : port->peers()) {
       AddTransmits(context, *peer, state);
       AddDeliveries(context, *peer, state);

@@ -76,16 +76,16 @@ void Drop(Transmit& transmit) {
 bool Cancel(Port& port, Transmit& transmit) {
   Peer& peer = *transmit.peer;
   const Header& header = transmit.header;
-  if (!transmit.started || port.Recall(peer, transmit)) {
+  if (!transmit.started || port.outbox.Recall(peer, transmit)) {
     if (header.Has(Header::kTakesRoom)) ReturnRoom(peer, {1, header.bytes});
   } else if (transmit.stage == Stage::kAwaitingMatch ||
              transmit.stage == Stage::kAwaitingRoom) {
-    port.Emit(peer, {.type = Type::kRevoke,
-                     .call = header.call,
-                     .follows = wire::kAllLanes,
-                     .number = header.number,
-                     .rx_context = header.rx_context,
-                     .transmit = header.transmit});
+    port.outbox.Emit(peer, {.type = Type::kRevoke,
+                            .call = header.call,
+                            .follows = wire::kAllLanes,
+                            .number = header.number,
+                            .rx_context = header.rx_context,
+                            .transmit = header.transmit});
     return true;
   } else if (transmit.stage == Stage::kAwaitingReply) {
     return false;
@@ -104,11 +104,11 @@ bool Cancel(Port& port, Transmit& transmit) {
   if (transmit != nullptr && port.world.MayAccess(transmit->loan.ticket)) {
     transmit->stage = Stage::kAwaitingReply;
     data.bytes = std::min<size_t>(pull.bytes, transmit->payload.bytes);
-    return port.Emit(peer, data,
-                     Lend(*transmit, transmit->payload.Part(0, data.bytes)));
+    return port.outbox.Emit(
+        peer, data, Lend(*transmit, transmit->payload.Part(0, data.bytes)));
   }
   data.error = FI_ECANCELED;
-  port.Emit(peer, data);
+  port.outbox.Emit(peer, data);
   if (transmit != nullptr) Finish(*transmit, FI_EFAULT);
 }
 
@@ -163,7 +163,7 @@ bool LeavesAtOnce(Port& port, Transmit& transmit) {
                        .object = port.facts.id(),
                        .ticket = transmit.promise.id.ticket});
   }
-  return port.TryEmit(*transmit.peer, header, transmit.payload);
+  return port.outbox.TryEmit(*transmit.peer, header, transmit.payload);
 }
 
 void Request(Port& port, Transmit& transmit) {
@@ -173,10 +173,10 @@ void Request(Port& port, Transmit& transmit) {
   transmit.stage = header.type != Type::kOffer ? Stage::kAwaitingReply
                    : transmit.plan.out_of_room ? Stage::kAwaitingRoom
                                                : Stage::kAwaitingMatch;
-  ForEachRequest(transmit,
-                 [&](const Header& request, const wire::Payload& payload) {
-                   port.Emit(*transmit.peer, request, Lend(transmit, payload));
-                 });
+  ForEachRequest(
+      transmit, [&](const Header& request, const wire::Payload& payload) {
+        port.outbox.Emit(*transmit.peer, request, Lend(transmit, payload));
+      });
 }
 
 void Launch(Port& port, Transmit& transmit) {
@@ -195,7 +195,7 @@ void Launch(Port& port, Transmit& transmit) {
       copy.transmit = 0;
       const bool offer = copy.type == Type::kOffer;
       if (offer) copy.type = Type::kSend;
-      port.Emit(peer, copy, offer ? transmit.payload : payload);
+      port.outbox.Emit(peer, copy, offer ? transmit.payload : payload);
     });
   }
   if (LeavesAtOnce(port, transmit)) return Finish(transmit, 0);

@@ -1,4 +1,4 @@
-// The packets that come to a port, and when it takes them in.
+#include "sim/engine/inbox.h"
 
 #include <algorithm>
 #include <utility>
@@ -24,121 +24,60 @@ bool IsNeededWhole(Type type) {
 
 }  // namespace
 
-void Port::Enable() {
-  if (std::exchange(enabled_, true)) return;
-  world.recorder().Record({.type = trace::Event::kListen,
-                           .object = facts.id(),
-                           .peer = static_cast<uint64_t>(location_)});
-  if (automatic_ && regions != nullptr && world.wire.shared()) {
-    world.NeedBackgroundProgress();
-  }
-  if (!inbox_.empty()) WantProgress();
+Inbox::~Inbox() {
+  packets_.clear_and_dispose(
+      [this](Packet* packet) { world_.packets.Discard(*packet); });
 }
 
-void Port::AddReceiver(size_t index, Context& context) {
+void Inbox::AddReceiver(size_t index, Context& context) {
   receivers_[index] = &context;
   if (receivers_.size() == 1) only_receiver_ = &context;
-  if (!inbox_.empty()) WantProgress();
+  if (!packets_.empty()) port_.WantProgress();
 }
 
-void Port::RemoveContext(const Context& context) {
+void Inbox::RemoveContext(const Context& context) {
   std::ranges::replace(receivers_, &context, static_cast<Context*>(nullptr));
   if (only_receiver_ == &context) only_receiver_ = nullptr;
 }
 
-void Port::AddPoller(Poller& poller) {
-  auto* found = std::ranges::find(pollers_, &poller, &Membership::poller);
-  if (found != pollers_.end()) {
-    ++found->bindings;
-    return;
-  }
-  pollers_.push_back({&poller, 1, false});
-  if (!inbox_.empty()) WantProgress();
-}
-
-void Port::RemovePoller(Poller& poller) {
-  auto* found = std::ranges::find(pollers_, &poller, &Membership::poller);
-  if (--found->bindings != 0) return;
-  if (found->listed) std::erase(poller.ready, this);
-  pollers_.erase(found);
-}
-
-void Port::Enlist(Membership& membership) {
-  if (std::exchange(membership.listed, true)) return;
-  membership.poller->ready.push_back(this);
-  world.Notify(*membership.poller);
-}
-
-void Port::WantProgress() {
-  if (!enabled_) return;
-  for (Membership& membership : pollers_) Enlist(membership);
-  if (automatic_ || pollers_.empty()) {
-    Enlist(background_);
-    world.NeedBackgroundProgress();
-  } else if (world.replaying()) {
-    Enlist(background_);
-  }
-}
-
-void Port::Unstall() {
-  stalled_ = false;
-  WantProgress();
-}
-
-void Port::Progress(Poller& poller) {
-  Membership& membership =
-      &poller == background_.poller
-          ? background_
-          : *std::ranges::find(pollers_, &poller, &Membership::poller);
-  membership.listed = false;
-  const Turn turn(*this);
-  bool again = DrainInbox();
-  if (!backlogged_.empty()) Flush();
-  if (!waiting.empty()) again |= StartWaiting(*this, /*step=*/true);
-  if (!late_cancels.empty()) CancelLate(*this);
-  if (again) WantProgress();
-}
-
-[[gnu::always_inline]] inline bool Port::Reachable(const Header& header) const {
+[[gnu::always_inline]] inline bool Inbox::Reachable(
+    const Header& header) const {
   return header.type > Type::kAtomic || Receiver(header.rx_context) != nullptr;
 }
 
-[[gnu::always_inline]] inline bool Port::TakesInAtOnce(
+[[gnu::always_inline]] inline bool Inbox::TakesInAtOnce(
     const Header& header) const {
-  if (header.delay != 0 || !enabled_ || !Reachable(header)) [[unlikely]]
+  if (header.delay != 0 || !port_.enabled() || !Reachable(header)) [[unlikely]]
     return false;
-  if (world.replaying()) [[unlikely]]
+  if (world_.replaying()) [[unlikely]]
     return false;
   const bool request =
       header.type <= Type::kHello &&
       (header.type != Type::kSend || header.Has(Header::kWantsAck));
-  if (!request || automatic_ || pollers_.empty()) return true;
-  return world.polling() != nullptr &&
-         std::ranges::find(pollers_, world.polling(), &Membership::poller) !=
-             pollers_.end();
+  return !request || port_.IsProgressing();
 }
 
-[[gnu::flatten]] void Port::OnPacket(const Header& header,
-                                     const wire::Payload& payload) {
-  Peer& peer = PeerAt(header.source);
+[[gnu::flatten]] void Inbox::OnPacket(const Header& header,
+                                      const wire::Payload& payload) {
+  Peer& peer = port_.PeerAt(header.source);
   if ((header.Has(Header::kMoreFragments) || header.offset != 0) &&
       IsNeededWhole(header.type)) [[unlikely]] {
     return Reassemble(peer, header, payload);
   }
-  if (in_turn_ || !inbox_.empty() || header.Has(Header::kEndFirst) ||
+  if (port_.in_turn() || !packets_.empty() || header.Has(Header::kEndFirst) ||
       !TakesInAtOnce(header)) [[unlikely]] {
     return Defer(peer, header, payload);
   }
-  const Turn turn(*this);
+  const Port::Turn turn(port_);
   Dispatch(peer, header, payload);
 }
 
-[[gnu::flatten]] void Port::Defer(Peer& peer, const Header& header,
-                                  const wire::Payload& payload) {
-  Enqueue(Keep(peer, header, payload));
+[[gnu::flatten]] void Inbox::Defer(Peer& peer, const Header& header,
+                                   const wire::Payload& payload) {
+  Enqueue(world_.packets.Keep(peer, header, payload));
 }
 
-void Port::Enqueue(Packet& packet) {
+void Inbox::Enqueue(Packet& packet) {
   Header& header = packet.header;
   if (header.offset != 0) {
     header.follows = wire::kAllLanes;
@@ -146,7 +85,8 @@ void Port::Enqueue(Packet& packet) {
   } else if (header.Has(Header::kEndFirst)) [[unlikely]] {
     // fi_endpoint(3): FI_ORDER_DATA is an attribute of the receive side.
     const Context* receiver = Receiver(header.rx_context);
-    const api::Endpoint& target = receiver != nullptr ? receiver->facts : facts;
+    const api::Endpoint& target =
+        receiver != nullptr ? receiver->facts : port_.facts;
     if ((target.attributes().rx.comp_order & api::kOrderData) != 0) {
       header.flags &= ~Header::kEndFirst;
     } else {
@@ -154,24 +94,24 @@ void Port::Enqueue(Packet& packet) {
     }
   }
   // In a replay, the news may have come earlier than it did when recorded.
-  if (header.type == Type::kGone && !world.replaying())
+  if (header.type == Type::kGone && !world_.replaying())
     packet.peer->leaving = true;
-  const bool first = inbox_.empty();
-  inbox_.push_back(packet);
-  if (in_turn_) {
-    loose_ends_ = true;
-  } else if (first || !world.chooser.calm() || world.replaying() ||
+  const bool first = packets_.empty();
+  packets_.push_back(packet);
+  if (port_.in_turn()) {
+    port_.NoteLooseEnds();
+  } else if (first || !world_.chooser.calm() || world_.replaying() ||
              receivers_.size() != 1) {
     // Otherwise the packets ahead of it have asked already, and none is held
     // up.
-    WantProgress();
+    port_.WantProgress();
   }
 }
 
-void Port::Reassemble(Peer& peer, const Header& header,
-                      const wire::Payload& payload) {
+void Inbox::Reassemble(Peer& peer, const Header& header,
+                       const wire::Payload& payload) {
   if (header.offset == 0) {
-    if (peer.partial == nullptr) peer.partial = &world.packets.Take();
+    if (peer.partial == nullptr) peer.partial = &world_.packets.Take();
     Packet& packet = *peer.partial;
     packet.header = header;
     packet.header.flags &= ~Header::kMoreFragments;
@@ -184,44 +124,35 @@ void Port::Reassemble(Peer& peer, const Header& header,
   if (peer.partial == nullptr) return;
   wire::Copy(peer.partial->storage.data() + header.offset, payload);
   if (header.Has(Header::kMoreFragments)) return;
-  const Turn turn(*this);
+  const Port::Turn turn(port_);
   Enqueue(*std::exchange(peer.partial, nullptr));
 }
 
-void Port::OnLinkLost(const wire::Job::Link& link) {
-  const Turn turn(*this);
-  for (const auto& peer : peers_) {
+void Inbox::OnLinkLost(const wire::Job::Link& link) {
+  const Port::Turn turn(port_);
+  for (const auto& peer : port_.peers()) {
     if (peer->route.link == &link) {
-      Enqueue(Keep(*peer,
-                   {.type = Type::kGone,
-                    .follows = wire::kAllLanes,
-                    .source = peer->location},
-                   {}));
+      Enqueue(world_.packets.Keep(*peer,
+                                  {.type = Type::kGone,
+                                   .follows = wire::kAllLanes,
+                                   .source = peer->location},
+                                  {}));
     }
   }
 }
 
-void Port::TieLooseEnds() {
-  while (std::exchange(loose_ends_, false)) {
-    for (Peer* peer : std::exchange(to_disconnect_, {}))
-      Disconnect(*this, *peer);
-    while (!inbox_.empty() && TakesInAtOnce(inbox_.front().header)) {
-      Packet& packet = inbox_.front();
-      inbox_.pop_front();
-      TakeIn(packet);
-    }
-    if (std::exchange(recheck_waiting_, false) &&
-        StartWaiting(*this, /*step=*/false)) {
-      WantProgress();
-    }
+void Inbox::CatchUp() {
+  while (!packets_.empty() && TakesInAtOnce(packets_.front().header)) {
+    Packet& packet = packets_.front();
+    packets_.pop_front();
+    TakeIn(packet);
   }
-  if (!inbox_.empty()) WantProgress();
 }
 
-bool Port::DrainInbox() {
-  const uint64_t pass = world.NextPass();
+bool Inbox::Drain() {
+  const uint64_t pass = world_.NextPass();
   bool again = false;
-  for (auto next = inbox_.begin(); next != inbox_.end();) {
+  for (auto next = packets_.begin(); next != packets_.end();) {
     Packet& packet = *next;
     Header& header = packet.header;
     const uint8_t blocked = packet.peer->BlockedLanes(pass);
@@ -229,52 +160,52 @@ bool Port::DrainInbox() {
     if (header.delay != 0) {
       if (--header.delay == 0 && !waits && header.Has(Header::kEndFirst)) {
         if (blocked != 0) NoteOvertaking(packet);
-        WriteEnd(*this, packet);
+        WriteEnd(port_, packet);
       }
       waits = again = true;
     }
-    if (waits || (world.replaying() &&
-                  world.sequencer->Holds(*this, *packet.peer, header))) {
+    if (waits || (world_.replaying() &&
+                  world_.sequencer->Holds(port_, *packet.peer, header))) {
       packet.peer->Block(pass, header.lanes);
       ++next;
       continue;
     }
     if (blocked != 0) NoteOvertaking(packet);
     // Taking it in may add packets at the end, but removes none.
-    next = inbox_.erase(next);
+    next = packets_.erase(next);
     TakeIn(packet);
   }
   return again;
 }
 
-void Port::NoteOvertaking(const Packet& packet) {
+void Inbox::NoteOvertaking(const Packet& packet) {
   const Header& header = packet.header;
-  for (const Packet& passed : inbox_) {
+  for (const Packet& passed : packets_) {
     if (&passed == &packet) return;
     if (passed.peer != packet.peer) continue;
     if ((passed.header.lanes & header.lanes & wire::kSendLane) != 0) {
       packet.peer->reordered = true;
     } else {
-      NoteEarlyArrival(*this, *packet.peer, header, passed.header);
+      NoteEarlyArrival(port_, *packet.peer, header, passed.header);
     }
   }
 }
 
-[[gnu::flatten]] void Port::TakeIn(Packet& packet) {
+[[gnu::flatten]] void Inbox::TakeIn(Packet& packet) {
   const wire::Payload& payload = packet.payload;
   if (payload.loan == nullptr ||
-      (!payload.Withdrawn() && world.MayAccess(payload.loan->ticket))) {
+      (!payload.Withdrawn() && world_.MayAccess(payload.loan->ticket))) {
     Dispatch(*packet.peer, packet.header, payload);
   } else if (!payload.Withdrawn()) {
-    FailForMemory(*this, *packet.peer, packet.header);
+    FailForMemory(port_, *packet.peer, packet.header);
   }
-  Discard(packet);
+  world_.packets.Discard(packet);
 }
 
-[[gnu::always_inline]] inline void Port::Dispatch(
+[[gnu::always_inline]] inline void Inbox::Dispatch(
     Peer& peer, const Header& header, const wire::Payload& payload) {
-  if (world.sequencer != nullptr)
-    world.sequencer->NoteTake(*this, peer, header);
+  if (world_.sequencer != nullptr)
+    world_.sequencer->NoteTake(port_, peer, header);
   if (header.type <= Type::kAtomic) {
     if (peer.ignored) [[unlikely]]
       return;
@@ -298,19 +229,19 @@ void Port::NoteOvertaking(const Packet& packet) {
       return OnRemoteAccess(*Receiver(header.rx_context), peer, header,
                             payload);
     case Type::kHello:
-      return Emit(peer, {.type = Type::kWelcome});
+      return port_.outbox.Emit(peer, {.type = Type::kWelcome});
     case Type::kWelcome:
       peer.contact = Peer::Contact::kMade;
-      return world.NoteActivity(rank);
+      return world_.NoteActivity(port_.rank);
     case Type::kData:
-      return OnData(*this, peer, header, payload);
+      return OnData(port_, peer, header, payload);
     case Type::kPull:
     case Type::kFetched:
     case Type::kAck:
     case Type::kDenial:
-      return OnReply(*this, peer, header, payload);
+      return OnReply(port_, peer, header, payload);
     case Type::kOvertook:
-      return OnOvertook(*this, peer, header);
+      return OnOvertook(port_, peer, header);
     case Type::kCredit:
       return ReturnRoom(peer, {header.messages, header.bytes});
     case Type::kConnect:
@@ -318,7 +249,7 @@ void Port::NoteOvertaking(const Packet& packet) {
     case Type::kReject:
     case Type::kShutdown:
     case Type::kGone:
-      return OnConnectionPacket(*this, peer, header, payload);
+      return OnConnectionPacket(port_, peer, header, payload);
   }
 }
 

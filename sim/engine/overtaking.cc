@@ -75,7 +75,7 @@ void NoteEarlyArrival(Port& port, Peer& peer, const Header& request,
   notice.passed = passed.transmit;
   notice.bytes = passed.number;
   notice.op = static_cast<uint8_t>(passed.call);
-  port.Emit(peer, notice);
+  port.outbox.Emit(peer, notice);
 }
 
 [[gnu::noinline]] void OnOvertook(Port& port, Peer& peer,

@@ -14,8 +14,14 @@
 #include <span>
 #include <vector>
 
+#include "absl/base/config.h"
 #include "fisim/profile.h"
+#include "sim/util/invariant.h"
 #include "sim/wire/payload.h"
+
+#ifdef ABSL_HAVE_ADDRESS_SANITIZER
+#include <sanitizer/asan_interface.h>
+#endif
 
 namespace fisim::engine {
 
@@ -43,28 +49,40 @@ struct Pooled {
   Pooled* next_free = nullptr;
 };
 
-// A record keeps the values that it was last left with.
+// A record keeps the values that it was last left with. While it is free,
+// AddressSanitizer lets nothing but its Pooled part be touched.
 template <typename T>
 class Pool {
  public:
+  ~Pool() {
+    for (const auto& record : all_) SetPoisoned(*record, false);
+  }
+
   T& Take() {
     if (free_ == nullptr) [[unlikely]]
       Grow();
-    Pooled* record = free_;
-    free_ = record->next_free;
-    return static_cast<T&>(*record);
+    T& record = static_cast<T&>(*free_);
+    free_ = record.next_free;
+    SetPoisoned(record, false);
+    return record;
   }
 
   void Return(T& record) {
     ++record.loan.generation;
     record.next_free = free_;
     free_ = &record;
+    SetPoisoned(record, true);
   }
 
-  // Visits every record, in use or not.
-  template <typename Visit>
-  void ForEach(Visit visit) {
-    for (const auto& record : all_) visit(*record);
+  std::vector<T*> InUse() const {
+    std::vector<T*> records;
+    for (const auto& record : all_) records.push_back(record.get());
+    for (Pooled* idle = free_; idle != nullptr; idle = idle->next_free) {
+      FISIM_INVARIANT(records[idle->index] != nullptr);  // It came back once.
+      records[idle->index] = nullptr;
+    }
+    std::erase(records, nullptr);
+    return records;
   }
 
   // Null if the record has been returned since.
@@ -75,6 +93,14 @@ class Pool {
   }
 
  private:
+  static void SetPoisoned([[maybe_unused]] T& record,
+                          [[maybe_unused]] bool poisoned) {
+#ifdef ABSL_HAVE_ADDRESS_SANITIZER
+    (poisoned ? __asan_poison_memory_region : __asan_unpoison_memory_region)(
+        static_cast<Pooled*>(&record) + 1, sizeof(T) - sizeof(Pooled));
+#endif
+  }
+
   [[gnu::noinline]] void Grow() {
     all_.push_back(std::make_unique<T>());
     all_.back()->index = static_cast<uint32_t>(all_.size() - 1);

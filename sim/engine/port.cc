@@ -1,9 +1,12 @@
-// A port's address, its peers, and the packets that leave it.
-
 #include "sim/engine/port.h"
 
 #include <algorithm>
 #include <utility>
+
+#include "sim/engine/audit.h"
+#include "sim/engine/connection.h"
+#include "sim/engine/receive.h"
+#include "sim/engine/transmit.h"
 
 namespace fisim::engine {
 namespace {
@@ -29,10 +32,11 @@ Port::Port(World& its_world, const api::Endpoint& its_facts,
       rank(static_cast<Rank&>(its_facts.rank())),
       facts(its_facts),
       regions(its_regions),
+      inbox(world, *this,
+            facts.role() == api::Role::kScalable
+                ? std::max<size_t>(facts.attributes().ep.rx_ctx_cnt, 1)
+                : 1),
       automatic_(IsAutomatic(facts)),
-      receivers_(facts.role() == api::Role::kScalable
-                     ? std::max<size_t>(facts.attributes().ep.rx_ctx_cnt, 1)
-                     : 1),
       background_{&world.background(), 1, false} {
   if (world.sequencer != nullptr) world.sequencer->NoteEndpoint();
 }
@@ -43,8 +47,8 @@ Port::~Port() {
   const wire::Location location = location_;
   Unlisten();
   for (const auto& peer : peers_) {
-    ClearOutbox(*peer);
-    if (peer->partial != nullptr) Discard(*peer->partial);
+    outbox.Clear(*peer);
+    if (peer->partial != nullptr) world.packets.Discard(*peer->partial);
     // A listener's requests live on in the endpoints that were opened from
     // them.
     if ((connection.listening && !rank.crashed) || peer->gone ||
@@ -57,13 +61,11 @@ Port::~Port() {
     wire::Payload nothing;
     world.wire.Send(peer->route, gone, nothing);
   }
-  inbox_.clear_and_dispose([this](Packet* packet) { Discard(*packet); });
   for (Membership& membership : pollers_) {
     if (membership.listed) std::erase(membership.poller->ready, this);
   }
   if (background_.listed) std::erase(background_.poller->ready, this);
   if (stalled_) world.Forget(*this);
-  if (congested_) world.SetCongested(*this, false);
 }
 
 int Port::Listen(profile::Address wanted) {
@@ -85,7 +87,7 @@ int Port::Listen(profile::Address wanted) {
     if (ephemeral) wanted.port = world.NextEphemeralPort();
     const wire::Location location = world.hosts.Locate(rank, wanted);
     const absl::Status status =
-        world.wire.Listen(location, *this, facts.name());
+        world.wire.Listen(location, inbox, facts.name());
     if (absl::IsAlreadyExists(status)) continue;
     if (!status.ok()) {
       world.Complain(status);
@@ -149,102 +151,95 @@ const std::string& Port::NameOf(Peer& peer) {
   return peer.name;
 }
 
-choice::LinkState Port::LinkTo(Peer& peer) {
-  if (!MayBeBlocked(peer)) return {};
-  const absl::string_view other = NameOf(peer);
-  const choice::LinkState link = world.faults.Link(
-      rank.name, other.substr(0, other.find('/')), world.ScriptTime());
-  if (link.state == choice::LinkState::kOpen)
-    peer.open_in_script = world.faults.version();
-  return link;
-}
-
-bool Port::SendWithCare(Peer& peer, wire::Header& header,
-                        wire::Payload& payload) {
-  if (!peer.route && FindRoute(peer) != 0) return true;
-  if (LinkTo(peer).state != choice::LinkState::kOpen) return false;
-  return world.wire.Send(peer.route, header, payload);
-}
-
-void Port::Postpone(Peer& peer, const wire::Header& header,
-                    const wire::Payload& payload) {
-  const bool first = peer.outbox.empty();
-  peer.outbox.push_back(Keep(peer, header, payload));
-  if (!first) return;
-  backlogged_.push_back(&peer);
-  NoteBacklog();
-}
-
-void Port::NoteBacklog() {
-  bool congested = false;
-  for (Peer* peer : backlogged_) {
-    if (LinkTo(*peer).state == choice::LinkState::kOpen) {
-      congested = true;
-    } else {
-      world.Stall(*this, absl::InfiniteDuration());
-    }
+void Port::Enable() {
+  if (std::exchange(enabled_, true)) return;
+  world.recorder().Record({.type = trace::Event::kListen,
+                           .object = facts.id(),
+                           .peer = static_cast<uint64_t>(location_)});
+  if (automatic_ && regions != nullptr && world.wire.shared()) {
+    world.idler.NeedBackgroundProgress();
   }
-  if (std::exchange(congested_, congested) != congested) {
-    world.SetCongested(*this, congested);
+  if (!inbox.packets().empty()) WantProgress();
+}
+
+void Port::AddPoller(Poller& poller) {
+  auto* found = std::ranges::find(pollers_, &poller, &Membership::poller);
+  if (found != pollers_.end()) {
+    ++found->bindings;
+    return;
+  }
+  pollers_.push_back({&poller, 1, false});
+  if (!inbox.packets().empty()) WantProgress();
+}
+
+void Port::RemovePoller(Poller& poller) {
+  auto* found = std::ranges::find(pollers_, &poller, &Membership::poller);
+  if (--found->bindings != 0) return;
+  if (found->listed) std::erase(poller.ready, this);
+  pollers_.erase(found);
+}
+
+void Port::Enlist(Membership& membership) {
+  if (std::exchange(membership.listed, true)) return;
+  membership.poller->ready.push_back(this);
+  world.Notify(*membership.poller);
+}
+
+void Port::WantProgress() {
+  if (!enabled_) return;
+  for (Membership& membership : pollers_) Enlist(membership);
+  if (automatic_ || pollers_.empty()) {
+    Enlist(background_);
+    world.idler.NeedBackgroundProgress();
+  } else if (world.replaying()) {
+    Enlist(background_);
   }
 }
 
-void Port::Flush() {
-  if (backlogged_.empty()) return;
+void Port::Unstall() {
+  stalled_ = false;
+  WantProgress();
+}
+
+void Port::Progress(Poller& poller) {
+  Membership& membership =
+      &poller == background_.poller
+          ? background_
+          : *std::ranges::find(pollers_, &poller, &Membership::poller);
+  membership.listed = false;
   const Turn turn(*this);
-  std::erase_if(backlogged_, [this](Peer* peer) {
-    while (!peer->outbox.empty()) {
-      Packet& packet = peer->outbox.front();
-      const size_t before = packet.payload.bytes;
-      const bool done = packet.payload.Withdrawn() ||
-                        SendWithCare(*peer, packet.header, packet.payload);
-      if (done || packet.payload.bytes != before) world.NoteActivity(rank);
-      if (!done) return false;
-      peer->outbox.pop_front();
-      Discard(packet);
+  bool again = inbox.Drain();
+  if (!outbox.backlogged().empty()) outbox.Flush();
+  if (!waiting.empty()) again |= StartWaiting(*this, /*step=*/true);
+  if (!late_cancels.empty()) CancelLate(*this);
+  if (again) WantProgress();
+  if (util::kChecksInvariants) AuditNowAndThen();
+}
+
+bool Port::IsProgressing() const {
+  return automatic_ || pollers_.empty() ||
+         (world.polling() != nullptr &&
+          std::ranges::find(pollers_, world.polling(), &Membership::poller) !=
+              pollers_.end());
+}
+
+void Port::TieLooseEnds() {
+  while (std::exchange(loose_ends_, false)) {
+    for (Peer* peer : std::exchange(to_disconnect_, {}))
+      Disconnect(*this, *peer);
+    inbox.CatchUp();
+    if (std::exchange(recheck_waiting_, false) &&
+        StartWaiting(*this, /*step=*/false)) {
+      WantProgress();
     }
-    return true;
-  });
-  NoteBacklog();
-}
-
-void Port::ClearOutbox(Peer& peer) {
-  if (peer.outbox.empty()) return;
-  peer.outbox.clear_and_dispose([this](Packet* packet) { Discard(*packet); });
-  std::erase(backlogged_, &peer);
-  NoteBacklog();
-}
-
-bool Port::Recall(Peer& peer, const Transmit& transmit) {
-  const auto is_request = [&](const Packet& packet) {
-    const wire::Header& header = packet.header;
-    return header.type == transmit.header.type && header.offset == 0 &&
-           header.transmit == transmit.handle();
-  };
-  if (transmit.replies != transmit.plan.more_parts + 1 ||
-      std::count_if(peer.outbox.begin(), peer.outbox.end(), is_request) !=
-          transmit.replies) {
-    return false;
   }
-  peer.outbox.remove_and_dispose_if(
-      is_request, [this](Packet* packet) { Discard(*packet); });
-  Flush();
-  return true;
+  if (!inbox.packets().empty()) WantProgress();
+  if (util::kChecksInvariants) AuditNowAndThen();
 }
 
-Packet& Port::Keep(Peer& peer, const wire::Header& header,
-                   const wire::Payload& payload) {
-  Packet& packet = world.packets.Take();
-  packet.header = header;
-  packet.peer = &peer;
-  packet.payload =
-      payload.loan != nullptr ? payload : packet.storage.Keep(payload);
-  return packet;
-}
-
-void Port::Discard(Packet& packet) {
-  packet.storage.Trim();
-  world.packets.Return(packet);
+void Port::AuditNowAndThen() {
+  // So that long queues do not make a test quadratic.
+  if (audits_to_skip_-- == 0) audits_to_skip_ = Audit(*this) / 16;
 }
 
 }  // namespace fisim::engine

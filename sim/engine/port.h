@@ -1,12 +1,8 @@
-// An address on the wire, and the packets that come to it and leave it.
+// An address on the wire, the peers that it deals with, and who progresses it.
 //
 // A port does one thing at a time: all work on it happens within a Turn, and
 // what arrives meanwhile waits until the turn ends. So no handler is
 // re-entered, although the wire calls straight into a port of the same process.
-//
-// Under manual progress a request waits in the inbox until the application
-// polls. Replies, and messages that ask for no reply, are taken in at once:
-// that saves a copy, and no correct program can tell.
 #ifndef SIM_ENGINE_PORT_H_
 #define SIM_ENGINE_PORT_H_
 
@@ -20,6 +16,8 @@
 #include "absl/container/inlined_vector.h"
 #include "sim/api/endpoint.h"
 #include "sim/engine/address_table.h"
+#include "sim/engine/inbox.h"
+#include "sim/engine/outbox.h"
 #include "sim/engine/records.h"
 #include "sim/engine/world.h"
 #include "sim/profile/address.h"
@@ -30,7 +28,7 @@ namespace fisim::engine {
 class ConnectionListener;
 class RegionTable;
 
-class Port final : public wire::Listener {
+class Port {
  public:
   class Turn {
    public:
@@ -68,20 +66,11 @@ class Port final : public wire::Listener {
   void Unlisten();
   profile::Address address() const { return address_; }
   wire::Location location() const { return location_; }
-  // Packets wait for room in a link to another process.
-  bool congested() const { return congested_; }
   bool automatic() const { return automatic_; }
 
   // Until then, what arrives waits.
   void Enable();
-  void AddReceiver(size_t index, Context& context);
-  void RemoveContext(const Context& context);
-  // Null if the application has not opened it.
-  Context* Receiver(size_t index) const {
-    if (only_receiver_ != nullptr) [[likely]]
-      return only_receiver_;
-    return index < receivers_.size() ? receivers_[index] : nullptr;
-  }
+  bool enabled() const { return enabled_; }
   // Reads of the poller's object progress this port, until as many removals.
   void AddPoller(Poller& poller);
   void RemovePoller(Poller& poller);
@@ -108,40 +97,18 @@ class Port final : public wire::Listener {
   int FindRoute(Peer& peer);
   // "server/ep0", or an address if nobody has been there.
   const std::string& NameOf(Peer& peer);
-  // False if it is known that no fault stands in the way to `peer`.
-  bool MayBeBlocked(const Peer& peer) const {
-    return world.faults.has_links() &&
-           (peer.open_in_script != world.faults.version() ||
-            world.faults.timed());
-  }
-  [[gnu::noinline]] choice::LinkState LinkTo(Peer& peer);
   bool SharesRankWith(const Peer& peer) const {
     return peer.route.local != nullptr && !peer.route.Broken() &&
-           &static_cast<const Port*>(peer.route.local->listener)->rank == &rank;
+           &static_cast<const Inbox*>(peer.route.local->listener)
+                   ->port()
+                   .rank == &rank;
   }
 
-  // Sends a packet now, or else as soon as it can. It is lost if the peer has
-  // gone. Both need a turn.
-  void Emit(Peer& peer, wire::Header header, wire::Payload payload = {}) {
-    if (!Send(peer, header, payload)) Postpone(peer, header, payload);
-  }
-  // Sends it now and whole, or not at all.
-  bool TryEmit(Peer& peer, wire::Header& header, wire::Payload& payload) {
-    return (payload.bytes <= wire::Wire::kFragmentBytes ||
-            peer.route.link == nullptr) &&
-           Send(peer, header, payload);
-  }
-  bool HasRoomFor(const Peer& peer, size_t bytes) {
-    return peer.outbox.empty() && world.wire.HasRoomFor(peer.route, bytes);
-  }
-  [[gnu::noinline]] void Postpone(Peer& peer, const wire::Header& header,
-                                  const wire::Payload& payload);
-  // Sends what the outboxes hold, as far as it can.
-  void Flush();
-  void ClearOutbox(Peer& peer);
-  // Takes a transmit's requests out of the outbox, unless any part has left.
-  bool Recall(Peer& peer, const Transmit& transmit);
-
+  // Whether a request that arrives now need wait for no call of the program's.
+  bool IsProgressing() const;
+  bool in_turn() const { return in_turn_; }
+  // Has the inbox looked at when the turn ends.
+  void NoteLooseEnds() { loose_ends_ = true; }
   // For the world: `poller` had this port on its list.
   void Progress(Poller& poller);
   // Lists it with its pollers: it has something to do at the next progress
@@ -157,16 +124,13 @@ class Port final : public wire::Listener {
   // False if it was stalled already.
   bool MarkStalled() { return !std::exchange(stalled_, true); }
   void Unstall();
-  size_t unprocessed() const { return inbox_.size(); }
-
-  [[gnu::noinline]] void OnPacket(const wire::Header& header,
-                                  const wire::Payload& payload) override;
-  void OnLinkLost(const wire::Job::Link& link) override;
 
   World& world;
   Rank& rank;
   const api::Endpoint& facts;
   RegionTable* const regions;
+  Inbox inbox;
+  Outbox outbox{world, *this};
   AddressTable* av = nullptr;
   // The transmits that have not started, in the order of posting.
   CountedList<Transmit, Waiting> waiting;
@@ -193,60 +157,27 @@ class Port final : public wire::Listener {
     bool listed;
   };
 
-  bool Send(Peer& peer, wire::Header& header, wire::Payload& payload) {
-    header.source = location_;
-    header.source_ip = address_.ip;
-    header.destination = peer.location;
-    if (!peer.route || !peer.outbox.empty() || MayBeBlocked(peer))
-        [[unlikely]] {
-      if (!peer.outbox.empty()) return false;
-      return SendWithCare(peer, header, payload);
-    }
-    return world.wire.Send(peer.route, header, payload);
-  }
-  [[gnu::noinline]] bool SendWithCare(Peer& peer, wire::Header& header,
-                                      wire::Payload& payload);
-  void NoteBacklog();
   [[gnu::noinline]] void NoteAddressee(fi_addr_t address);
 
   [[gnu::noinline]] Peer& Meet(wire::Location location);
-  Packet& Keep(Peer& peer, const wire::Header& header,
-               const wire::Payload& payload);
-  void Discard(Packet& packet);
-  [[gnu::noinline]] void Reassemble(Peer& peer, const wire::Header& header,
-                                    const wire::Payload& payload);
-  [[gnu::noinline]] void Defer(Peer& peer, const wire::Header& header,
-                               const wire::Payload& payload);
-  void Enqueue(Packet& packet);
-  inline bool TakesInAtOnce(const wire::Header& header) const;
-  inline bool Reachable(const wire::Header& header) const;
-  // Whether anything in the inbox needs another progress call.
-  bool DrainInbox();
-  void NoteOvertaking(const Packet& packet);
-  [[gnu::noinline]] void TakeIn(Packet& packet);
-  inline void Dispatch(Peer& peer, const wire::Header& header,
-                       const wire::Payload& payload);
   [[gnu::noinline]] void TieLooseEnds();
   void Enlist(Membership& membership);
+  [[gnu::cold]] void AuditNowAndThen();
 
   bool in_turn_ = false;
   bool loose_ends_ = false;
   bool recheck_waiting_ = false;
   bool enabled_ = false;
   bool stalled_ = false;
-  bool congested_ = false;
   const bool automatic_;
   profile::Address address_;
   wire::Location location_ = wire::Location::kNowhere;
   Peer* recent_ = nullptr;
   uint64_t recent_entry_ = 0;  // Of the AV.
   Peer* recent_addressee_ = nullptr;
-  List<Packet> inbox_;
-  std::vector<Context*> receivers_;
-  Context* only_receiver_ = nullptr;  // If there is room for no other.
+  size_t audits_to_skip_ = 0;
   absl::InlinedVector<Membership, 2> pollers_;
   Membership background_;
-  std::vector<Peer*> backlogged_;  // Those with something in their outbox.
   std::vector<Peer*> to_disconnect_;
   std::vector<std::unique_ptr<Peer>> peers_;
   absl::flat_hash_map<wire::Location, Peer*> by_location_;

@@ -210,7 +210,7 @@ void CheckContact(Context& context, const api::Operation& operation, Peer& peer,
     peer.contact = Peer::Contact::kAsked;
     peer.contact_polls = context.polls();
     if (first == FirstContact::kRefuseUntilPeerProgress) {
-      context.port->Emit(peer, {.type = wire::Type::kHello});
+      context.port->outbox.Emit(peer, {.type = wire::Type::kHello});
     }
     verdict.Refuse(Refusals::kConnecting);
   } else if (first == FirstContact::kRefuseUntilProgress &&
@@ -233,7 +233,7 @@ void CheckContact(Context& context, const api::Operation& operation, Peer& peer,
   if (peer.leaving) return verdict.Refuse(Refusals::kConnecting);
   const int error = port.FindRoute(peer);
   if (error == 0) {
-    if (port.LinkTo(peer).state == choice::LinkState::kCut) {
+    if (port.outbox.LinkTo(peer).state == choice::LinkState::kCut) {
       verdict.Object(world.dead_peer(), world.profile.dead_peer_errno,
                      Refusals::kPeerGone);
     } else if (peer.contact != Peer::Contact::kMade) {
@@ -436,15 +436,16 @@ ssize_t PostTransmit(Context& context, const api::Operation& operation,
     CheckFullQueue(context, operation, verdict);
   if (context.tx_cq != nullptr && context.tx_cq->Refuses()) [[unlikely]]
     CheckFullCq(context, operation, verdict);
-  if (!peer->Ready() || port.MayBeBlocked(*peer)) [[unlikely]]
+  if (!peer->Ready() || port.outbox.MayBeBlocked(*peer)) [[unlikely]]
     CheckPeer(context, operation, *peer, verdict);
   Consult(context, operation, peer, verdict);
   if (verdict.reaction != Reaction::kProceed) [[unlikely]]
     return WithholdTransmit(context, operation, work, *peer, verdict);
   // An inject must not depend on later progress, unless a fault has it so.
   if ((operation.flags & FI_INJECT) != 0 && api::IsInjectCall(operation.call) &&
-      !port.HasRoomFor(*peer, operation.local.bytes) && !verdict.afflicted &&
-      port.LinkTo(*peer).state == choice::LinkState::kOpen &&
+      !port.outbox.HasRoomFor(*peer, operation.local.bytes) &&
+      !verdict.afflicted &&
+      port.outbox.LinkTo(*peer).state == choice::LinkState::kOpen &&
       !context.HasPromisedRoom(operation.kind)) [[unlikely]] {
     return TurnDown(context, operation, peer,
                     {Reaction::kRefuse, Refusals::kWireFull});
@@ -484,7 +485,7 @@ template <auto kPost>
     world.sequencer->NoteRefusal(context);
   world.Settle();
   if (result == -FI_EAGAIN) [[unlikely]]
-    world.FoundNothing(rank, patience);
+    world.idler.FoundNothing(rank, patience);
   return result;
 }
 

@@ -38,12 +38,12 @@ void ProgressThread::Run() {
   const std::lock_guard hold(world_);
   while (!stopping_) {
     const absl::Duration due = world_.Step();
-    const uint64_t looks = world_.looks_;
-    world_.Sleep(due - world_.Now());
+    const uint64_t looks = world_.looks();
+    world_.idler.Sleep(due - world_.Now());
     // While another thread takes packets in, waking for each only slows it.
-    for (uint64_t seen = looks; seen != world_.looks_ && !stopping_;) {
+    for (uint64_t seen = looks; seen != world_.looks() && !stopping_;) {
       world_.Step();
-      seen = world_.looks_;
+      seen = world_.looks();
       bool undisturbed = false;
       world_.Unlocked([&] { undisturbed = StandBack(); });
       if (!undisturbed) break;

@@ -56,11 +56,6 @@ bool IsFilled(const void* context) {
              bytes, [](uint8_t byte) { return byte == api::kContextFill; });
 }
 
-void Release(World& world, Packet& message) {
-  message.storage.Trim();
-  world.packets.Return(message);
-}
-
 // Under the quirk, a sender that is not in the AV is taken for any source.
 bool MatchesAnySource(const Context& receiver, const Header& message) {
   return receiver.world.profile.quirks.unknown_sender_matches_any &&
@@ -106,7 +101,7 @@ bool DeliverKept(Receive& receive, Packet& message) {
   const Port::Turn turn(*message.receiver->port);
   const bool takes_more = Deliver(*message.receiver, *message.peer, receive,
                                   message.header, message.payload);
-  Release(world, message);
+  world.packets.Discard(message);
   return takes_more;
 }
 
@@ -117,7 +112,7 @@ void DiscardKept(Packet& message) {
     FreeRoom(port, *message.peer, message.header);
   if (message.header.type == Type::kOffer)
     Acknowledge(port, *message.peer, message.header);
-  Release(port.world, message);
+  port.world.packets.Discard(message);
 }
 
 void Describe(const Promise& promise, const Packet& message) {
@@ -313,7 +308,7 @@ void OnMessage(Context& receiver, Peer& peer, const Header& header,
     });
     if (offer == nullptr) continue;
     side.unexpected.Remove(*offer);
-    Release(receiver.world, *offer);
+    receiver.world.packets.Discard(*offer);
     return Acknowledge(*receiver.port, peer, header, FI_ECANCELED);
   }
 }
@@ -391,12 +386,12 @@ void DropReceives(Context& context) {
       Packet& message = *next++;
       if (!arrived_here(message)) continue;
       side.unexpected.Remove(message);
-      Release(context.world, message);
+      context.world.packets.Discard(message);
     }
   }
   std::erase_if(queue.claimed, [&](const RxQueue::Claim& claim) {
     if (!arrived_here(*claim.message)) return false;
-    Release(context.world, *claim.message);
+    context.world.packets.Discard(*claim.message);
     return true;
   });
 }

@@ -51,6 +51,23 @@ struct Packet : Pooled, Hook<> {
   Storage storage;
 };
 
+struct PacketPool : Pool<Packet> {
+  // It copies the data, unless that is lent.
+  Packet& Keep(Peer& peer, const wire::Header& header,
+               const wire::Payload& payload) {
+    Packet& packet = Take();
+    packet.header = header;
+    packet.peer = &peer;
+    packet.payload =
+        payload.loan != nullptr ? payload : packet.storage.Keep(payload);
+    return packet;
+  }
+  void Discard(Packet& packet) {
+    packet.storage.Trim();
+    Return(packet);
+  }
+};
+
 struct ByPeer;
 struct Waiting;
 

@@ -156,7 +156,7 @@ void Sequencer::CheckPatience() {
 
 void Sequencer::Await(const api::Object& object, int timeout_ms,
                       absl::FunctionRef<bool()> done) {
-  world_.Await(object, timeout_ms, [&] {
+  world_.idler.Await(object, timeout_ms, [&] {
     world_.Progress(world_.background());
     CheckPatience();
     return object.closed() || !following() || done();

@@ -67,7 +67,7 @@ void Explain(Port& port, Peer& peer, const Header& request, Type type,
   Header reply = ReplyTo(request, type);
   reply.error = static_cast<int16_t>(error);
   const iovec bytes{&denial, sizeof(denial)};
-  port.Emit(peer, reply, {&bytes, 0, sizeof(denial)});
+  port.outbox.Emit(peer, reply, {&bytes, 0, sizeof(denial)});
 }
 
 void Deny(Context& receiver, Peer& peer, const Header& header,
@@ -131,11 +131,10 @@ bool Modify(Port& port, Peer& peer, const Header& header,
                           scratch.storage.View().Part(bytes, bytes));
   }
   if (there && Fetches(header)) {
-    port.Emit(peer, ReplyTo(header, Type::kFetched),
-              scratch.storage.View().Part(0, bytes));
+    port.outbox.Emit(peer, ReplyTo(header, Type::kFetched),
+                     scratch.storage.View().Part(0, bytes));
   }
-  scratch.storage.Trim();
-  port.world.packets.Return(scratch);
+  port.world.packets.Discard(scratch);
   return there;
 }
 
@@ -205,7 +204,7 @@ void Warn(Port& port, Peer& peer, const Header& request, api::Denial denial) {
     }
     if (header.Has(Header::kMoreFragments)) return;
   } else if (header.type == Type::kRead) {
-    port.Emit(peer, ReplyTo(header, Type::kFetched), memory);
+    port.outbox.Emit(peer, ReplyTo(header, Type::kFetched), memory);
   } else if (!Modify(port, peer, header, payload, memory)) [[unlikely]] {
     return FailForMemory(port, peer, header);
   }

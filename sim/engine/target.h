@@ -22,7 +22,7 @@ inline void Acknowledge(Port& port, Peer& peer, const wire::Header& request,
                         int error = 0) {
   wire::Header ack = ReplyTo(request, wire::Type::kAck);
   ack.error = static_cast<int16_t>(error);
-  port.Emit(peer, ack);
+  port.outbox.Emit(peer, ack);
 }
 
 // Fails a request whose memory, at either end, is gone.

@@ -131,12 +131,14 @@ void Triggers::Forget(const Counter& counter) {
   Cancel([&](const Work& work) {
     return work.trigger == &counter || work.counter == &counter;
   });
-  const auto forget = [&](auto& started) {
-    if (started.promise.work_counter == &counter)
-      started.promise.work_counter = nullptr;
+  const auto forget = [&](const auto& pool) {
+    for (auto* started : pool.InUse()) {
+      if (started->promise.work_counter == &counter)
+        started->promise.work_counter = nullptr;
+    }
   };
-  world_.transmits.ForEach(forget);
-  world_.receives.ForEach(forget);
+  forget(world_.transmits);
+  forget(world_.receives);
 }
 
 void Triggers::ForEach(absl::FunctionRef<void(const Work&)> visit) const {

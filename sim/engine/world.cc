@@ -9,16 +9,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "sim/engine/port.h"
-#include "sim/engine/progress_thread.h"
 
 namespace fisim::engine {
 namespace {
 
 constexpr uint32_t kFirstEphemeralPort = 32768;
 constexpr uint32_t kEphemeralPorts = 65536 - kFirstEphemeralPort;
-
-// Empty polls in a row before a real thread thinks of giving way.
-constexpr uint32_t kSpins = 200;
 
 }  // namespace
 
@@ -31,7 +27,6 @@ World::World(Options& options, uint32_t order)
       chooser(options.chooser),
       faults(options.faults),
       wire(std::move(options.job)),
-      spins_(scheduled() ? 1 : kSpins),
       // Processes that share this machine's loopback seldom try the same port.
       next_port_(order * 101),
       start_(scheduled() ? std::chrono::steady_clock::time_point()
@@ -42,7 +37,14 @@ World::World(Options& options, uint32_t order)
   background_ = std::make_unique<Poller>(main);
 }
 
-World::~World() = default;
+World::~World() {
+  // Every record has been given back, by the object that had it.
+  FISIM_INVARIANT(packets.InUse().empty());
+  FISIM_INVARIANT(transmits.InUse().empty());
+  FISIM_INVARIANT(receives.InUse().empty());
+  FISIM_INVARIANT(deliveries.InUse().empty());
+  FISIM_INVARIANT(stalled_.empty() && congested_.empty());
+}
 
 Rank& World::AddRank(absl::string_view name, absl::string_view host) {
   const auto order = static_cast<uint32_t>(ranks_.size());
@@ -72,7 +74,7 @@ absl::Status World::Inject(absl::string_view script) {
   if (absl::Status added = faults.Add(script, Now()); !added.ok()) return added;
   SetNextChange(absl::ZeroDuration());
   SettleNow();
-  WakeSleepers();
+  idler.WakeSleepers();
   return absl::OkStatus();
 }
 
@@ -129,7 +131,7 @@ void World::Crash(Rank& rank) {
       {.type = trace::Event::kCrash, .tag = static_cast<uint64_t>(rank.id)});
   Abandon(&rank);
   rank_events_.push_back({choice::RankEvent::kCrash, rank.name});
-  WakeSleepers();
+  idler.WakeSleepers();
   // The crash may have set the time of a restart.
   SetNextChange(std::min(next_change_, faults.NextChange(Now())));
 }

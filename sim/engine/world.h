@@ -2,7 +2,6 @@
 #ifndef SIM_ENGINE_WORLD_H_
 #define SIM_ENGINE_WORLD_H_
 
-#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <deque>
@@ -19,6 +18,7 @@
 #include "sim/choice/chooser.h"
 #include "sim/choice/faults.h"
 #include "sim/engine/hosts.h"
+#include "sim/engine/idler.h"
 #include "sim/engine/poller.h"
 #include "sim/engine/records.h"
 #include "sim/engine/sequencer.h"
@@ -26,8 +26,6 @@
 #include "sim/wire/wire.h"
 
 namespace fisim::engine {
-
-class ProgressThread;
 
 // All of it needs the layer's lock.
 class World : public api::Layer {
@@ -68,14 +66,6 @@ class World : public api::Layer {
   // next is due.
   absl::Duration Step();
 
-  // Gives other processes a little time to take in what has not left yet.
-  void Linger();
-  // Lingers, and stops the thread of automatic progress. The caller does not
-  // hold the lock.
-  void Finish();
-  // Finishes, and leaves the job, for a process that exits with objects open.
-  void Leave();
-
   // -- For the objects of the provider --
 
   // What a read of the poller's object does before it looks. With
@@ -96,26 +86,21 @@ class World : public api::Layer {
       SettleNow();
   }
 
-  // A call has found nothing to do. Gives way to other tasks or processes if
-  // that keeps happening, and so may release the lock.
-  void FoundNothing(Rank& rank, Patience& patience) {
-    if (patience.activity != rank.activity) {
-      patience.activity = rank.activity;
-      patience.streak = 0;
-    } else if (++patience.streak >= spins_) {
-      Rest(rank, patience);
-    }
+  // -- For the idler --
+
+  // How soon a killed process is noticed.
+  static constexpr absl::Duration kSweepPeriod = absl::Milliseconds(50);
+  void Sweep();
+  // Exchanges packets with other processes.
+  void Look() {
+    ++looks_;
+    LookOutside(nullptr);
   }
-
-  // Calls `ready`, which makes progress, until it says yes or the timeout has
-  // passed; negative means never. False also if `object` is closed meanwhile.
-  bool Await(const api::Object& object, int timeout_ms,
-             absl::FunctionRef<bool()> ready);
-
-  // Things must go on while the application is outside libfabric.
-  void NeedBackgroundProgress();
-  // The application is about to sleep on a descriptor.
-  void ExpectSleep();
+  uint64_t looks() const { return looks_; }
+  // Whether packets wait for room in a link.
+  bool congested() const { return !congested_.empty(); }
+  // When faults must next be looked at.
+  absl::Duration next_change() const { return next_change_; }
 
   // -- For the engine --
 
@@ -128,7 +113,7 @@ class World : public api::Layer {
   [[gnu::always_inline]] void Announce(Poller& poller) {
     if (poller.descriptor != nullptr) [[unlikely]]
       poller.descriptor->Signal();
-    WakeSleepers();
+    idler.WakeSleepers();
   }
   // Something has moved for this rank.
   void NoteActivity(Rank& rank) {
@@ -183,7 +168,7 @@ class World : public api::Layer {
   const Profile& profile;
   choice::Chooser& chooser;
   choice::Faults& faults;
-  Pool<Packet> packets;
+  PacketPool packets;
   Pool<Transmit> transmits;
   Pool<Receive> receives;
   Pool<Delivery> deliveries;
@@ -192,6 +177,7 @@ class World : public api::Layer {
   Triggers triggers{*this};
   // Set while the order between processes is recorded.
   Sequencer* sequencer = nullptr;
+  Idler idler{*this};
 
  protected:
   explicit World(Options options);
@@ -199,8 +185,6 @@ class World : public api::Layer {
   std::vector<api::FiredFault> FiredFaults() const;
 
  private:
-  friend class ProgressThread;
-
   static constexpr uint64_t kLooksPerPoll = 8;
 
   World(Options& options, uint32_t order);
@@ -211,31 +195,14 @@ class World : public api::Layer {
     next_change_ = when;
     has_deadline_ = when != absl::InfiniteDuration();
   }
-  void WakeSleepers() {
-    if ((sleepers_ | pausers_) == 0) [[likely]]
-      return;
-    stirs_.store(stirs_.load(std::memory_order_relaxed) + 1,
-                 std::memory_order_relaxed);
-    if (sleepers_ != 0) wire.Interrupt();
-  }
   [[gnu::noinline]] void LookOutside(const Poller* poller);
-  void Sweep();
   [[gnu::noinline]] void Drain(Poller& poller);
   void FollowScript();
   [[gnu::noinline]] void SettleNow();
   void Crash(Rank& rank);
-  [[gnu::noinline]] void Rest(Rank& rank, Patience& patience);
-  // Sleeps in real time, and wakes early if anything happens.
-  void Sleep(absl::Duration longest);
-  // The same for a microsecond or so, without a system call.
-  void Pause();
 
-  const uint32_t spins_;
   bool unsettled_ = false;
   bool has_deadline_ = !faults.empty();
-  bool left_ = false;
-  uint32_t sleepers_ = 0;
-  uint32_t pausers_ = 0;
   std::vector<Port*> congested_;
   const Poller* polling_ = nullptr;
   uint64_t looks_ = 0;
@@ -253,8 +220,6 @@ class World : public api::Layer {
   absl::btree_map<std::string, uint64_t> quirks_;
   absl::btree_map<std::pair<api::ObjectId, api::Call>, uint32_t> call_counts_;
   absl::Status last_complaint_;
-  std::unique_ptr<ProgressThread> thread_;
-  std::atomic<uint32_t> stirs_ = 0;  // What pausing threads watch.
 };
 
 }  // namespace fisim::engine

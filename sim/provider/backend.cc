@@ -21,7 +21,7 @@ Backend::Backend(Options options) : World(std::move(options)) {
 }
 
 Backend::~Backend() {
-  Finish();
+  idler.Finish();
   const std::lock_guard hold(*this);
   Dissolve();
 }

@@ -48,7 +48,7 @@ uint64_t Counter::ReadInOrder() {
     return backend_.replaying() ? counter_->value(Tally::kSuccesses) : shown_;
   });
   if (backend_.replaying() && shown_ == before && !closed()) {
-    backend_.FoundNothing(poller().rank, poller().patience);
+    backend_.idler.FoundNothing(poller().rank, poller().patience);
   }
   return shown_;
 }
@@ -57,7 +57,7 @@ uint64_t Counter::ReadFreely(Tally tally) {
   const uint64_t value = counter_->value(tally);
   uint64_t& shown = tally == Tally::kSuccesses ? shown_ : errors_shown_;
   if (value == shown) {
-    backend_.FoundNothing(poller().rank, poller().patience);
+    backend_.idler.FoundNothing(poller().rank, poller().patience);
   } else if (tally == Tally::kSuccesses &&
              Withholds(api::Call::kCntrRead, shown_)) {
     return shown_;
@@ -86,7 +86,7 @@ int Counter::Wait(uint64_t threshold, int timeout_ms) {
   const auto reached = [&] {
     return counter_->value(Tally::kSuccesses) >= threshold;
   };
-  backend_.Await(*this, timeout_ms, [&] {
+  backend_.idler.Await(*this, timeout_ms, [&] {
     return !Progress(counter_->poller) || reached() ||
            counter_->value(Tally::kErrors) != errors;
   });
@@ -97,7 +97,8 @@ int Counter::Wait(uint64_t threshold, int timeout_ms) {
   }
   errors_shown_ = counter_->value(Tally::kErrors);
   if (errors_shown_ != errors) return -FI_EAVAIL;
-  if (timeout_ms == 0) backend_.FoundNothing(poller().rank, poller().patience);
+  if (timeout_ms == 0)
+    backend_.idler.FoundNothing(poller().rank, poller().patience);
   return -FI_ETIMEDOUT;
 }
 

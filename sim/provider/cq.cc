@@ -113,7 +113,7 @@ void Cq::CopySources(fi_addr_t* sources, size_t count) {
   if (count != 0) {
     backend_.NoteActivity(queue.poller.rank);
   } else {
-    backend_.FoundNothing(queue.poller.rank, queue.poller.patience);
+    backend_.idler.FoundNothing(queue.poller.rank, queue.poller.patience);
   }
   return static_cast<ssize_t>(count);
 }
@@ -160,7 +160,7 @@ bool Cq::ErrorComesFirst() {
   }
   // A program that never fetches an error is as stuck as one with no entry.
   if (result < 0)
-    backend_.FoundNothing(queue.poller.rank, queue.poller.patience);
+    backend_.idler.FoundNothing(queue.poller.rank, queue.poller.patience);
   return result;
 }
 
@@ -181,7 +181,7 @@ ssize_t Cq::ReadInOrder(void* entries, size_t count, fi_addr_t* sources,
   const ssize_t due =
       count == 0 ? 0 : backend_.sequencer->Arrange(*this, *queue_, polling);
   if (due > 0) return Give(entries, std::min<size_t>(due, count), sources);
-  if (!closed()) backend_.FoundNothing(poller().rank, poller().patience);
+  if (!closed()) backend_.idler.FoundNothing(poller().rank, poller().patience);
   return due == 0 ? -FI_EAGAIN : due;
 }
 
@@ -189,7 +189,7 @@ ssize_t Cq::WaitAndRead(void* entries, size_t count, fi_addr_t* sources,
                         const void* /*condition*/, int timeout_ms) {
   // A threshold is a hint, which a provider is free to ignore.
   if (!CanBlock()) return -FI_ENOSYS;
-  backend_.Await(*this, timeout_ms, [this] {
+  backend_.idler.Await(*this, timeout_ms, [this] {
     if (!Progress(queue_->poller)) return true;
     if (!backend_.replaying()) return TakeNews();
     return backend_.sequencer->Arrange(*this, *queue_, /*polling=*/false) !=
@@ -202,7 +202,7 @@ ssize_t Cq::WaitAndRead(void* entries, size_t count, fi_addr_t* sources,
   const ssize_t result =
       queue_->depth() != 0 ? Take(entries, count, sources) : -FI_EAGAIN;
   if (result < 0 && (timeout_ms == 0 || result == -FI_EAVAIL)) {
-    backend_.FoundNothing(poller().rank, poller().patience);
+    backend_.idler.FoundNothing(poller().rank, poller().patience);
   }
   return result;
 }

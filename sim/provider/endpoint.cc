@@ -123,7 +123,7 @@ void Endpoint::Teardown() {
   transmits_ = receives_ = false;
   if (own_port_ != nullptr && !rank().crashed) {
     StopConnecting();
-    own_port_->Flush();
+    own_port_->outbox.Flush();
   }
   if (auto* events = static_cast<Eq*>(eq())) events->Withdraw(*this);
   context_.reset();
@@ -144,8 +144,8 @@ int Endpoint::Close() {
   if (backend_.profile.regions_hold_endpoint && HasRegions(*this))
     return -FI_EBUSY;
   // What was sent and is only waiting for room must not be lost to the close.
-  if (holders() == 0 && own_port_ != nullptr && own_port_->congested())
-    backend_.Linger();
+  if (holders() == 0 && own_port_ != nullptr && own_port_->outbox.congested())
+    backend_.idler.Linger();
   if (closed()) return 0;
   if (holders() == 0 && context_ != nullptr) context_->Close();
   return api::Endpoint::Close();
@@ -259,7 +259,7 @@ int Endpoint::Enable() {
     ProgressWith(*eq());
   transmits_ = role() == Role::kPlain || role() == Role::kTxContext;
   receives_ = role() == Role::kPlain || role() == Role::kRxContext;
-  if (receives_) port_->AddReceiver(index_, *context_);
+  if (receives_) port_->inbox.AddReceiver(index_, *context_);
   port_->Enable();
   return 0;
 }

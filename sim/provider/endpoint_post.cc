@@ -42,7 +42,7 @@ ssize_t Endpoint::PostUnusual(const api::Operation& operation) {
     return engine::Submit(*context_, operation, patience_);
   // A peek is a way of polling, so it makes progress and gives way like one.
   if (context_->rx_cq != nullptr) backend_.Progress(context_->rx_cq->poller);
-  backend_.FoundNothing(RankOf(*this), patience_);
+  backend_.idler.FoundNothing(RankOf(*this), patience_);
   return closed() ? -FI_EOPBADSTATE
                   : engine::Submit(*context_, operation, patience_);
 }

@@ -86,15 +86,16 @@ ssize_t Eq::Read(uint32_t& type, void* buffer, size_t bytes,
                  std::optional<int> timeout_ms, uint64_t flags) {
   if (timeout_ms && !CanBlock()) return -FI_ENOSYS;
   const auto ready = [this] { return !Progress(poller_) || !events_.empty(); };
-  if (!(timeout_ms ? backend_.Await(*this, *timeout_ms, ready) : ready()) ||
+  if (!(timeout_ms ? backend_.idler.Await(*this, *timeout_ms, ready)
+                   : ready()) ||
       closed()) {
     if (timeout_ms.value_or(0) == 0)
-      backend_.FoundNothing(poller_.rank, poller_.patience);
+      backend_.idler.FoundNothing(poller_.rank, poller_.patience);
     return -FI_EAGAIN;
   }
   Event& event = events_.front();
   if (event.error != 0) {
-    backend_.FoundNothing(poller_.rank, poller_.patience);
+    backend_.idler.FoundNothing(poller_.rank, poller_.patience);
     return -FI_EAVAIL;
   }
   if (!timeout_ms && event.source != nullptr &&

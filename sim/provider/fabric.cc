@@ -37,7 +37,7 @@ int Fabric::Trywait(std::span<api::Object* const> objects) {
     if (Waiter* waiter = Waiter::From(object)) result = waiter->Trywait();
     if (result != 0) return result;
   }
-  BackendOf(*this).ExpectSleep();
+  BackendOf(*this).idler.ExpectSleep();
   return 0;
 }
 

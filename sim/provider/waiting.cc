@@ -24,7 +24,7 @@ int GetWait(api::Object& queue, fi_wait_obj kind,
   if (fd < 0) return fd;
   // Somebody has to signal it while the application sleeps.
   if (backend.wire.shared() || !backend.faults.empty())
-    backend.NeedBackgroundProgress();
+    backend.idler.NeedBackgroundProgress();
   if (kind != FI_WAIT_POLLFD) {
     *static_cast<int*>(argument) = fd;
     return 0;
@@ -160,7 +160,7 @@ int WaitSet::Wait(int timeout_ms) {
     ++wakes_;
     return 0;
   }
-  const bool news = backend.Await(*this, timeout_ms, [this] {
+  const bool news = backend.idler.Await(*this, timeout_ms, [this] {
     bool any = false;
     for (size_t i = 0; i < members_.size(); ++i) any |= HasNews(*members_[i]);
     return any;
@@ -184,7 +184,7 @@ int PollSet::Poll(void** contexts, int count) {
       member->Progress(member->poller());
     }
   }
-  if (found == 0) BackendOf(*this).FoundNothing(RankOf(*this), patience_);
+  if (found == 0) BackendOf(*this).idler.FoundNothing(RankOf(*this), patience_);
   return found;
 }
 

@@ -60,7 +60,7 @@ Session::~Session() {
     if (order_ == nullptr) journal_->operations() = backend_->operations();
     ReportCounts();
   }
-  backend_->Finish();
+  backend_->idler.Finish();
   if (monitor_ != nullptr) monitor_->StopTracing();
 }
 
@@ -164,7 +164,7 @@ void Session::Exit() {
                    choice::Step::kEnd, {});
     }
   }
-  backend_->Leave();
+  backend_->idler.Leave();
 }
 
 void Session::CedeToHook() {
