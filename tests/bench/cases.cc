@@ -34,6 +34,16 @@ CaseBody Ring(int ranks, int rounds) {
   };
 }
 
+// The kit's own helpers, in one long calm case.
+void KitMessage(benchmark::State& state) {
+  constexpr int kRounds = 2000;
+  while (state.KeepRunningBatch(2 * kRounds)) {
+    const Outcome outcome = RunCase(Ring(2, kRounds));
+    Require(outcome.passed(), outcome);
+  }
+}
+BENCHMARK(KitMessage)->Name("kit_message/sim");
+
 void SearchSeed(benchmark::State& state) {
   constexpr int kSeeds = 100;
   for (uint64_t first = 1; state.KeepRunningBatch(kSeeds); first += kSeeds) {

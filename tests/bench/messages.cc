@@ -8,7 +8,7 @@ namespace fisim::bench {
 namespace {
 
 Work Tagged(size_t bytes, size_t depth, Needs needs = {}) {
-  needs.mode = FI_CONTEXT2;
+  needs.mode = FI_CONTEXT | FI_CONTEXT2;
   return [=](benchmark::State& state, const std::string& provider) {
     Payloads payloads(bytes, depth);
     const Offer offer(provider, needs);
@@ -19,6 +19,36 @@ Work Tagged(size_t bytes, size_t depth, Needs needs = {}) {
     }
     payloads.CheckAll();
   };
+}
+
+// As a program does that keeps to FI_CONTEXT2 and FI_MR_LOCAL.
+void Registered(benchmark::State& state, const std::string& provider) {
+  constexpr size_t kBytes = 120;
+  constexpr size_t kDepth = 9;
+  Payloads payloads(kBytes, kDepth);
+  const Offer offer(provider,
+                    {.mode = FI_CONTEXT | FI_CONTEXT2, .mr_mode = FI_MR_LOCAL});
+  Net net(offer);
+  void* from =
+      fi_mr_desc(net.Register(payloads.source(0), kBytes * kDepth, FI_SEND));
+  void* to = fi_mr_desc(
+      net.Register(payloads.destination(0), kBytes * kDepth, FI_RECV));
+  while (Running(state, kDepth)) {
+    for (size_t i = 0; i < kDepth; ++i) {
+      Post(net[1], net[1], [&] {
+        return fi_trecv(net[1].ep, payloads.destination(i), kBytes, to,
+                        FI_ADDR_UNSPEC, i, 0, payloads.context(2 * i));
+      });
+      const void* data = payloads.Fresh(i);
+      Post(net[0], net[1], [&] {
+        return fi_tsend(net[0].ep, data, kBytes, from, net[1].address, i,
+                        payloads.context(2 * i + 1));
+      });
+    }
+    Await(net[0], kDepth, net[1], kDepth);
+    payloads.CheckEnds();
+  }
+  payloads.CheckAll();
 }
 
 Work Memcpy(size_t bytes) {
@@ -103,6 +133,7 @@ void AddMessages() {
   Add("tagged_200B_x7", Tagged(200, 7));
   Add("tagged_40000B_x5", Tagged(40000, 5));
   Add("thread_safe_8B", Tagged(8, 1, {.threading = FI_THREAD_SAFE}));
+  Add("registered_120B_x9", Registered);
   Add("connected_64B_x16", Connected);
   Add("multi_recv_96B_x32", MultiReceive);
   for (const size_t depth : {1000, 10000, 100000}) {

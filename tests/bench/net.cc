@@ -31,7 +31,7 @@ Offer::Offer(const std::string& provider, const Needs& needs) : needs_(needs) {
   hints->domain_attr->threading = needs.threading;
   hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
   hints->domain_attr->mr_mode =
-      FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY;
+      FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | needs.mr_mode;
   hints->fabric_attr->prov_name = strdup(provider.c_str());
   const bool over_sockets = provider == "tcp";
   fi_info* found = nullptr;
@@ -59,12 +59,17 @@ Net::Net(const Offer& offer, size_t ports) : offer_(offer) {
   }
 }
 
-Window Net::Expose(void* memory, size_t bytes) {
+fid_mr* Net::Register(void* memory, size_t bytes, uint64_t access) {
   fid_mr* region = nullptr;
-  Check(fi_mr_reg(domain_, memory, bytes, FI_REMOTE_READ | FI_REMOTE_WRITE, 0,
-                  next_key_++, 0, &region, nullptr),
+  Check(fi_mr_reg(domain_, memory, bytes, access, 0, next_key_++, 0, &region,
+                  nullptr),
         "fi_mr_reg");
   objects_.Add(&region->fid);
+  return region;
+}
+
+Window Net::Expose(void* memory, size_t bytes) {
+  fid_mr* region = Register(memory, bytes, FI_REMOTE_READ | FI_REMOTE_WRITE);
   const bool virtual_addresses =
       (offer_.info()->domain_attr->mr_mode & FI_MR_VIRT_ADDR) != 0;
   return {virtual_addresses ? reinterpret_cast<uint64_t>(memory) : 0,

@@ -45,6 +45,7 @@ class Patience {
 struct Needs {
   uint64_t caps = FI_TAGGED;
   uint64_t mode = 0;
+  int mr_mode = 0;  // Beside those that every work keeps to.
   fi_ep_type type = FI_EP_RDM;
   fi_threading threading = FI_THREAD_DOMAIN;
   size_t queue_size = 0;  // Of the transmit and receive queues; 0 for any.
@@ -136,6 +137,7 @@ class Net {
   fid_av* av() const { return av_; }
 
   Window Expose(void* memory, size_t bytes);
+  fid_mr* Register(void* memory, size_t bytes, uint64_t access);
 
  private:
   // Closes objects in the reverse of the order that they were opened in.

@@ -113,8 +113,9 @@ void CountedWrites(benchmark::State& state, const std::string& provider) {
 
 void Registration(benchmark::State& state, const std::string& provider) {
   std::vector<char> memory(65536);
-  const Offer offer(provider, {.caps = FI_RMA});
+  const Offer offer(provider, {.caps = FI_TAGGED | FI_RMA});
   const Net net(offer);
+  Greet(net[0], net[1]);
   for (uint64_t key = 1; Running(state, 1); ++key) {
     fid_mr* region = nullptr;
     Check(fi_mr_reg(net.domain(), memory.data(), memory.size(), FI_REMOTE_WRITE,
