@@ -110,6 +110,7 @@ TEST_F(FaultsTest, EachRankCountsItsOwnCalls) {
   Add("drop nth=2");
   EXPECT_EQ(Fired(3), ".1.");
   next_.rank = "server";
+  next_.object = "server/ep0";
   EXPECT_EQ(Fired(3), ".1.");
 }
 

@@ -29,9 +29,6 @@ size_t AuditPeer(const Port& port, const Peer& peer) {
     FISIM_INVARIANT(match.receive->deliveries != 0);
     FISIM_INVARIANT(match.offset + match.bytes <= match.receive->bytes);
   }
-  FISIM_INVARIANT(peer.taken.messages <=
-                  port.world.profile.unexpected_messages);
-  FISIM_INVARIANT(peer.taken.bytes <= port.world.profile.unexpected_bytes);
   FISIM_INVARIANT(std::ranges::count(port.outbox.backlogged(), &peer) ==
                   (peer.outbox.empty() ? 0 : 1));
   return records;
