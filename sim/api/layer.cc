@@ -1,9 +1,12 @@
 #include "sim/api/layer.h"
 
 #include <algorithm>
+#include <array>
+#include <charconv>
+#include <string>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
+#include "absl/strings/string_view.h"
 #include "sim/api/endpoint.h"
 
 namespace fisim::api {
@@ -23,6 +26,15 @@ absl::string_view ClassName(Object& object) {
              : kClassNames[static_cast<size_t>(object.object_class())];
 }
 
+// StrCat would be a sixth of a registration's cost.
+void Name(Object& object, uint32_t number, std::string& name) {
+  const absl::string_view kind = ClassName(object);
+  std::array<char, 24> suffix;
+  char* end = std::ranges::copy(kind, suffix.data()).out;
+  end = std::to_chars(end, suffix.data() + suffix.size(), number).ptr;
+  name.append(object.rank().name).append(suffix.data(), end - suffix.data());
+}
+
 // Objects are torn down newest first, except that endpoints use shared contexts
 // and other objects that were opened after them.
 int Urgency(Object& object) {
@@ -40,8 +52,7 @@ int Layer::Adopt(std::unique_ptr<Object> object, void* context) {
   Object& adopted = *object;
   const auto index = static_cast<size_t>(adopted.class_);
   adopted.id_ = ObjectId{++last_id_};
-  adopted.name_ = absl::StrCat(adopted.rank_.name, ClassName(adopted),
-                               adopted.rank_.opened[index]++);
+  Name(adopted, adopted.rank_.opened[index]++, adopted.name_);
   adopted.fid()->context = context;
   if (int error = adopted.Start()) return error;
   adopted.slot_ = open_.size();

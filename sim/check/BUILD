@@ -131,8 +131,10 @@ fisim_unity_library(
     name = "checker",
     srcs = [
         "checker.cc",
+        "contexts.h",
         "dispatch.cc",
         "dispatch.h",
+        "flight_list.h",
         "flights.cc",
         "flights.h",
         "memory.cc",

@@ -32,10 +32,13 @@ api::Av* AvFor(const api::Endpoint& endpoint, api::Kind kind) {
                                                        : nullptr;
 }
 
-void AddUser(api::Av& av, api::Ticket ticket, Flight& flight) {
-  if (flight.more == nullptr) flight.Furnish().loans.push_back(flight.loan);
+void AddUser(api::Av& av, Flight& flight) {
+  if (flight.more == nullptr) {
+    const std::span<const Loan> loans = flight.loans();
+    flight.Furnish().loans.assign(loans.begin(), loans.end());
+  }
   flight.more->av = &av;
-  NotesOf(av).users.emplace(av.WithoutContext(flight.peer), ticket);
+  NotesOf(av).users.emplace(av.WithoutContext(flight.peer), flight.ticket);
 }
 
 void ReportInvalid(Post& post, const api::Av& av) {
@@ -77,13 +80,13 @@ void CheckUndirected(Post& post) {
 // first removal on.
 void TrackUsers(Watch& watch, api::Av& av) {
   if (std::exchange(NotesOf(av).tracks_users, true)) return;
-  for (api::Endpoint* endpoint : NotesOf(av).endpoints) {
-    NotesOf(*endpoint).plain_calls = 0;
-    for (const api::Ticket ticket : NotesOf(*endpoint).tickets) {
+  for (EndpointNotes* user : NotesOf(av).endpoints) {
+    user->plain_calls = 0;
+    for (const api::Ticket ticket : user->tickets) {
       Flight* flight = watch.flights.Find(ticket);
       if (flight != nullptr && flight->peer != FI_ADDR_UNSPEC &&
-          AvFor(*endpoint, api::KindOf(flight->call)) == &av) {
-        AddUser(av, ticket, *flight);
+          AvFor(*user->endpoint, api::KindOf(flight->call)) == &av) {
+        AddUser(av, *flight);
       }
     }
   }
@@ -91,6 +94,8 @@ void TrackUsers(Watch& watch, api::Av& av) {
 
 void CheckRemove(Watch& watch, api::Av& av, fi_addr_t address) {
   AvNotes& notes = NotesOf(av);
+  for (const auto& [entry, hash] : std::exchange(notes.new_entries, {}))
+    notes.entries[entry] = hash;
   if (const auto entry = notes.entries.extract(address)) {
     notes.addresses.erase(entry.mapped());
   } else {
@@ -170,19 +175,26 @@ absl::string_view NextAddress(Watch& watch, api::Av& av, const char*& cursor) {
 
 }  // namespace
 
+void LeaveAv(EndpointNotes& notes) {
+  if (notes.av == nullptr) return;
+  auto& endpoints = NotesOf(*std::exchange(notes.av, nullptr)).endpoints;
+  endpoints.back()->place_in_av = notes.place_in_av;
+  endpoints[notes.place_in_av] = endpoints.back();
+  endpoints.pop_back();
+}
+
 void CheckPeer(Post& post) {
   const api::Operation& operation = post.operation;
   api::Av* av = AvFor(post.endpoint, operation.kind);
-  Lane& lane = post.notes.lanes[post.receive() ? 1 : 0];
   if (av == nullptr) {
     if (post.receive()) CheckUndirected(post);
-    // The lane may be that of tagged receives too, which do name their source.
-    if (lane.av != nullptr) post.plain = false;
     return;
   }
   if (post.notes.av != av) {
+    LeaveAv(post.notes);
     post.notes.av = av;
-    NotesOf(*av).endpoints.insert(&post.endpoint);
+    post.notes.place_in_av = NotesOf(*av).endpoints.size();
+    NotesOf(*av).endpoints.push_back(&post.notes);
   }
   if (NotesOf(*av).tracks_users || IsExact(post.endpoint)) post.plain = false;
   if (post.Has(FI_MULTICAST | api::kAuthKey) ||
@@ -203,8 +215,9 @@ void CheckPeer(Post& post) {
              !av->Contains(av->WithoutContext(operation.peer))) {
     return ReportInvalid(post, *av);
   } else if (NotesOf(*av).tracks_users) {
-    AddUser(*av, post.ticket, post.watch.flights[post.ticket]);
+    AddUser(*av, post.flight);
   }
+  Lane& lane = post.notes.LaneFor(operation.kind);
   lane.av = av;
   lane.last_peer = operation.peer;
 }
@@ -245,6 +258,8 @@ void AfterAvInsert(Watch& watch, api::Av& av, const api::Invocation& invocation,
   const bool synchronous = (av.flags() & FI_EVENT) == 0;
   const bool known = synchronous && insert.results != nullptr;
   const bool all = result == (synchronous ? ssize_t(insert.count) : 0);
+  // A small table would otherwise be made anew at every other insert.
+  if (notes.addresses.capacity() == 0) notes.addresses.reserve(14);
   for (size_t i = 0; i < insert.count; ++i) {
     const absl::string_view address = NextAddress(watch, av, cursor);
     if (address.empty()) return;
@@ -253,7 +268,7 @@ void AfterAvInsert(Watch& watch, api::Av& av, const api::Invocation& invocation,
       continue;
     }
     const uint64_t hash = Defined(XXH3_64bits(address.data(), address.size()));
-    if (known) notes.entries[insert.results[i]] = hash;
+    if (known) notes.new_entries.emplace_back(insert.results[i], hash);
     if (notes.addresses.insert(hash).second) continue;
     if (Draft finding =
             watch.reporter.Warning("av-duplicate-insert", Call::kAvInsert)) {

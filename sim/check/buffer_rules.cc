@@ -11,10 +11,6 @@ namespace {
 
 using Writer = Writes::Writer;
 
-bool HasDigest(Use use) {
-  return use == Use::kSource || use == Use::kSink || use == Use::kVector;
-}
-
 // What a look at lent memory finds.
 struct Look {
   const char* why_gone = nullptr;
@@ -25,13 +21,13 @@ struct Look {
                                           Use use) {
   if (!HasDigest(use)) return {WhyUnusable(buffer)};
   // Of other buffers, the digest tells as much.
-  if (under_memory_checker || buffer.iov_len > kDigestedWhole ||
+  if (under_memory_checker || buffer.iov_len >= kProbedFrom ||
       Begin(buffer) < kLowestAddress) {
     if (const char* why = WhyUnusable(buffer)) return {why};
   }
-  const std::optional<uint64_t> digest =
-      Digest(buffer, watch.options.every_byte);
-  return digest ? Look{nullptr, Defined(*digest)} : Look{kNotMapped};
+  uint64_t digest = 0;
+  if (!Digest(buffer, watch.options.every_byte, digest)) return {kNotMapped};
+  return {nullptr, Defined(digest)};
 }
 
 Use UseOf(const Post& post, bool inbound) {
@@ -80,17 +76,6 @@ void LendVector(Post& post) {
   if (local.desc == nullptr) return;
   Lend(post, {static_cast<void*>(local.desc), local.iov.size() * sizeof(void*)},
        Use::kVector);
-}
-
-// An atomic's result may replace its own operand.
-void ExcuseOperands(Post& post) {
-  for (const iovec& result : post.operation.atomic->result.iov) {
-    for (Loan& loan : post.belongings.loans) {
-      if (loan.use == Use::kSource && Overlap(loan.buffer, result)) {
-        loan.use = Use::kLater;
-      }
-    }
-  }
 }
 
 void ReportVector(Watch& watch, const Flight& flight, const char* what) {
@@ -214,7 +199,9 @@ void LendBuffers(Post& post) {
           UseOf(post, inbound));
     }
   });
-  if (post.operation.atomic != nullptr) ExcuseOperands(post);
+  if (post.operation.atomic == nullptr) return;
+  for (const iovec& result : post.operation.atomic->result.iov)
+    ExcuseOperands(post.belongings.loans, result);
 }
 
 bool VerifyAtAccess(Watch& watch, Flight& flight) {
@@ -222,7 +209,10 @@ bool VerifyAtAccess(Watch& watch, Flight& flight) {
   bool there = flight.more == nullptr || !flight.more->memory_gone;
   // A long transfer goes in many pieces, and each look costs its whole length.
   const bool due =
-      flight.more == nullptr || std::has_single_bit(++flight.more->accesses);
+      std::ranges::all_of(
+          flight.loans(),
+          [](const Loan& loan) { return loan.buffer.iov_len < kProbedFrom; }) ||
+      std::has_single_bit(++flight.more->accesses);
   for (Loan& loan : due ? flight.loans() : std::span<Loan>()) {
     there &= Verify(watch, flight, loan, WhileAtWork(flight));
   }
@@ -231,11 +221,7 @@ bool VerifyAtAccess(Watch& watch, Flight& flight) {
     flight.more->memory_gone = true;
     return false;
   }
-  for (Loan& loan : flight.loans()) {
-    if (loan.use != Use::kSink && loan.use != Use::kFilling) continue;
-    watch.writes.Note(loan.buffer, Writer::kReceive);
-    loan.use = Use::kFilling;
-  }
+  for (Loan& loan : flight.loans()) watch.writes.NoteAccess(loan);
   return true;
 }
 

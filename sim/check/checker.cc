@@ -42,12 +42,15 @@ class RuleChecker final : public Checker {
 
   // -- Operations --
 
+  // These three keep to what takes no call, and leave the rest to a last one.
+
   Ticket OnPost(api::Endpoint& endpoint,
                 const api::Operation& operation) override {
-    EndpointNotes& notes = NotesOf(endpoint);
-    const Ticket ticket = watch_.flights.Take(notes);
-    last_post_ = ticket;
-    Flight& flight = watch_.flights[ticket];
+    auto* notes = static_cast<EndpointNotes*>(endpoint.annotation.get());
+    if (notes == nullptr || notes->idle == nullptr) [[unlikely]]
+      return PostWithNewFlight(endpoint, operation);
+    Flight& flight = Flights::Take(*notes);
+    last_post_ = &flight;
     flight.site = watch_.Here();
     flight.context = operation.context;
     flight.peer = operation.peer;
@@ -55,69 +58,22 @@ class RuleChecker final : public Checker {
     flight.stamp = watch_.writes.count();
     flight.call = operation.call;
     flight.silent = !operation.wants_completion;
-    const bool plain = IsPlain(notes, operation);
-    if (!plain || HasBelongings(notes, operation)) [[unlikely]] {
-      LookClosely(endpoint, operation, ticket, plain);
-      return ticket;
-    }
-    const bool inbound =
-        api::IsReceive(operation.kind) || operation.kind == api::Kind::kRead;
-    if (inbound ? watch_.options.simulated
-                : (operation.flags & FI_INJECT) == 0) {
-      const iovec buffer = operation.local.iov[0];
-      const std::optional<uint64_t> digest =
-          Digest(buffer, watch_.options.every_byte);
-      flight.loan = {buffer, digest.value_or(0),
-                     inbound ? Use::kSink : Use::kSource};
-      if (!digest) [[unlikely]]
-        LookClosely(endpoint, operation, ticket, plain);
-    } else {
-      flight.loan.use = Use::kNone;
-    }
-    return ticket;
+    Lane& lane = notes->LaneFor(operation.kind);
+    if (!IsPlain(*notes, lane, operation)) [[unlikely]]
+      return LookClosely(flight, operation, /*plain=*/false);
+    if (HasBelongings(*notes, lane, operation))
+      return PostWithBelongings(flight, operation, lane);
+    if (!HasKnownPeer(lane, operation) || !IsTwoWords(operation.local.iov[0]))
+      return PostBare(flight, operation, lane);
+    return LendBare(flight, operation, lane);
   }
-
-  void OnRefused(api::Endpoint& endpoint, const api::Operation& operation,
-                 ssize_t result) override {
-    if (const Flight* flight = watch_.flights.Find(operation.id)) {
-      // The buffer of a plain inject has not been looked at.
-      if (result == -FI_EFAULT && flight->more == nullptr) {
-        LookClosely(endpoint, operation, operation.id.ticket, /*plain=*/true);
-      }
-      End(operation.id.ticket);
-    }
-    NotesOf(endpoint).more.reset();
-    if (result == -FI_EAGAIN && !endpoint.opaque)
-      CheckRetries(watch_, endpoint, operation.call);
-  }
-
-  void OnPostedFor(const api::Object& endpoint,
-                   const api::PostedFor& place) override;
 
   bool OnBufferAccess(Ticket ticket) override {
     Flight& flight = watch_.flights[ticket];
-    if (flight.live() && IsIntact(flight)) [[likely]] {
-      Loan& loan = flight.loan;
-      if (loan.use == Use::kSink || loan.use == Use::kFilling) {
-        loan.use = Use::kFilling;
-        watch_.writes.Note(loan.buffer, Writes::Writer::kReceive);
-      }
-      return true;
-    }
-    return !flight.live() || VerifyAtAccess(watch_, flight);
-  }
-
-  bool MayWriteContext(Ticket ticket) override {
-    const Flight* flight = watch_.flights.Find(ticket);
-    if (flight == nullptr || flight->more == nullptr) return true;
-    Belongings& more = *flight->more;
-    more.context_filled = more.context_bytes != 0;
-    return !more.context_unusable;
-  }
-
-  bool OnRegionAccess(const api::Endpoint& target, const api::Region& region,
-                      size_t offset, size_t bytes, bool writes) override {
-    return CheckRemoteAccess(watch_, target, region, offset, bytes, writes);
+    if (!flight.live()) return true;
+    if (!IsIntactAtAGlance(watch_, flight)) return Access(flight);
+    watch_.writes.NoteAccess(flight.few_loans[0]);
+    return true;
   }
 
   void OnCompletion(api::Cq& /*cq*/,
@@ -126,13 +82,34 @@ class RuleChecker final : public Checker {
     if (flight == nullptr) return;
     flight->owner->last_read = completion.id.number;
     // A sink that is still waiting was filled within its post, or not at all.
-    if (flight->loan.use == Use::kSink) flight->loan.use = Use::kFilling;
+    Use& use = flight->few_loans[0].use;
+    if (use == Use::kSink) use = Use::kFilling;
     // A counter may have told the program that it can free the buffer.
-    if (!flight->owner->counted && IsIntact(*flight)) [[likely]] {
-      watch_.flights.Release(completion.id.ticket);
-    } else {
-      Complete(*flight, completion, 0);
-    }
+    if (flight->owner->counted || !IsIntactAtAGlance(watch_, *flight))
+      return Succeed(*flight, completion);
+    Flights::Release(*flight);
+  }
+
+  void OnRefused(api::Endpoint& endpoint, const api::Operation& operation,
+                 ssize_t result) override {
+    if (Flight* flight = watch_.flights.Find(operation.id)) End(*flight);
+    NotesOf(endpoint).more.reset();
+    if (result == -FI_EAGAIN && !endpoint.opaque)
+      CheckRetries(watch_, endpoint, operation.call);
+  }
+
+  void OnPostedFor(const api::Object& endpoint,
+                   const api::PostedFor& place) override;
+
+  bool MayWriteContext(Ticket ticket) override {
+    Flight& flight = watch_.flights[ticket];
+    flight.context_filled = flight.context_bytes != 0;
+    return !flight.context_unusable;
+  }
+
+  bool OnRegionAccess(const api::Endpoint& target, const api::Region& region,
+                      size_t offset, size_t bytes, bool writes) override {
+    return CheckRemoteAccess(watch_, target, region, offset, bytes, writes);
   }
 
   void OnFailure(api::Cq& /*cq*/, const api::Failure& failure) override {
@@ -149,10 +126,10 @@ class RuleChecker final : public Checker {
   }
 
   void OnSilentEnd(Ticket ticket) override {
-    const Flight* flight = watch_.flights.Find(ticket);
+    Flight* flight = watch_.flights.Find(ticket);
     if (flight == nullptr) return;
     if (flight->more != nullptr) NoteClaim(*flight, true);
-    End(ticket);
+    End(*flight);
   }
 
   void OnDoubt(Ticket ticket) override {
@@ -228,43 +205,93 @@ class RuleChecker final : public Checker {
   void Annotate(ProcessState& state) override;
 
  private:
-  // For most flights this is all that there is to verify.
-  bool IsIntact(const Flight& flight) const {
-    const Loan& loan = flight.loan;
-    if (flight.more != nullptr) return false;
-    if (loan.use == Use::kNone) return true;
-    if (loan.use == Use::kFilling) return api::EndsAreThere(loan.buffer);
-    return (!watch_.options.every_byte ||
-            loan.buffer.iov_len <= kDigestedWhole) &&
-           Digest(loan.buffer, false) == loan.digest;
+  [[gnu::noinline]] Ticket PostWithNewFlight(api::Endpoint& endpoint,
+                                             const api::Operation& operation) {
+    watch_.flights.Grow(NotesOf(endpoint));
+    return OnPost(endpoint, operation);
   }
 
-  [[gnu::noinline]] void LookClosely(api::Endpoint& endpoint,
-                                     const api::Operation& operation,
-                                     Ticket ticket, bool plain);
+  [[gnu::always_inline]] Ticket LendBare(Flight& flight,
+                                         const api::Operation& operation,
+                                         const Lane& lane) {
+    return LendPlainly(watch_, flight.few_loans[0], operation.local.iov[0],
+                       lane.For(operation).use)
+               ? flight.ticket
+               : LookClosely(flight, operation, /*plain=*/true);
+  }
+
+  [[gnu::noinline]] Ticket PostBare(Flight& flight,
+                                    const api::Operation& operation,
+                                    Lane& lane) {
+    if (!HasKnownPeer(lane, operation) && !LearnPeer(lane, operation))
+      return LookClosely(flight, operation, /*plain=*/false);
+    return LendBare(flight, operation, lane);
+  }
+
+  [[gnu::noinline]] Ticket PostWithBelongings(Flight& flight,
+                                              const api::Operation& operation,
+                                              Lane& lane) {
+    const bool plain =
+        (HasKnownPeer(lane, operation) || LearnPeer(lane, operation)) &&
+        (operation.atomic == nullptr ||
+         IsPlainAtomic(*flight.owner, operation));
+    return plain && PlainPost(watch_, lane, operation, flight).Take()
+               ? flight.ticket
+               : LookClosely(flight, operation, plain);
+  }
+
+  [[gnu::noinline]] bool Access(Flight& flight) {
+    if (!IsIntact(watch_, flight)) return VerifyAtAccess(watch_, flight);
+    for (size_t i = 0; i < flight.loan_count; ++i)
+      watch_.writes.NoteAccess(flight.few_loans[i]);
+    return true;
+  }
+
+  [[gnu::noinline]] void Succeed(Flight& flight,
+                                 const api::Completion& completion) {
+    if (flight.owner->counted || !IsIntact(watch_, flight))
+      return Complete(flight, completion, 0);
+    End(flight);
+  }
+
+  [[gnu::always_inline]] void End(Flight& flight) {
+    if (!flight.bare) {
+      if (flight.more != nullptr) ReturnBelongings(flight);
+      flight.region_link.Unlink();
+      watch_.contexts.Remove(flight);
+      flight.bare = true;
+      flight.loan_count = 1;
+      flight.context_bytes = 0;
+      flight.context_filled = flight.context_unusable = false;
+    }
+    Flights::Release(flight);
+  }
+
+  [[gnu::noinline]] Ticket LookClosely(Flight& flight,
+                                       const api::Operation& operation,
+                                       bool plain);
   [[gnu::noinline]] void Complete(Flight& flight,
                                   const api::Completion& completion, int error);
-  void End(Ticket ticket);
+  [[gnu::noinline]] static void ReturnBelongings(Flight& flight);
   // This process's open objects, oldest first.
   std::vector<api::Object*> Survivors() const;
 
-  Ticket last_post_ = Ticket::kNone;
+  Flight* last_post_ = nullptr;
   Watch watch_;
 };
 
 // A plain post's own arguments are known to be in order.
-void RuleChecker::LookClosely(api::Endpoint& endpoint,
-                              const api::Operation& operation, Ticket ticket,
-                              bool plain) {
-  Flight& flight = watch_.flights[ticket];
-  flight.loan.use = Use::kNone;
+Ticket RuleChecker::LookClosely(Flight& flight, const api::Operation& operation,
+                                bool plain) {
+  api::Endpoint& endpoint = *flight.owner->endpoint;
+  flight.few_loans[0].use = Use::kNone;
   flight.Furnish().flags = operation.flags;
-  if (endpoint.opaque) return;
-  Post post{watch_, endpoint, *flight.owner, operation, ticket, *flight.more};
+  if (endpoint.opaque) return flight.ticket;
+  Post post{watch_, endpoint, *flight.owner, operation, flight, *flight.more};
   bool lengths_fit = true;
   if (!plain) {
     CheckFork(watch_, endpoint, operation.call);
-    if (!CheckEndpointState(post)) return;
+    if (!CheckEndpointState(post)) return flight.ticket;
     CheckConnected(post);
     lengths_fit = CheckArguments(post);
     CheckPeer(post);
@@ -279,6 +306,7 @@ void RuleChecker::LookClosely(api::Endpoint& endpoint,
     CheckDescriptors(post);
     LendBuffers(post);
   }
+  return flight.ticket;
 }
 
 void RuleChecker::Complete(Flight& flight, const api::Completion& completion,
@@ -294,30 +322,25 @@ void RuleChecker::Complete(Flight& flight, const api::Completion& completion,
     NoteClaim(flight, error == 0 || error == FI_EADDRNOTAVAIL);
     if ((flags & FI_FENCE) != 0) flight.owner->last_fence = flight.number;
   }
-  End(completion.id.ticket);
+  End(flight);
 }
 
-void RuleChecker::End(Ticket ticket) {
-  Flight& flight = watch_.flights[ticket];
-  if (flight.more != nullptr) {
-    const Belongings& more = *flight.more;
-    ReturnRegions(watch_, flight);
-    if (more.av != nullptr) {
-      NotesOf(*more.av).users.erase(
-          {more.av->WithoutContext(flight.peer), ticket});
-    }
-    ReturnContext(watch_, ticket, flight);
-    flight.more = nullptr;
+void RuleChecker::ReturnBelongings(Flight& flight) {
+  Belongings& more = *std::exchange(flight.more, nullptr);
+  for (Link& link : more.region_links) link.Unlink();
+  more.region_links.clear();
+  if (more.av != nullptr) {
+    NotesOf(*more.av).users.erase(
+        {more.av->WithoutContext(flight.peer), flight.ticket});
   }
-  watch_.flights.Release(ticket);
 }
 
 void RuleChecker::OnPostedFor(const api::Object& endpoint,
                               const api::PostedFor& place) {
   // Another thread may have posted since.
-  Flight* flight = watch_.flights.Find(last_post_);
-  if (flight == nullptr || flight->owner->endpoint != &endpoint ||
-      place.file == nullptr) {
+  Flight* flight = last_post_;
+  if (flight == nullptr || !flight->live() ||
+      flight->owner->endpoint != &endpoint || place.file == nullptr) {
     return;
   }
   flight->site = SiteAt(place.file, place.line);
@@ -328,25 +351,24 @@ void RuleChecker::OnPostedFor(const api::Object& endpoint,
 }
 
 void RuleChecker::OnRetire(api::Object& object) {
-  if (auto* region = object.As<api::Region>()) ForgetRegion(watch_, *region);
+  if (auto* region = object.As<api::Region>()) ForgetRegion(*region);
   if (auto* av = object.As<api::Av>()) {
     for (const auto& [peer, ticket] : NotesOf(*av).users) {
       watch_.flights[ticket].more->av = nullptr;
     }
     NotesOf(*av).users.clear();
-    for (api::Endpoint* user : NotesOf(*av).endpoints) {
-      NotesOf(*user).av = nullptr;
-    }
+    for (EndpointNotes* user : NotesOf(*av).endpoints) user->av = nullptr;
   }
   auto* endpoint = object.As<api::Endpoint>();
   if (endpoint == nullptr) return;
   EndpointNotes& notes = NotesOf(*endpoint);
   for (const Ticket ticket : notes.tickets) {
-    if (watch_.flights[ticket].live()) End(ticket);
+    if (Flight* flight = watch_.flights.Find(ticket)) End(*flight);
   }
   watch_.flights.Reclaim(notes);
-  if (notes.av != nullptr) NotesOf(*notes.av).endpoints.erase(endpoint);
-  watch_.connected_endpoints.erase(endpoint->fid());
+  LeaveAv(notes);
+  if (!watch_.connected_endpoints.empty())
+    watch_.connected_endpoints.erase(endpoint->fid());
   for (api::Region* region : notes.regions) NotesOf(*region).endpoint = nullptr;
   CountQueues(*endpoint, -1);
 }

@@ -35,6 +35,8 @@ struct Options {
   bool simulated = true;
   // Compares every byte of a buffer, where a long one is otherwise sampled.
   bool every_byte = false;
+  // False gives every post a close look, which is slower and finds the same.
+  bool shortcut = true;
   // Whether the provider lets a CQ overrun even under FI_RM_ENABLED.
   bool cq_may_overrun = false;
   // As for Checker::Suppress.

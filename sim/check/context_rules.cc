@@ -4,8 +4,6 @@
 #include <rdma/fi_trigger.h>
 
 #include <algorithm>
-#include <array>
-#include <cstring>
 
 #include "absl/strings/str_cat.h"
 #include "sim/api/abi.h"
@@ -32,33 +30,34 @@ bool Claims(uint64_t flags, Call call) {
 
 // Notes that the context is this post's, unless another operation has it.
 void TakeContext(Post& post, iovec context) {
-  auto& contexts = post.watch.contexts;
-  auto held = contexts.upper_bound(Begin(context) - sizeof(fi_context2));
-  for (;
-       held != contexts.end() && held->first < Begin(context) + context.iov_len;
-       ++held) {
-    const Flight& holder = post.watch.flights[held->second];
-    if (!Overlap(context, {holder.context, holder.more->context_bytes}))
-      continue;
-    const std::optional<Severity> severity = WhileInFlight(holder);
-    if (severity != Severity::kError) continue;
-    const bool same = holder.context == context.iov_base;
-    if (Draft finding = post.Error("context-reused-in-flight")) {
-      Cite(finding, holder)
-          .Say(
-              "%s on %s passes a context that %s %s, whose completion has not "
-              "been read",
-              post.call_name(), post.endpoint.name(),
-              same ? "is still in use by" : "overlaps that of", NameOf(holder))
-          .Fix(absl::StrCat("under ", ModeOf(context.iov_len),
-                            ", give each operation its own ",
-                            StructOf(context.iov_len),
-                            " until its entry is read, also after fi_cancel"));
+  Contexts& contexts = post.watch.contexts;
+  const Flight* holder = nullptr;
+  Flight* same = nullptr;
+  contexts.Find(context, [&](Flight& other) {
+    if (other.context == context.iov_base) same = &other;
+    if (WhileInFlight(other) == Severity::kError &&
+        (holder == nullptr || other.context < holder->context)) {
+      holder = &other;
     }
-    return;
+    return false;
+  });
+  if (holder == nullptr) {
+    if (same != nullptr) contexts.Remove(*same);
+    post.flight.context_bytes = context.iov_len;
+    contexts.Add(post.flight);
+  } else if (Draft finding = post.Error("context-reused-in-flight")) {
+    Cite(finding, *holder)
+        .Say(
+            "%s on %s passes a context that %s %s, whose completion has not "
+            "been read",
+            post.call_name(), post.endpoint.name(),
+            holder == same ? "is still in use by" : "overlaps that of",
+            NameOf(*holder))
+        .Fix(absl::StrCat("under ", ModeOf(context.iov_len),
+                          ", give each operation its own ",
+                          StructOf(context.iov_len),
+                          " until its entry is read, also after fi_cancel"));
   }
-  contexts.insert_or_assign(held, Begin(context), post.ticket);
-  post.belongings.context_bytes = context.iov_len;
 }
 
 void CheckClaim(Post& post) {
@@ -72,7 +71,7 @@ void CheckClaim(Post& post) {
     problem = "FI_CLAIM and no context";
   } else if (!(post.Has(FI_PEEK) && post.Has(FI_DISCARD)) &&
              WhyUnusable({context, sizeof(fi_context)}) != nullptr) {
-    post.belongings.context_unusable = true;
+    post.flight.context_unusable = true;
     problem = "FI_CLAIM and a context that is no struct fi_context";
   } else if (!post.Has(FI_PEEK) && !post.notes.claims.contains(context)) {
     problem = "FI_CLAIM, but no peek has claimed a message with this context";
@@ -145,7 +144,7 @@ void CheckContextStorage(Post& post) {
   if (context.iov_len == 0 || !operation.wants_completion || operation.deferred)
     return;
   if (const char* why = WhyUnusable(context)) {
-    post.belongings.context_unusable = true;
+    post.flight.context_unusable = true;
     if (Draft finding = post.Error("context-missing")) {
       finding
           .Say(
@@ -163,23 +162,18 @@ void CheckContextStorage(Post& post) {
 }
 
 void VerifyContext(Watch& watch, Flight& flight) {
-  if (flight.more == nullptr || !flight.more->context_filled ||
-      flight.more->doubtful) {
+  if (!flight.context_filled ||
+      (flight.more != nullptr && flight.more->doubtful)) {
     return;
   }
-  const size_t bytes = flight.more->context_bytes;
+  const size_t bytes = flight.context_bytes;
   const char* why = WhyUnusable({flight.context, bytes});
   if (why == nullptr) {
-    std::array<unsigned char, sizeof(fi_context2)> now;
-    if (api::TryMove(now.data(), flight.context, bytes) &&
-        now[0] == api::kContextFill &&
-        std::memcmp(now.data(), &now[1], bytes - 1) == 0) {
-      return;
-    }
+    if (IsStillFilled(flight)) return;
     why = WhyAccessFailed({flight.context, bytes}, /*writing=*/true);
     if (why == nullptr) why = "was overwritten";
   }
-  flight.more->context_filled = false;
+  flight.context_filled = false;
   if (Draft finding =
           watch.reporter.Error("context-modified-in-flight", flight.blame())) {
     Cite(finding, flight)
@@ -190,15 +184,6 @@ void VerifyContext(Watch& watch, Flight& flight) {
         .Fix(absl::StrCat("embed a ", StructOf(bytes),
                           " in the request, pass its address, and neither "
                           "touch nor free it until the completion is read"));
-  }
-}
-
-void ReturnContext(Watch& watch, api::Ticket ticket, const Flight& flight) {
-  if (flight.more->context_bytes == 0) return;
-  const auto held =
-      watch.contexts.find(reinterpret_cast<uintptr_t>(flight.context));
-  if (held != watch.contexts.end() && held->second == ticket) {
-    watch.contexts.erase(held);
   }
 }
 

@@ -15,11 +15,6 @@ bool Covers(const api::Region& region, iovec buffer) {
   return std::ranges::any_of(region.iov(), contains);
 }
 
-uint64_t AccessFor(api::Kind kind, bool inbound) {
-  if (api::IsMessage(kind)) return inbound ? FI_RECV : FI_SEND;
-  return inbound ? FI_READ : FI_WRITE;
-}
-
 void ReportMissing(Post& post, iovec buffer, bool inbound) {
   // The man pages do not say whether FI_INJECT does away with the descriptor.
   const bool definite = inbound || !post.injected();
@@ -117,13 +112,11 @@ void CheckDescriptor(Post& post, void* descriptor, iovec buffer, bool inbound) {
   if (descriptor == nullptr || found->second.size() != 1) return;
   api::Region& region = *found->second.front();
   CheckRegion(post, region, buffer, inbound);
-  std::vector<RegionUse>& used = post.belongings.regions;
-  if ((inbound || !post.injected()) &&
-      std::ranges::count(used, &region, &RegionUse::region) == 0) {
-    std::vector<api::Ticket>& users = NotesOf(region).users;
-    used.push_back({&region, users.size()});
-    users.push_back(post.ticket);
-  }
+  if (!inbound && post.injected()) return;
+  NotesOf(region).users.Add(
+      post.flight.region_link.linked()
+          ? post.belongings.region_links.emplace_front(Link{&post.flight})
+          : post.flight.region_link);
 }
 
 }  // namespace
@@ -142,15 +135,16 @@ void CheckDescriptors(Post& post) {
   });
 }
 
-void ReturnRegions(Watch& watch, const Flight& flight) {
-  for (const auto [region, index] : flight.more->regions) {
-    std::vector<api::Ticket>& users = NotesOf(*region).users;
-    users[index] = users.back();
-    std::ranges::find(watch.flights[users[index]].more->regions, region,
-                      &RegionUse::region)
-        ->index = index;
-    users.pop_back();
-  }
+RegionNotes* FindPlainRegion(DomainNotes& domain, void* descriptor) {
+  const auto found = domain.regions.find(descriptor);
+  if (found == domain.regions.end() || found->second.size() != 1)
+    return nullptr;
+  api::Region& region = *found->second.front();
+  if (!region.enabled() || region.iov().empty()) return nullptr;
+  RegionNotes& notes = NotesOf(region);
+  notes.memory = notes.host_memory ? region.iov()[0] : iovec{nullptr, SIZE_MAX};
+  notes.access = region.access();
+  return domain.Recent(descriptor) = &notes;
 }
 
 void CheckKeys(Post& post) {

@@ -42,6 +42,7 @@ void BeforeCall(Watch& watch, const api::Invocation& invocation) {
       return;
     case Call::kClose:
       if (object.holders() != 0) return;
+      if (object.object_class() == api::Class::kRegion) break;
       CheckRegionsClosed(watch, object);
       CheckAtRest(watch, object);
       if (auto* endpoint = object.As<api::Endpoint>()) {

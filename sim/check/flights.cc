@@ -3,26 +3,27 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "sim/check/memory.h"
 
 namespace fisim::check {
 
-api::Ticket Flights::Grow(EndpointNotes& owner) {
+void Flights::Grow(EndpointNotes& owner) {
   if (unowned_.empty()) {
     owner.tickets.push_back(api::Ticket{static_cast<uint32_t>(slab_.size())});
-    slab_.emplace_back();
+    slab_.push_back(std::make_unique<Flight>(owner.tickets.back()));
   } else {
     owner.tickets.push_back(unowned_.back());
     unowned_.pop_back();
   }
-  (*this)[owner.tickets.back()].owner = &owner;
-  return owner.tickets.back();
+  Flight& flight = (*this)[owner.tickets.back()];
+  flight.owner = &owner;
+  flight.endpoint = owner.endpoint->id();
+  Release(flight);
 }
 
 void Flights::Reclaim(EndpointNotes& owner) {
   unowned_.insert(unowned_.end(), owner.tickets.begin(), owner.tickets.end());
   owner.tickets = {};
-  owner.idle = api::Ticket::kNone;
+  owner.idle = nullptr;
 }
 
 Writes::Writer Writes::Find(iovec buffer, uint32_t stamp) const {
@@ -68,7 +69,7 @@ Draft& Cite(Draft& finding, const Flight& flight) {
   return finding
       .Detail("posted",
               absl::StrCat(NameOf(flight), ", at ", Describe(flight.site)))
-      .About(flight.id(api::Ticket::kNone));
+      .About(api::OperationId{flight.endpoint, flight.number});
 }
 
 }  // namespace fisim::check

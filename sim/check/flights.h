@@ -7,28 +7,25 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <forward_list>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "fisim/finding.h"
+#include "sim/api/abi.h"
 #include "sim/api/operation.h"
+#include "sim/check/flight_list.h"
+#include "sim/check/memory.h"
 #include "sim/check/notes.h"
 #include "sim/check/reporter.h"
 
 namespace fisim::check {
 
-// What an operation has lent the provider a piece of memory for.
-enum class Use : uint8_t {
-  kNone,     // It is the program's again.
-  kSource,   // To read.
-  kSink,     // To fill; nothing has been written yet.
-  kFilling,  // To fill; its contents are the provider's affair.
-  kLater,    // To read, once a trigger has fired.
-  kVector,   // The iov or desc array, under FI_ASYNC_IOV.
-};
+inline bool HasDigest(Use use) { return use >= Use::kSource; }
 
 struct Loan {
   iovec buffer;
@@ -36,69 +33,99 @@ struct Loan {
   Use use;
 };
 
-// An operation's place among the users of a region.
-struct RegionUse {
-  api::Region* region;
-  size_t index;
-};
+// An atomic's result may replace its own operand.
+inline void ExcuseOperands(std::span<Loan> loans, iovec result) {
+  for (Loan& loan : loans) {
+    if (loan.use == Use::kSource && Overlap(loan.buffer, result))
+      loan.use = Use::kLater;
+  }
+}
 
 // What only some operations have.
 struct Belongings {
   std::vector<Loan> loans;
-  std::vector<RegionUse> regions;
-  api::Av* av = nullptr;  // If the operation is among its users.
+  std::forward_list<Link> region_links;  // After the flight's own.
+  api::Av* av = nullptr;                 // If the operation is among its users.
   uint64_t flags = 0;
-  size_t context_bytes = 0;  // Not 0 if the context is the provider's.
   uint32_t accesses = 0;
-  bool context_filled = false;
-  bool context_unusable = false;
   bool memory_gone = false;
   // The program may already know, by other means, that it has ended.
   bool doubtful = false;
 };
 
 struct Flight {
-  api::OperationId id(api::Ticket ticket) const {
-    return {owner->endpoint->id(), number, ticket};
-  }
+  explicit Flight(api::Ticket its_ticket) : ticket(its_ticket) {}
+
   bool live() const { return number != 0; }
   std::span<Loan> loans() {
-    return more != nullptr ? std::span<Loan>(more->loans) : std::span(&loan, 1);
+    return more != nullptr ? std::span<Loan>(more->loans)
+                           : std::span(few_loans.data(), loan_count);
   }
   Blame blame() const { return {call, site}; }
   // Gives it empty belongings, in the memory of those that it had last.
   Belongings& Furnish() {
     if (spare == nullptr) spare = std::make_unique<Belongings>();
+    bare = false;
     more = spare.get();
     more->loans.clear();
-    more->regions.clear();
     more->av = nullptr;
-    more->flags = more->context_bytes = more->accesses = 0;
-    more->context_filled = more->context_unusable = false;
+    more->flags = more->accesses = 0;
     more->memory_gone = more->doubtful = false;
     return *more;
   }
 
   Site site;
-  Loan loan{};  // Unless there is `more`.
   void* context = nullptr;
   fi_addr_t peer = 0;
   EndpointNotes* owner = nullptr;
-  Belongings* more = nullptr;
-  std::unique_ptr<Belongings> spare;
+  Flight* next_idle = nullptr;
+  api::ObjectId endpoint = api::ObjectId::kNone;
   uint32_t number = 0;  // 0 while the flight is idle.
-  // While it is live, Writes::count at the post; then the next idle ticket.
-  uint32_t stamp = 0;
+  const api::Ticket ticket;
+  uint32_t stamp = 0;  // Writes::count at the post.
   api::Call call{};
   bool silent = false;
+
+  // Whether it has one loan and nothing else. The values below are then these,
+  // as they are while it is idle.
+  bool bare = true;
+  uint8_t loan_count = 1;
+  uint8_t context_bytes = 0;  // Not 0 if the context is the provider's.
+  bool context_filled = false;
+  bool context_unusable = false;
+  Belongings* more = nullptr;
+  Link context_link{this};
+  Link region_link{this};
+
+  // Unless there is `more`: enough for an operand, a comparand and a result.
+  std::array<Loan, 3> few_loans{};
+  std::unique_ptr<Belongings> spare;
 };
+
+// Whether its context holds what the provider has filled it with.
+[[gnu::always_inline]] inline bool IsStillFilled(const Flight& flight) {
+  constexpr uint64_t kFilled = ~uint64_t{0} / 0xff * api::kContextFill;
+  const auto* bytes = static_cast<const char*>(flight.context);
+  api::Guard guard;
+  const auto filled = [&](size_t from) __attribute__((always_inline)) {
+    return guard.Load<uint64_t>(bytes + from) == kFilled &&
+           guard.Load<uint64_t>(bytes + from + 8) == kFilled &&
+           guard.Load<uint64_t>(bytes + from + 16) == kFilled &&
+           guard.Load<uint64_t>(bytes + from + 24) == kFilled;
+  };
+  static_assert(sizeof(fi_context) == 32 && sizeof(fi_context2) == 64);
+  return filled(0) && (flight.context_bytes == 32 || filled(32)) &&
+         !guard.failed();
+}
 
 // Each endpoint reuses the flights that it has had, and gives them up when it
 // closes. So a close visits only its own, and no list is kept on the way.
 class Flights {
  public:
+  Flights() { slab_.push_back(std::make_unique<Flight>(api::Ticket::kNone)); }
+
   Flight& operator[](api::Ticket ticket) {
-    return slab_[static_cast<size_t>(ticket)];
+    return *slab_[static_cast<size_t>(ticket)];
   }
 
   // Null if the operation has ended, or there is none.
@@ -108,26 +135,23 @@ class Flights {
   }
   Flight* Find(api::OperationId id) {
     Flight& flight = (*this)[id.ticket];
-    const bool same = flight.number == id.number && flight.live() &&
-                      flight.owner->endpoint->id() == id.endpoint;
+    const bool same = flight.number == id.number &&
+                      flight.endpoint == id.endpoint && flight.live();
     return same ? &flight : nullptr;
   }
 
-  api::Ticket Take(EndpointNotes& owner) {
-    const api::Ticket ticket = owner.idle;
-    if (ticket == api::Ticket::kNone) [[unlikely]] {
-      return Grow(owner);
-    }
-    owner.idle = api::Ticket{(*this)[ticket].stamp};
-    return ticket;
+  // Gives the endpoint one more idle flight.
+  void Grow(EndpointNotes& owner);
+
+  // The endpoint has an idle flight.
+  static Flight& Take(EndpointNotes& owner) {
+    return *std::exchange(owner.idle, owner.idle->next_idle);
   }
 
-  // The flight has no belongings left.
-  void Release(api::Ticket ticket) {
-    Flight& flight = (*this)[ticket];
+  // The flight is bare.
+  static void Release(Flight& flight) {
     flight.number = 0;
-    flight.stamp = static_cast<uint32_t>(flight.owner->idle);
-    flight.owner->idle = ticket;
+    flight.next_idle = std::exchange(flight.owner->idle, &flight);
   }
 
   // All of the endpoint's flights are idle.
@@ -135,16 +159,14 @@ class Flights {
 
   template <typename Visit>
   void ForEachLive(Visit visit) {
-    for (uint32_t index = 1; index < slab_.size(); ++index) {
-      if (slab_[index].live()) visit(api::Ticket{index}, slab_[index]);
+    for (const std::unique_ptr<Flight>& flight : slab_) {
+      if (flight->live()) visit(flight->ticket, *flight);
     }
   }
 
  private:
-  api::Ticket Grow(EndpointNotes& owner);
-
   // The first stands for Ticket::kNone, and is never live.
-  std::vector<Flight> slab_ = std::vector<Flight>(1);
+  std::vector<std::unique_ptr<Flight>> slab_;
   std::vector<api::Ticket> unowned_;
 };
 
@@ -157,6 +179,12 @@ class Writes {
   uint32_t count() const { return count_; }
   void Note(iovec buffer, Writer writer) {
     ring_[count_++ % kKept] = {buffer, writer};
+  }
+  // The provider is about to use the loan.
+  void NoteAccess(Loan& loan) {
+    if (loan.use != Use::kSink && loan.use != Use::kFilling) return;
+    loan.use = Use::kFilling;
+    Note(loan.buffer, Writer::kReceive);
   }
   // Who has written to `buffer` since the count was `stamp`.
   Writer Find(iovec buffer, uint32_t stamp) const;

@@ -84,20 +84,15 @@ uint64_t DigestOfFew(const char* bytes, size_t count) {
   return api::Guarded(hash) ? digest : kUnreadable;
 }
 
-// Visits a byte of each page, until that fails.
-template <typename Visit>
-bool TryEachPage(iovec buffer, Visit visit) {
+// Stores the byte that is there in each page, until that fails.
+bool Writable(iovec buffer) {
   api::Guard guard;
   for (size_t offset = 0; offset < buffer.iov_len && !guard.failed();
        offset += kPageBytes - (Begin(buffer) + offset) % kPageBytes) {
-    visit(guard, static_cast<char*>(buffer.iov_base) + offset);
+    char* byte = static_cast<char*>(buffer.iov_base) + offset;
+    guard.Store(byte, guard.Load<char>(byte));
   }
   return !guard.failed();
-}
-
-bool Readable(iovec buffer) {
-  return TryEachPage(
-      buffer, [](api::Guard& guard, char* byte) { guard.Load<char>(byte); });
 }
 
 }  // namespace
@@ -108,13 +103,15 @@ uint64_t DigestOfAnySize(iovec buffer, bool every_byte) {
     return DigestOfFew(bytes, buffer.iov_len);
   if (every_byte) return DigestOfAll(buffer);
   const size_t last = buffer.iov_len - sizeof(uint64_t);
+  const size_t step = last / (kSamples - 1);
+  const bool skips_pages = step > kPageBytes - kSamples;
+  if (skips_pages && buffer.iov_len < kProbedFrom && !EachPageIsThere(buffer))
+    return kUnreadable;
   api::Guard guard;
-  uint64_t digest = 0;
+  auto digest = guard.Load<uint64_t>(bytes + last);
 #pragma GCC unroll 8
-  for (size_t i = 0; i < kSamples; ++i) {
-    digest =
-        Mix(digest, guard.Load<uint64_t>(bytes + last * i / (kSamples - 1)));
-  }
+  for (size_t i = 0; i < kSamples - 1; ++i)
+    digest = Mix(digest, guard.Load<uint64_t>(bytes + step * i));
   return guard.failed() ? kUnreadable : digest;
 }
 
@@ -137,7 +134,8 @@ const char* Probe(iovec buffer, bool ask_kernel) {
                                                                  : nullptr;
   }
   const bool sanitized = __asan_region_is_poisoned != nullptr;
-  if (!(ask_kernel ? Mapped(buffer) : Readable(buffer))) return kNotMapped;
+  if (!(ask_kernel ? Mapped(buffer) : EachPageIsThere(buffer)))
+    return kNotMapped;
   return sanitized && __asan_region_is_poisoned(buffer.iov_base,
                                                 buffer.iov_len) != nullptr
              ? kFreed
@@ -145,11 +143,8 @@ const char* Probe(iovec buffer, bool ask_kernel) {
 }
 
 const char* WhyAccessFailed(iovec buffer, bool writing) {
-  if (!Readable(buffer)) return kNotMapped;
-  const auto rewrite = [](api::Guard& guard, char* byte) {
-    guard.Store(byte, guard.Load<char>(byte));
-  };
-  return writing && !TryEachPage(buffer, rewrite) ? "is read-only" : nullptr;
+  if (!EachPageIsThere(buffer)) return kNotMapped;
+  return writing && !Writable(buffer) ? "is read-only" : nullptr;
 }
 
 std::string Describe(iovec buffer) {

@@ -7,7 +7,6 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <string>
 
 #include "sim/api/guard.h"
@@ -27,27 +26,45 @@ inline constexpr size_t kPageBytes = 4096;
 // No object lives below this address.
 inline constexpr uintptr_t kLowestAddress = kPageBytes;
 
-// It stands for no digest. An optional would be returned through memory,
-// slowly.
+// It stands for no digest.
 inline constexpr uint64_t kUnreadable = 0xe220a8397b1dcdaf;
 
 uint64_t DigestOfAnySize(iovec buffer, bool every_byte);
 
-// It changes when the bytes do. Nothing if those that it takes cannot be read.
-[[gnu::always_inline]] inline std::optional<uint64_t> Digest(iovec buffer,
-                                                             bool every_byte) {
-  if (buffer.iov_len - sizeof(uint64_t) > sizeof(uint64_t)) {
-    const uint64_t digest = DigestOfAnySize(buffer, every_byte);
-    if (digest == kUnreadable) return std::nullopt;
-    return digest;
+// Whether two words, which may overlap, are all of it.
+inline bool IsTwoWords(iovec buffer) {
+  return buffer.iov_len - sizeof(uint64_t) <= sizeof(uint64_t);
+}
+
+// It changes when the bytes do. False if those that it takes cannot be read,
+// and below kProbedFrom it takes some of each page.
+[[gnu::always_inline]] inline bool Digest(iovec buffer, bool every_byte,
+                                          uint64_t& digest) {
+  if (!IsTwoWords(buffer)) {
+    digest = DigestOfAnySize(buffer, every_byte);
+    return digest != kUnreadable;
   }
   const auto* bytes = static_cast<const char*>(buffer.iov_base);
   api::Guard guard;
   const auto first = guard.Load<uint64_t>(bytes);
   const auto last =
       guard.Load<uint64_t>(bytes + buffer.iov_len - sizeof(first));
-  if (guard.failed()) return std::nullopt;
-  return std::rotl(first * 0x9e3779b97f4a7c15, 32) + last * 0xd1342543de82ef95;
+  digest =
+      std::rotl(first * 0x9e3779b97f4a7c15, 32) + last * 0xd1342543de82ef95;
+  return !guard.failed();
+}
+
+// Whether a byte of each page can be read.
+[[gnu::always_inline]] inline bool EachPageIsThere(iovec buffer) {
+  if (buffer.iov_len == 0) return true;
+  const auto* bytes = static_cast<const char*>(buffer.iov_base);
+  api::Guard guard;
+  for (size_t offset = 0; offset < buffer.iov_len; offset += kPageBytes) {
+    guard.Load<char>(bytes + offset);
+    if (guard.failed()) return false;
+  }
+  guard.Load<char>(bytes + (buffer.iov_len - 1));
+  return !guard.failed();
 }
 
 // Whether AddressSanitizer or Valgrind's Memcheck watches this process.

@@ -22,6 +22,7 @@
 #include "sim/api/endpoint.h"
 #include "sim/api/eq.h"
 #include "sim/api/region.h"
+#include "sim/check/flight_list.h"
 #include "sim/check/site.h"
 
 namespace fisim::check {
@@ -50,7 +51,16 @@ struct Notes : api::Annotation {
 // A descriptor, and whose it was.
 using ClosedRegion = std::pair<void*, api::ObjectId>;
 
+struct RegionNotes;
+
 struct DomainNotes : Notes {
+  // Where FindPlainRegion's answer for a descriptor is kept, among others'.
+  RegionNotes*& Recent(const void* descriptor) {
+    return recent[(reinterpret_cast<uintptr_t>(descriptor) >> 4) %
+                  recent.size()];
+  }
+
+  std::array<RegionNotes*, 32> recent{};
   // Whether operations' descriptors are looked at.
   bool descriptors_count = false;
   // A real provider may give one descriptor to several regions.
@@ -60,19 +70,46 @@ struct DomainNotes : Notes {
   size_t address_bytes = 0;
 };
 
-// What a post in one direction may have, and still need no closer look.
+// What an operation has lent the provider a piece of memory for.
+enum class Use : uint8_t {
+  kNone,     // It is the program's again.
+  kLater,    // To read, once a trigger has fired.
+  kFilling,  // To fill; its contents are the provider's affair.
+  // From here on, it must not change.
+  kSource,  // To read.
+  kSink,    // To fill; nothing has been written yet.
+  kVector,  // The iov or desc array, under FI_ASYNC_IOV.
+};
+
+// What a post of one kind may have, and still need no closer look.
 struct Lane {
-  uint64_t odd_flags = 0;
-  size_t max_bytes = 0;
-  size_t max_inject_bytes = 0;
-  const api::Av* av = nullptr;  // Null if the address is ignored.
-  fi_addr_t last_peer = FI_ADDR_UNSPEC;
+  struct Buffer {
+    uint32_t max_bytes;
+    Use use;
+  };
+
+  const Buffer& For(const api::Operation& operation) const {
+    return buffers[(operation.flags & FI_INJECT) != 0 ? 1 : 0];
+  }
+
+  std::array<Buffer, 2> buffers;  // Without FI_INJECT, and with it.
+  uint64_t odd_flags;
+  const api::Av* av;  // Null if the address is ignored.
+  fi_addr_t last_peer;
+  uint64_t access;  // What the buffer's region must allow.
+  size_t prefix_bytes;
+  bool may_be_silent;
+  bool raw_keys;
+  // Whether even a plain post has belongings to check.
+  bool demanding;
 };
 
 // The call that opened an FI_MORE run which has not ended.
 using OpenRun = std::optional<std::pair<api::Call, Site>>;
 
 struct EndpointNotes : Notes {
+  Lane& LaneFor(api::Kind kind) { return lanes[static_cast<size_t>(kind)]; }
+
   // A bit for each call that has been found in order, for as long as nothing
   // changes that its rules depend on.
   uint64_t plain_calls = 0;
@@ -82,17 +119,20 @@ struct EndpointNotes : Notes {
   // The latest atomic that was found in order, and its most bytes.
   std::tuple<api::Kind, fi_datatype, fi_op> atomic{};
   size_t max_atomic_bytes = 0;
-  // Whether even a plain post has belongings to check.
-  bool demanding = false;
+  DomainNotes* domain_notes = nullptr;
+  uint8_t context_bytes = 0;
   bool descriptors_count = false;
-  bool counted = false;       // Whether a counter is bound to it.
-  std::array<Lane, 2> lanes;  // Transmit, then receive.
+  bool needs_descriptors = false;
+  bool may_lend_device_memory = false;
+  bool counted = false;  // Whether a counter is bound to it.
+  std::array<Lane, std::size(api::kCapsForKind)> lanes{};
 
   api::Endpoint* endpoint = nullptr;
-  api::Av* av = nullptr;  // The one that lists it, if any.
+  api::Av* av = nullptr;  // The one that lists it, if any, and where.
+  size_t place_in_av = 0;
   // Its share of the flights, and the first of those that is idle.
   std::vector<api::Ticket> tickets;
-  api::Ticket idle = api::Ticket::kNone;
+  Flight* idle = nullptr;
   // The numbers of the last operation whose entry was read, and of the last
   // such one with FI_FENCE.
   uint32_t last_read = 0;
@@ -123,8 +163,10 @@ struct AvNotes : Notes {
   // Hashes of its addresses, and that of each entry whose fi_addr_t is known.
   absl::flat_hash_set<uint64_t> addresses;
   absl::flat_hash_map<fi_addr_t, uint64_t> entries;
+  // Those that join `entries` at the next removal, which alone reads it.
+  std::vector<std::pair<fi_addr_t, uint64_t>> new_entries;
   // The endpoints that have looked addresses up in it.
-  absl::flat_hash_set<api::Endpoint*> endpoints;
+  std::vector<EndpointNotes*> endpoints;
   // The operations in flight, by peer. Kept from the first removal on.
   bool tracks_users = false;
   absl::btree_set<std::pair<fi_addr_t, api::Ticket>> users;
@@ -137,7 +179,10 @@ struct RegionNotes : Notes {
   // Whether its memory should still be there when it is closed.
   bool stays_backed = false;
   api::Endpoint* endpoint = nullptr;  // Null once that is closed.
-  std::vector<api::Ticket> users;     // In no order.
+  FlightList users;
+  // Set by FindPlainRegion.
+  iovec memory{};
+  uint64_t access = 0;
 };
 
 // Of a CQ, counter, EQ or wait set.
@@ -157,13 +202,17 @@ struct QueueNotes : Notes {
   size_t bound_entries = 0;  // The sizes of the queues that are bound to it.
 };
 
+Notes& MakeNotes(api::Object& object);
+
 // Made on first use. Those of other classes are read as plain Notes.
-Notes& NotesOf(api::Object& object);
+inline Notes& NotesOf(api::Object& object) {
+  return object.annotation != nullptr ? static_cast<Notes&>(*object.annotation)
+                                      : MakeNotes(object);
+}
 
 template <typename T>
 T& NotesAs(api::Object& object) {
-  return static_cast<T&>(object.annotation != nullptr ? *object.annotation
-                                                      : NotesOf(object));
+  return static_cast<T&>(NotesOf(object));
 }
 inline EndpointNotes& NotesOf(api::Endpoint& endpoint) {
   return NotesAs<EndpointNotes>(endpoint);

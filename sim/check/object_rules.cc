@@ -37,7 +37,8 @@ std::string Names(std::span<api::Object* const> objects) {
   return Listed(names);
 }
 
-void CheckHolders(Watch& watch, api::Object& object) {
+[[gnu::cold, gnu::noinline]] void CheckHolders(Watch& watch,
+                                               api::Object& object) {
   std::vector<api::Object*> holders;
   for (const auto& other : watch.layer.open_objects()) {
     if (std::ranges::count(other->held(), &object) != 0) {
@@ -61,7 +62,8 @@ void CheckHolders(Watch& watch, api::Object& object) {
   }
 }
 
-void CheckSameDomain(Watch& watch, const api::Invocation& invocation) {
+[[gnu::noinline]] void CheckSameDomain(Watch& watch,
+                                       const api::Invocation& invocation) {
   api::Domain* own = DomainOf(invocation.object);
   api::Domain* others = DomainOf(*invocation.other);
   if (own == nullptr || others == nullptr || own == others) return;
@@ -87,7 +89,8 @@ Reserved AttributeFlags(const api::Invocation& invocation, const char* page) {
   return {"attr->flags", attr != nullptr ? attr->flags : 0, page};
 }
 
-Reserved ReservedArgument(const api::Invocation& invocation) {
+[[gnu::always_inline]] inline Reserved ReservedArgument(
+    const api::Invocation& invocation) {
   const uint64_t flags = invocation.flags;
   switch (invocation.call) {
     case Call::kMrReg:
@@ -113,6 +116,19 @@ Reserved ReservedArgument(const api::Invocation& invocation) {
               "fi_av(3), fi_av_remove"};
     default:
       return {};
+  }
+}
+
+[[gnu::cold, gnu::noinline]] void ReportReserved(
+    Watch& watch, const api::Invocation& invocation) {
+  const Call call = invocation.call;
+  const Reserved reserved = ReservedArgument(invocation);
+  if (Draft finding = watch.reporter.Error("reserved-argument-nonzero", call)) {
+    finding
+        .Say("%s on %s was given %s %s, which is reserved", api::Name(call),
+             invocation.object.name(), reserved.name, Hex(reserved.value))
+        .Fix("pass 0")
+        .ManPage(reserved.man_page);
   }
 }
 
@@ -153,19 +169,12 @@ void CheckObjectCall(Watch& watch, const api::Invocation& invocation) {
     if (object.holders() != 0) CheckHolders(watch, object);
   }
   if (invocation.other != nullptr) CheckSameDomain(watch, invocation);
-  const Reserved reserved = ReservedArgument(invocation);
-  if (reserved.value == 0) return;
-  if (Draft finding = watch.reporter.Error("reserved-argument-nonzero", call)) {
-    finding
-        .Say("%s on %s was given %s %s, which is reserved", api::Name(call),
-             object.name(), reserved.name, Hex(reserved.value))
-        .Fix("pass 0")
-        .ManPage(reserved.man_page);
-  }
+  if (ReservedArgument(invocation).value != 0)
+    ReportReserved(watch, invocation);
 }
 
-void CheckFork(Watch& watch, api::Object& object, Call call) {
-  if (NotesOf(object).forks == fork_count) return;
+[[gnu::cold, gnu::noinline]] void ReportFork(Watch& watch, api::Object& object,
+                                             Call call) {
   if (Draft finding = watch.reporter.Warning("used-after-fork", call)) {
     finding
         .Say("%s in a child process uses %s, which its parent opened",

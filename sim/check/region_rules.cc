@@ -11,7 +11,6 @@ namespace {
 
 using api::Call;
 
-// With FI_MR_DMABUF, of API 1.20, the vector holds something else.
 constexpr size_t kClosedRegionsKept = 256;
 
 bool Demands(const api::Domain& domain, int mr_mode) {
@@ -35,8 +34,9 @@ bool StaysBacked(api::Region& region) {
          });
 }
 
-void CheckBacked(Watch& watch, Call call, Severity severity,
-                 absl::string_view name, std::span<const iovec> iov) {
+[[gnu::noinline]] void CheckBacked(Watch& watch, Call call, Severity severity,
+                                   absl::string_view name,
+                                   std::span<const iovec> iov) {
   for (const iovec& segment : iov) {
     const char* why = WhyUnbacked(segment);
     if (why == nullptr) continue;
@@ -71,7 +71,9 @@ void CheckKeyWidth(Watch& watch, const api::Domain& domain,
 }
 
 void Unlist(api::Region& region) {
-  auto& regions = NotesOf(region.domain()).regions;
+  DomainNotes& domain = NotesOf(region.domain());
+  domain.Recent(NotesOf(region).descriptor) = nullptr;
+  auto& regions = domain.regions;
   const auto found = regions.find(NotesOf(region).descriptor);
   if (found == regions.end()) return;
   auto& sharers = found->second;
@@ -90,14 +92,16 @@ void List(Watch& watch, api::Region& region) {
       (watch.options.simulated || domain.regions.contains(nullptr))) {
     return;
   }
+  domain.Recent(descriptor) = nullptr;
   domain.regions[descriptor].push_back(&region);
 }
 
-void CheckUnused(Watch& watch, api::Region& region) {
+[[gnu::noinline]] void CheckUnused(Watch& watch, api::Region& region) {
   const Flight* user = nullptr;
   Severity severity = Severity::kWarning;
-  for (const api::Ticket ticket : NotesOf(region).users) {
-    const Flight& flight = watch.flights[ticket];
+  for (const Link* link = NotesOf(region).users.first; link != nullptr;
+       link = link->next) {
+    const Flight& flight = *link->flight;
     const std::optional<Severity> grave = WhileInFlight(flight);
     // The list has no order, and the report must be the same in every run.
     const auto rank = [](Severity level, const Flight& each) {
@@ -130,7 +134,8 @@ void ReportSequence(Watch& watch, Call call, const api::Region& region,
   }
 }
 
-void CheckBind(Watch& watch, api::Region& region, const api::Object& other) {
+[[gnu::noinline]] void CheckBind(Watch& watch, api::Region& region,
+                                 const api::Object& other) {
   if (NotesOf(region).born_disabled && region.enabled()) {
     ReportSequence(watch, Call::kMrBind, region, "is already enabled",
                    "bind everything before fi_mr_enable");
@@ -179,9 +184,10 @@ void AfterRegistration(Watch& watch, const api::Invocation& invocation,
   const api::Registration& registration = *Given<api::Registration>(invocation);
   if (result == 0) {
     api::Region& region = *invocation.other->As<api::Region>();
-    NotesOf(region).born_disabled = !region.enabled();
-    NotesOf(region).host_memory = IsHostMemory(region.domain(), registration);
-    NotesOf(region).stays_backed = StaysBacked(region);
+    RegionNotes& notes = NotesOf(region);
+    notes.born_disabled = !region.enabled();
+    notes.host_memory = IsHostMemory(region.domain(), registration);
+    notes.stays_backed = StaysBacked(region);
     List(watch, region);
   } else if (result == -FI_ENOKEY) {
     if (Draft finding =
@@ -198,7 +204,7 @@ void BeforeRegionCall(Watch& watch, api::Region& region,
                       const api::Invocation& invocation) {
   const Call call = invocation.call;
   if (call == Call::kClose) {
-    CheckUnused(watch, region);
+    if (NotesOf(region).users.first != nullptr) CheckUnused(watch, region);
     if (NotesOf(region).stays_backed) {
       CheckBacked(watch, call, Severity::kWarning, region.name(), region.iov());
     }
@@ -274,13 +280,9 @@ void CheckRegionsClosed(Watch& watch, api::Object& closing) {
   }
 }
 
-void ForgetRegion(Watch& watch, api::Region& region) {
+void ForgetRegion(api::Region& region) {
   RegionNotes& notes = NotesOf(region);
-  for (const api::Ticket ticket : notes.users) {
-    auto& regions = watch.flights[ticket].more->regions;
-    regions.erase(std::ranges::find(regions, &region, &RegionUse::region));
-  }
-  notes.users.clear();
+  while (notes.users.first != nullptr) notes.users.first->Unlink();
   if (notes.endpoint != nullptr)
     NotesOf(*notes.endpoint).regions.erase(&region);
   DomainNotes& domain = NotesOf(region.domain());
@@ -296,13 +298,15 @@ void ForgetRegion(Watch& watch, api::Region& region) {
 bool CheckRemoteAccess(Watch& watch, const api::Endpoint& target,
                        const api::Region& region, size_t offset, size_t bytes,
                        bool writes) {
-  const Blame blame(Call::kMrReg,
-                    static_cast<Notes&>(*region.annotation).opened_at);
+  const auto blame = [&region] {
+    return Blame(Call::kMrReg,
+                 static_cast<Notes&>(*region.annotation).opened_at);
+  };
   // Besides its domain, a region holds only counters.
   if (region.held().size() > 1 &&
       (target.attributes().caps & FI_RMA_EVENT) == 0) {
     if (Draft finding =
-            watch.reporter.Error("rma-counter-without-cap", blame)) {
+            watch.reporter.Error("rma-counter-without-cap", blame())) {
       finding
           .Say(
               "%s has a counter, but is accessed through %s, which lacks "
@@ -322,7 +326,7 @@ bool CheckRemoteAccess(Watch& watch, const api::Endpoint& target,
     if (writes) watch.writes.Note(piece, Writes::Writer::kPeer);
     const char* why = WhyUnusable(piece);
     if (why == nullptr) continue;
-    if (Draft finding = watch.reporter.Error("mr-memory-unbacked", blame)) {
+    if (Draft finding = watch.reporter.Error("mr-memory-unbacked", blame())) {
       finding
           .Say("a peer's RMA reached %s through %s, and its memory %s",
                region.name(), target.name(), why)

@@ -70,15 +70,36 @@ TEST(Rules, EachHasACaseOfItsSeverity) {
   EXPECT_THAT(badges, IsEmpty());
 }
 
+TEST(Contexts, AnOverlapIsFoundAmongManyAtEveryAlignment) {
+  constexpr size_t kHeld = 300;
+  constexpr size_t kStride = 2 * sizeof(fi_context2) + 8;
+  std::vector<char> memory((kHeld + 2) * kStride);
+  Rig rig;
+  rig.Demand(FI_CONTEXT2, 0);
+  rig.Pair();
+  const auto post = [&](size_t index, int offset) {
+    Must(rig.Receive(0, &memory[(index + 1) * kStride] + offset));
+  };
+  for (size_t i = 0; i < kHeld; ++i) post(i, 0);
+  EXPECT_THAT(rig.Badges(), IsEmpty());
+  for (size_t i = 0; i < kHeld; ++i) post(i, i % 3 == 0 ? -63 : 63);
+  for (size_t i = 0; i < kHeld; ++i) post(i, 64);
+  ASSERT_THAT(rig.Badges(),
+              ::testing::Contains("error[context-reused-in-flight]"));
+  EXPECT_EQ(rig.checker().findings()[0].count, kHeld);
+}
+
 TEST(Digest, ChangesWithEveryBitOfAShortBuffer) {
   for (size_t size = 1; size <= kDigestedWhole; ++size) {
     std::string bytes(size, 'x');
-    const uint64_t before = Digest({bytes.data(), size}, false).value();
+    uint64_t before = 0;
+    ASSERT_TRUE(Digest({bytes.data(), size}, false, before));
     for (size_t bit = 0; bit < 8 * size; ++bit) {
       std::string changed = bytes;
       changed[bit / 8] = static_cast<char>('x' ^ 1 << bit % 8);
-      ASSERT_NE(Digest({changed.data(), size}, false), before)
-          << "bit " << bit << " of " << size << " bytes";
+      uint64_t after = 0;
+      ASSERT_TRUE(Digest({changed.data(), size}, false, after));
+      ASSERT_NE(after, before) << "bit " << bit << " of " << size << " bytes";
     }
   }
 }

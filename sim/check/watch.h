@@ -13,10 +13,10 @@
 #include <variant>
 #include <vector>
 
-#include "absl/container/btree_map.h"
 #include "sim/api/layer.h"
 #include "sim/api/watcher.h"
 #include "sim/check/checker.h"
+#include "sim/check/contexts.h"
 #include "sim/check/flights.h"
 #include "sim/check/memory.h"
 #include "sim/check/notes.h"
@@ -61,8 +61,7 @@ struct Watch {
   // Of the fi_cq_open under way, whose provider may fill the size in.
   bool cq_size_given = false;
   Discovery discovery;
-  // The contexts that are the provider's, by their first byte.
-  absl::btree_map<uintptr_t, api::Ticket> contexts;
+  Contexts contexts;
   // How each connection request was answered.
   std::map<api::ObjectId, std::pair<api::Call, Site>> answers;
   // The open endpoints of type FI_EP_MSG, which events name by their fid.
@@ -86,6 +85,12 @@ inline bool Since(const api::Object& object, uint32_t major, uint32_t minor) {
 inline size_t AtomicBytes(const api::Operation& operation) {
   const api::Atomic& atomic = *operation.atomic;
   return (atomic.op == FI_ATOMIC_READ ? atomic.result : operation.local).bytes;
+}
+
+// What a region must allow for a buffer that is read, or `inbound` written.
+inline uint64_t AccessFor(api::Kind kind, bool inbound) {
+  if (api::IsMessage(kind)) return inbound ? FI_RECV : FI_SEND;
+  return inbound ? FI_READ : FI_WRITE;
 }
 
 // A post that gets a close look.
@@ -137,7 +142,7 @@ struct Post {
   api::Endpoint& endpoint;
   EndpointNotes& notes;
   const api::Operation& operation;
-  api::Ticket ticket;
+  Flight& flight;
   Belongings& belongings;
   // Whether the next such call can do without the close look.
   bool plain = true;
@@ -152,7 +157,10 @@ void CheckDiscoveryAtExit(Watch& watch);
 // object_rules.cc
 void NoteOpened(Watch& watch, const api::Invocation& invocation);
 void CheckObjectCall(Watch& watch, const api::Invocation& invocation);
-void CheckFork(Watch& watch, api::Object& object, api::Call call);
+void ReportFork(Watch& watch, api::Object& object, api::Call call);
+inline void CheckFork(Watch& watch, api::Object& object, api::Call call) {
+  if (NotesOf(object).forks != fork_count) ReportFork(watch, object, call);
+}
 void ReportClosed(Watch& watch, api::Object& object, api::Call call);
 void CheckLeaks(Watch& watch, std::span<api::Object* const> survivors);
 
@@ -192,7 +200,6 @@ void OpenLane(Post& post);
 void CheckContextUse(Post& post);
 void CheckContextStorage(Post& post);
 void VerifyContext(Watch& watch, Flight& flight);
-void ReturnContext(Watch& watch, api::Ticket ticket, const Flight& flight);
 void NoteClaim(const Flight& flight, bool succeeded);
 void CheckCancel(Watch& watch, api::Endpoint& endpoint, void* context);
 void CheckDeferredWork(Watch& watch, const api::ControlArguments& control);
@@ -210,6 +217,7 @@ void VerifyAtClose(Watch& watch, api::Endpoint& endpoint);
 
 // av_rules.cc
 void CheckPeer(Post& post);
+void LeaveAv(EndpointNotes& notes);
 void BeforeAvCall(Watch& watch, api::Av& av, const api::Invocation& invocation);
 void AfterAvInsert(Watch& watch, api::Av& av, const api::Invocation& invocation,
                    ssize_t result);
@@ -217,7 +225,8 @@ void AfterAvInsert(Watch& watch, api::Av& av, const api::Invocation& invocation,
 // descriptor_rules.cc
 void CheckDescriptors(Post& post);
 void CheckKeys(Post& post);
-void ReturnRegions(Watch& watch, const Flight& flight);
+// The descriptor's region, unless it takes a close look to judge its use.
+RegionNotes* FindPlainRegion(DomainNotes& domain, void* descriptor);
 
 // region_rules.cc
 void BeforeRegistration(Watch& watch, api::Domain& domain,
@@ -231,7 +240,7 @@ void AfterRegionCall(Watch& watch, api::Region& region,
 void NoteRawKey(Watch& watch, api::Domain& domain,
                 const api::Invocation& invocation, ssize_t result);
 void CheckRegionsClosed(Watch& watch, api::Object& closing);
-void ForgetRegion(Watch& watch, api::Region& region);
+void ForgetRegion(api::Region& region);
 bool CheckRemoteAccess(Watch& watch, const api::Endpoint& target,
                        const api::Region& region, size_t offset, size_t bytes,
                        bool writes);

@@ -1,4 +1,4 @@
-load("//bazel:cc.bzl", "fisim_library")
+load("//bazel:cc.bzl", "fisim_library", "fisim_test")
 
 package(
     default_testonly = True,
@@ -38,4 +38,13 @@ fisim_library(
     srcs = ["free_early.cc"],
     hot = False,
     deps = [":rig"],
+)
+
+fisim_test(
+    name = "plain_test",
+    srcs = ["plain_test.cc"],
+    deps = [
+        ":rig",
+        "//sim/profile:load",
+    ],
 )
