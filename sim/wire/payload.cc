@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdio>
+#include <cstring>
 
 namespace fisim::wire {
 namespace {
@@ -41,6 +42,11 @@ void ComplainOfLostData() {
       "fi_sim: error: a transfer lost data, since the program's memory was "
       "unmapped or protected while it was in use\n",
       stderr);
+}
+
+void ReplaceLostData(void* to, size_t bytes) {
+  std::memset(to, 0, bytes);
+  ComplainOfLostData();
 }
 
 }  // namespace fisim::wire

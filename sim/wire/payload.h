@@ -55,6 +55,7 @@ bool CopySegments(const iovec* to, size_t to_offset, Payload from);
 }
 
 [[gnu::cold]] void ComplainOfLostData();
+[[gnu::cold]] void ReplaceLostData(void* to, size_t bytes);
 
 // The same where there is no operation to fail, so that the user is told.
 [[gnu::always_inline]] inline void Copy(const iovec* to, size_t to_offset,
@@ -63,9 +64,12 @@ bool CopySegments(const iovec* to, size_t to_offset, Payload from);
     ComplainOfLostData();
 }
 
+// `to` is our own memory. If the data is lost it gets zeros, so that the run
+// still repeats.
 [[gnu::always_inline]] inline void Copy(void* to, const Payload& from) {
   const iovec whole{to, from.bytes};
-  Copy(&whole, 0, from);
+  if (!TryCopy(&whole, 0, from)) [[unlikely]]
+    ReplaceLostData(to, from.bytes);
 }
 
 }  // namespace fisim::wire

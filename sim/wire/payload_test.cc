@@ -48,5 +48,13 @@ TEST(PayloadTest, EveryPartOfALoanIsWithdrawnWithIt) {
   EXPECT_TRUE(part.Withdrawn());
 }
 
+TEST(Payload, LostDataBecomesZeros) {
+  api::ArmGuards();
+  const iovec nowhere{nullptr, 100};
+  std::vector<uint8_t> ours(100, 7);
+  Copy(ours.data(), {&nowhere, 0, 100});
+  EXPECT_EQ(ours, std::vector<uint8_t>(100, 0));
+}
+
 }  // namespace
 }  // namespace fisim::wire
