@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <string>
 #include <utility>
 
@@ -26,13 +25,17 @@ absl::string_view ClassName(Object& object) {
              : kClassNames[static_cast<size_t>(object.object_class())];
 }
 
-// StrCat would be a sixth of a registration's cost.
+// StrCat is slower, and every registration comes here.
 void Name(Object& object, uint32_t number, std::string& name) {
+  std::array<char, 10> digits;
+  char* first = digits.end();
+  do {
+    *--first = static_cast<char>('0' + number % 10);
+  } while ((number /= 10) != 0);
   const absl::string_view kind = ClassName(object);
-  std::array<char, 24> suffix;
-  char* end = std::ranges::copy(kind, suffix.data()).out;
-  end = std::to_chars(end, suffix.data() + suffix.size(), number).ptr;
-  name.append(object.rank().name).append(suffix.data(), end - suffix.data());
+  name.append(object.rank().name)
+      .append(kind.data(), kind.size())
+      .append(first, digits.end() - first);
 }
 
 // Objects are torn down newest first, except that endpoints use shared contexts

@@ -1,6 +1,9 @@
 #include "sim/engine/region_table.h"
 
 #include <algorithm>
+#include <utility>
+
+#include "sim/util/invariant.h"
 
 namespace fisim::engine {
 namespace {
@@ -19,19 +22,34 @@ void RegionTable::Add(uint64_t key, Region& region) {
   region.base = virtual_addresses_ ? FirstByte(*region.facts) : 0;
   for (const iovec& segment : region.facts->iov())
     region.bytes += segment.iov_len;
-  regions_.emplace(key, &region);
+  FISIM_INVARIANT(!Contains(key));
+  if (++count_ > chains_.size()) Grow();
+  region.key = key;
+  Place(key) = &region;
+}
+
+void RegionTable::Grow() {
+  shift_ -= 2;
+  for (Region* chain :
+       std::exchange(chains_, std::vector<Region*>(4 * chains_.size()))) {
+    while (chain != nullptr) {
+      Place(chain->key) = chain;
+      chain = std::exchange(chain->next, nullptr);
+    }
+  }
 }
 
 void RegionTable::Remove(uint64_t key) {
-  regions_.erase(key);
+  Region*& place = Place(key);
+  place = place->next;
+  --count_;
   recent_ = nullptr;
   if (closed_keys_.size() < kClosedKeysKept) closed_keys_.emplace_back();
   closed_keys_[closed_count_++ % kClosedKeysKept] = key;
 }
 
 void RegionTable::Look(uint64_t key) {
-  auto found = regions_.find(key);
-  recent_ = found == regions_.end() ? nullptr : found->second;
+  recent_ = Place(key);
   recent_key_ = key;
 }
 

@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "sim/api/incident.h"
 #include "sim/api/region.h"
 
@@ -19,6 +18,9 @@ struct Region {
   uint64_t base = 0;  // The address at which peers find its first byte.
   size_t bytes = 0;
   Counter* write_counter = nullptr;
+  // The table's.
+  uint64_t key = 0;
+  Region* next = nullptr;
 };
 
 class RegionTable {
@@ -26,7 +28,8 @@ class RegionTable {
   explicit RegionTable(bool virtual_addresses)
       : virtual_addresses_(virtual_addresses) {}
 
-  bool Contains(uint64_t key) const { return regions_.contains(key); }
+  bool Contains(uint64_t key) { return Place(key) != nullptr; }
+  // No region in the table has this key.
   void Add(uint64_t key, Region& region);
   void Remove(uint64_t key);
 
@@ -59,11 +62,22 @@ class RegionTable {
                : api::Denial::kNone;
   }
   [[gnu::noinline]] void Look(uint64_t key);
+  // What points to the key's region, or else the null that ends its chain.
+  Region*& Place(uint64_t key) {
+    Region** place = &chains_[key * 0x9e3779b97f4a7c15 >> shift_];
+    while (*place != nullptr && (*place)->key != key) place = &(*place)->next;
+    return *place;
+  }
+  void Grow();
 
   bool virtual_addresses_;
   const Region* recent_ = nullptr;
   uint64_t recent_key_ = 0;
-  absl::flat_hash_map<uint64_t, Region*> regions_;
+  // A hash table. Many programs register a buffer for each transfer, and an
+  // open-addressed one takes far longer over an insert and an erase.
+  int shift_ = 61;
+  std::vector<Region*> chains_ = std::vector<Region*>(8);
+  size_t count_ = 0;
   // The latest of them, to tell a closed key from one that never was.
   std::vector<uint64_t> closed_keys_;
   size_t closed_count_ = 0;
