@@ -20,6 +20,7 @@ fisim_library(
         "//sim/check:suppressions",
         "//sim/choice",
         "//sim/launch:family",
+        "//sim/launch:layout",
         "//sim/launch:program",
         "//sim/run:findings_file",
         "//sim/run:settings",
@@ -109,6 +110,7 @@ fisim_binary(
     data = [
         "//sim/hook:libsim-hook-fi.so",
         "//sim/provider:libsim-fi.so",
+        "//sim/ranks:libsim-rank.so",
     ],
     hot = False,
     visibility = ["//visibility:public"],
@@ -172,6 +174,26 @@ sh_library(
     "run_test",
     "verdict_test",
 ]]
+
+fisim_binary(
+    name = "rank",
+    testonly = True,
+    srcs = ["rank.c"],
+    hot = False,
+    linkopts = ["-pthread"],
+    deps = ["@fisim_system//:libfabric"],
+)
+
+sh_test(
+    name = "ranks_test",
+    size = "medium",
+    timeout = "long",
+    srcs = ["ranks_test.sh"],
+    data = [":rank"],
+    # A sanitizer's calls in a spin are not what the tests are about.
+    tags = ["no-sanitizers"],
+    deps = [":harness"],
+)
 
 sh_test(
     name = "profile_test",

@@ -33,6 +33,15 @@ void RestoreSignalActions() {
     sigaction(number, &inherited_actions[number], nullptr);
 }
 
+// mpiexec's -np, which CLI11 would take for -n p. The program's own stays.
+void RespellNp(const CLI::App& command, std::span<std::string> words) {
+  for (size_t i = 0; i < words.size() && words[i].starts_with('-'); ++i) {
+    if (words[i] == "-np") words[i] = "-n";
+    const CLI::Option* option = command.get_option_no_throw(words[i]);
+    if (option != nullptr && option->get_items_expected_min() > 0) ++i;
+  }
+}
+
 class ParsedCommand final : public Command {
  public:
   explicit ParsedCommand(CLI::App& app) : app_(app) {}
@@ -98,9 +107,10 @@ class ParsedCommand final : public Command {
   int Main(std::vector<std::string> words) {
     const auto dashes = std::ranges::find(words, "--");
     std::vector<std::string> program;
-    if (TakesProgram(words.empty() ? "" : words[0]) && dashes != words.end()) {
+    if (TakesProgram(words.empty() ? "" : words[0])) {
       program.assign(dashes, words.end());
       words.erase(dashes, words.end());
+      RespellNp(*app_.get_subcommand(words[0]), std::span(words).subspan(1));
     }
     try {
       std::ranges::reverse(words);

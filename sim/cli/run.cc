@@ -34,7 +34,14 @@ using search::Ending;
 // The flags, once they are parsed.
 class Flags {
  public:
-  explicit Flags(Command& command) {
+  explicit Flags(Command& command)
+      : ranks(command.Optional(
+            "-n",
+            "Starts this many ranks in place of mpiexec, for an exact run; "
+            "': -n M PROGRAM' adds more. Also -np")),
+        ranks_per_node(command.Optional(
+            "--ranks-per-node",
+            "With -n: the ranks that share a simulated host (default: 1)")) {
     for (const run::Setting& setting : run::AllSettings()) {
       if (setting.scope == run::Scope::kProcess) continue;
       const std::string flag = "--" + setting.Flag();
@@ -64,6 +71,17 @@ class Flags {
     }
     return texts;
   }
+
+  // Those that belong to the command, as they are typed.
+  std::string OfCommand() const {
+    if (!ranks) return "";
+    return absl::StrCat(
+        "-n ", *ranks, " ",
+        ranks_per_node ? "--ranks-per-node " + *ranks_per_node + " " : "");
+  }
+
+  const std::optional<std::string>& ranks;
+  const std::optional<std::string>& ranks_per_node;
 
  private:
   // The flags that may be repeated, and what joins their values.
@@ -125,10 +143,11 @@ absl::Status CheckOutputs(const Settings& settings) {
   return absl::OkStatus();
 }
 
-std::string CommandLine(const Settings& settings,
+std::string CommandLine(const Flags& given, const Settings& settings,
                         const std::vector<std::string>& command) {
   const std::string flags = run::AsFlags(settings);
-  return absl::StrCat("fi_sim run ", flags, flags.empty() ? "-- " : " -- ",
+  return absl::StrCat("fi_sim run ", given.OfCommand(), flags,
+                      flags.empty() ? "-- " : " -- ",
                       absl::StrJoin(command, " ", [](auto* out, auto& word) {
                         *out += run::ShellWord(word);
                       }));
@@ -234,12 +253,26 @@ Settings AsGiven(Settings settings, const Job& job) {
   return settings;
 }
 
+absl::StatusOr<launch::Program> ProgramOf(
+    const Flags& flags, const std::vector<std::string>& command) {
+  const absl::StatusOr<std::string> plugins = launch::FindPluginDirectory();
+  if (!plugins.ok()) return plugins.status();
+  if (!flags.ranks) {
+    if (!flags.ranks_per_node) return launch::Program{command, *plugins};
+    return absl::InvalidArgumentError("--ranks-per-node goes with -n N");
+  }
+  const absl::StatusOr<launch::Layout> layout = launch::ParseLayout(
+      *flags.ranks, flags.ranks_per_node.value_or("1"), command);
+  if (!layout.ok()) return layout.status();
+  return launch::Program{command, *plugins, *layout};
+}
+
 int Run(const Flags& flags, const std::vector<std::string>& command) {
   if (command.empty()) return Usage("run needs a command: fi_sim run -- ./app");
   const absl::StatusOr<std::vector<Job>> plan = Plan(flags);
   if (!plan.ok()) return Usage(plan.status().message());
-  const absl::StatusOr<std::string> plugins = launch::FindPluginDirectory();
-  if (!plugins.ok()) return Usage(plugins.status().message());
+  const absl::StatusOr<launch::Program> program = ProgramOf(flags, command);
+  if (!program.ok()) return Usage(program.status().message());
 
   std::vector<search::Report> reports;
   for (const Job& job : *plan) {
@@ -249,12 +282,11 @@ int Run(const Flags& flags, const std::vector<std::string>& command) {
     if (!given.as.empty()) std::cerr << run::ImpersonationNotice(given);
     absl::StatusOr<search::Report> report = search::Hunt(
         {.name = std::filesystem::path(command[0]).filename(),
-         .run = std::bind_front(launch::RunProgram,
-                                launch::Program{command, *plugins}),
+         .run = std::bind_front(launch::RunProgram, *program),
          .isolation = search::Isolation::kByRunner,
          .command_line =
              [&](const Settings& settings) {
-               return CommandLine(AsGiven(settings, job), command);
+               return CommandLine(flags, AsGiven(settings, job), command);
              },
          .name_identifies = false},
         job.whole);
@@ -267,6 +299,11 @@ int Run(const Flags& flags, const std::vector<std::string>& command) {
   const absl::Status written =
       search::WriteResults(reports, plan->front().given);
   const ExitCode files = written.ok() ? kSuccess : Usage(written.message());
+  // One run of ranks ends as mpiexec would.
+  if (const int code = reports[0].result.exit_code % 256;
+      code != 0 && reports.size() == 1 && !reports[0].seeds_run) {
+    return code;
+  }
   return verdict != kSuccess ? verdict : files;
 }
 

@@ -29,7 +29,8 @@ void World::LookOutside(const Poller* poller) {
 }
 
 void World::Sweep() {
-  if (!wire.shared()) return;
+  // A scheduler knows when a process ends or listens, and has it done then.
+  if (!wire.shared() || scheduled()) return;
   // The coarse clock is cheap enough for a poll.
   timespec now{};
   clock_gettime(CLOCK_MONOTONIC_COARSE, &now);

@@ -1,5 +1,6 @@
 load("//bazel:cc.bzl", "fisim_library", "fisim_test")
 load("//bazel:embed.bzl", "embedded_files")
+load("//bazel:unity.bzl", "fisim_unity_library")
 
 package(default_visibility = ["//sim:simulator"])
 
@@ -17,6 +18,54 @@ fisim_library(
     hdrs = ["pace.h"],
     hot = False,
     deps = ["//sim/run:journal_reader"],
+)
+
+fisim_library(
+    name = "pmi",
+    srcs = ["pmi.cc"],
+    hdrs = ["pmi.h"],
+    hot = False,
+    deps = ["@fisim_system//:absl"],
+)
+
+fisim_library(
+    name = "layout",
+    srcs = ["layout.cc"],
+    hdrs = ["layout.h"],
+    hot = False,
+    deps = ["@fisim_system//:absl"],
+)
+
+fisim_library(
+    name = "ranks",
+    srcs = ["ranks.cc"],
+    hdrs = ["ranks.h"],
+    hot = False,
+    deps = [
+        ":family",
+        ":layout",
+        ":pmi",
+        "//sim/ranks:protocol",
+        "//sim/search",
+        "//sim/util:file",
+    ],
+)
+
+fisim_unity_library(
+    name = "dispatcher",
+    srcs = [
+        "dispatcher.cc",
+        "dispatcher_turns.cc",
+        "thread_state.cc",
+        "thread_state.h",
+    ],
+    hdrs = ["dispatcher.h"],
+    deps = [
+        ":ranks",
+        "//sim/choice:chooser",
+        "//sim/schedule:scheduler",
+        "//sim/util:awake_clock",
+    ],
 )
 
 embedded_files(
@@ -44,8 +93,11 @@ fisim_library(
     hdrs = ["program.h"],
     hot = False,
     deps = [
+        ":dispatcher",
         ":family",
+        ":layout",
         ":pace",
+        ":ranks",
         "//sim/check:json",
         "//sim/check:report",
         "//sim/choice",
@@ -69,9 +121,11 @@ fisim_test(
     srcs = [
         "family_test.cc",
         "pace_test.cc",
+        "pmi_test.cc",
     ],
     deps = [
         ":family",
         ":pace",
+        ":pmi",
     ],
 )

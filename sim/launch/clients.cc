@@ -81,4 +81,15 @@ std::string ClientDefaults::Describe(const run::Journals& journals) const {
                       " (--no-client-defaults turns this off)\n");
 }
 
+std::string ClientWithOwnLauncher(const run::Journals& journals) {
+  for (const ClientFile& file : kClientFiles) {
+    const toml::table client = toml::parse(file.text, file.name);
+    if (!client["needs_own_launcher"].value_or(false)) continue;
+    for (const std::string& library : Strings(client["libraries"])) {
+      if (IsLoaded(library, journals)) return client["name"].as_string()->get();
+    }
+  }
+  return "";
+}
+
 }  // namespace fisim::launch

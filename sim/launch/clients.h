@@ -31,6 +31,10 @@ class ClientDefaults {
   std::vector<Applied> clients_;
 };
 
+// The name of a client in the run that only its own launcher can start; empty
+// if there is none.
+std::string ClientWithOwnLauncher(const run::Journals& journals);
+
 }  // namespace fisim::launch
 
 #endif  // SIM_LAUNCH_CLIENTS_H_

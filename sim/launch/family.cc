@@ -10,6 +10,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/numbers.h"
@@ -65,6 +66,30 @@ Family::Family() {
 }
 
 absl::Status Family::Start(std::span<const std::string> command) {
+  const absl::StatusOr<pid_t> pid = Spawn(command, {});
+  program_ = pid.value_or(0);
+  return pid.status();
+}
+
+absl::StatusOr<pid_t> Family::StartMember(std::span<const std::string> command,
+                                          std::span<const Handover> handovers) {
+  absl::StatusOr<pid_t> pid = Spawn(command, handovers);
+  if (pid.ok()) members_.insert(*pid);
+  return pid;
+}
+
+std::map<pid_t, int> Family::TakeEndedMembers() {
+  Reap();
+  return std::exchange(ended_members_, {});
+}
+
+bool Family::CheckInterrupted() {
+  AwaitSignal(absl::InfinitePast());
+  return interrupted_;
+}
+
+absl::StatusOr<pid_t> Family::Spawn(std::span<const std::string> command,
+                                    std::span<const Handover> handovers) {
   std::vector<char*> arguments;
   for (const std::string& word : command) {
     arguments.push_back(const_cast<char*>(word.c_str()));
@@ -74,11 +99,16 @@ absl::Status Family::Start(std::span<const std::string> command) {
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
   posix_spawnattr_setsigmask(&attributes, &usual_mask_);
-  const int error = posix_spawnp(&program_, arguments[0], nullptr, &attributes,
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  for (const auto& [descriptor, number] : handovers)
+    posix_spawn_file_actions_adddup2(&actions, descriptor, number);
+  pid_t pid = 0;
+  const int error = posix_spawnp(&pid, arguments[0], &actions, &attributes,
                                  arguments.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
   posix_spawnattr_destroy(&attributes);
-  if (error == 0) return absl::OkStatus();
-  program_ = 0;
+  if (error == 0) return pid;
   return absl::ErrnoToStatus(error, "cannot run " + command[0]);
 }
 
@@ -88,6 +118,7 @@ bool Family::Reap() {
     const pid_t pid = waitpid(-1, &status, WNOHANG);
     if (pid <= 0) return pid == 0;
     if (pid == program_ && !wait_status_) wait_status_ = status;
+    if (members_.erase(pid) != 0) ended_members_[pid] = status;
     if (WIFSIGNALED(status)) fatal_signals_[pid] = WTERMSIG(status);
   }
 }

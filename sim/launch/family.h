@@ -7,11 +7,13 @@
 #include <csignal>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/time/time.h"
 
 namespace fisim::launch {
@@ -28,6 +30,19 @@ class Family {
 
   // Looks the program up in PATH.
   absl::Status Start(std::span<const std::string> command);
+
+  // Starts one of several programs, of which none is the program. Each of
+  // `handovers` in turn gives it a descriptor of this process under a number.
+  struct Handover {
+    int descriptor;
+    int number;
+  };
+  absl::StatusOr<pid_t> StartMember(std::span<const std::string> command,
+                                    std::span<const Handover> handovers);
+  // The wait statuses of those that have ended since the last call.
+  std::map<pid_t, int> TakeEndedMembers();
+  // Whether a signal has asked this process to stop. It does not wait.
+  bool CheckInterrupted();
 
   // Waits until the program has ended, a signal has asked this process to stop,
   // or the timeout has passed.
@@ -47,6 +62,8 @@ class Family {
   int End();
 
  private:
+  absl::StatusOr<pid_t> Spawn(std::span<const std::string> command,
+                              std::span<const Handover> handovers);
   // Returns whether any child is left.
   bool Reap();
   void AwaitSignal(absl::Time deadline);
@@ -54,6 +71,8 @@ class Family {
   sigset_t held_;
   sigset_t usual_mask_;
   pid_t program_ = 0;
+  std::set<pid_t> members_;
+  std::map<pid_t, int> ended_members_;
   std::optional<int> wait_status_;
   std::map<pid_t, int> fatal_signals_;
   bool interrupted_ = false;

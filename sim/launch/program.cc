@@ -4,22 +4,27 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <fstream>
 #include <memory>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "sim/choice/choice_tape.h"
 #include "sim/launch/clients.h"
 #include "sim/launch/environment.h"
 #include "sim/launch/family.h"
+#include "sim/launch/ranks.h"
 #include "sim/launch/tapes.h"
 #include "sim/launch/verdict.h"
 #include "sim/launch/watch.h"
 #include "sim/run/findings_file.h"
+#include "sim/run/journal_layout.h"
 #include "sim/run/journal_reader.h"
 #include "sim/run/run_directory.h"
 #include "sim/run/setup.h"
 #include "sim/search/child.h"
 #include "sim/trace/file.h"
+#include "sim/util/tape.h"
 #include "sim/wire/job.h"
 
 namespace fisim::launch {
@@ -28,6 +33,24 @@ namespace {
 namespace fs = std::filesystem;
 using search::Ending;
 using search::Result;
+
+// A self-check compares no more of a trace.
+constexpr size_t kMostTraceBytes = size_t{16} << 20;
+
+// The recording of an exact run has no steps, and needs none.
+bool FollowsSteps(const Program& program, const search::Trial& trial) {
+  return trial.follow != nullptr &&
+         (!program.layout || !trial.follow->Read(1).empty());
+}
+
+std::string StartOfTrace(const std::string& path) {
+  std::error_code error;
+  std::string text(std::min(kMostTraceBytes, fs::file_size(path, error)), '\0');
+  std::ifstream in(path);
+  in.read(text.data(), std::ssize(text));
+  text.resize(in.gcount());
+  return text;
+}
 
 // Adds what the run's processes were not there to write.
 void CompleteFiles(const Settings& settings, const run::Journals& journals,
@@ -40,6 +63,34 @@ void CompleteFiles(const Settings& settings, const run::Journals& journals,
   }
   const auto trace = trace::File::Open(settings.trace, [] { return false; });
   if (trace.ok()) (*trace)->Report("", 0, result.report);
+}
+
+// Starts the ranks, and sees them to their end. `chooser` is the scheduler's.
+absl::StatusOr<Result> RunRanks(const Program& program, Family& family,
+                                run::JournalReader& journals,
+                                const Settings& settings,
+                                const search::Trial& trial,
+                                choice::Chooser& chooser) {
+  if (!settings.pin.empty()) {
+    const absl::StatusOr<choice::Choices> pin = choice::LoadPin(settings.pin);
+    if (!pin.ok()) return pin.status();
+    chooser.Pin(*pin);
+  }
+  const auto ranks =
+      Ranks::Start(*program.layout, settings, program.plugin_directory, family);
+  if (!ranks.ok()) return ranks.status();
+  if (FollowsSteps(program, trial))
+    (*ranks)->block().Escape(0, "it followed the steps of a run that was not");
+  util::Tape tape(settings.run_dir + run::kChoicesTape);
+  chooser.SendTo([&tape](const choice::Choice& choice) {
+    choice::WriteChoice(tape, choice);
+  });
+  Result result =
+      WatchRanks(**ranks, family, journals, settings, trial, chooser);
+  // Before their PMI sockets close, which they would complain of.
+  if (result.failed() || (*ranks)->aborted() || family.interrupted())
+    family.End();
+  return result;
 }
 
 // All of one run, in a process of its own.
@@ -56,17 +107,25 @@ absl::StatusOr<Result> Supervise(const Program& program,
   if (!reader.ok()) return reader.status();
   const Tapes tapes(trial, settings->run_dir);
   const ClientDefaults clients(*settings);
+  const bool launched = program.layout.has_value();
+  if (launched && trial.wants_trace && settings->trace.empty())
+    settings->trace = tapes.PathFor("/trace");
 
   absl::Status status = Export(*settings, program.plugin_directory);
-  if (trial.follow != nullptr) {
+  if (FollowsSteps(program, trial)) {
     status.Update(tapes.LayOutStepsToFollow());
     (*reader)->Replay(trial.exhaustive);
   }
   if (trial.quiet) dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-  if (status.ok()) status = family.Start(program.command);
+  if (status.ok() && !launched) status = family.Start(program.command);
   if (!status.ok()) return status;
 
-  Result result = Watch(family, **reader, *settings, trial);
+  choice::Chooser chooser(settings->seed);
+  absl::StatusOr<Result> watched =
+      launched ? RunRanks(program, family, **reader, *settings, trial, chooser)
+               : Watch(family, **reader, *settings, trial);
+  if (!watched.ok()) return watched;
+  Result result = *std::move(watched);
   if (const int killed = family.End();
       killed > 0 && result.ending == Ending::kPassed) {
     absl::StrAppend(&result.report, "fi_sim: ended ", killed,
@@ -75,10 +134,21 @@ absl::StatusOr<Result> Supervise(const Program& program,
   // Joining clears away the shared memory that killed processes have left.
   wire::Job::Join(settings->job).IgnoreError();
   if (family.interrupted()) return absl::CancelledError("interrupted");
+  if (result.ending == Ending::kUnusable) return result;
 
   const run::Journals journals = (*reader)->Finish();
+  if (const std::string client =
+          launched ? ClientWithOwnLauncher(journals) : "";
+      !client.empty()) {
+    return absl::UnimplementedError(absl::StrCat(
+        "-n cannot start the ranks of ", client, "; ", kUseOwnLauncher));
+  }
   CompleteFiles(*settings, journals, result);
-  Judge(journals, family.fatal_signals(), *settings, result);
+  Judge(journals, family.fatal_signals(), *settings, launched, result);
+  for (size_t site = 0; site < choice::kSiteCount; ++site)
+    result.coverage[site].asked += chooser.coverage()[site].asked;
+  if (launched && trial.wants_trace && result.exact)
+    result.trace = StartOfTrace(settings->trace);
   if (!trial.quiet || result.failed()) result.report += Summary(journals);
   result.report.insert(0, clients.Describe(journals));
   tapes.Collect(journals, result);

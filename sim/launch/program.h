@@ -2,10 +2,12 @@
 #ifndef SIM_LAUNCH_PROGRAM_H_
 #define SIM_LAUNCH_PROGRAM_H_
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "sim/launch/layout.h"
 #include "sim/search/trial.h"
 
 namespace fisim::launch {
@@ -13,6 +15,8 @@ namespace fisim::launch {
 struct Program {
   std::vector<std::string> command;
   std::string plugin_directory;
+  // If set, fisim starts these ranks in place of the command.
+  std::optional<Layout> layout;
 };
 
 // The directory of the plugin that was built or installed with this program.

@@ -21,6 +21,10 @@ class Tapes {
   Tapes(const search::Trial& trial, std::string run_dir);
 
   absl::Status LayOutStepsToFollow() const;
+  // For another file that ends with the run; empty if there is no room.
+  std::string PathFor(const char* name) const {
+    return directory_.ok() ? (*directory_)->path() + name : "";
+  }
 
   // Once `result` has its verdict: adds the choices and the misfit, and writes
   // the steps, as far as the trial needs them.

@@ -75,7 +75,8 @@ void AddCrashes(const run::Journals& journals,
 }
 
 // Says why the run has tested nothing, if that is so.
-void CheckTested(const run::Journals& journals, Result& result) {
+void CheckTested(const run::Journals& journals, bool may_be_idle,
+                 Result& result) {
   const bool trouble = !journals.trouble.empty();
   if (!trouble && journals.endpoints > 0 &&
       (journals.transmitted || result.failed())) {
@@ -87,7 +88,7 @@ void CheckTested(const run::Journals& journals, Result& result) {
           ? "no process opened a sim endpoint"
           : "sim endpoints were opened, but nothing was transmitted";
   absl::StrAppend(&result.report, "fi_sim: ", why, "\n");
-  if (result.failed()) return;
+  if (result.failed() || (may_be_idle && !trouble)) return;
   result.ending = Ending::kUnusable;
   result.cause = why;
   if (trouble) return;
@@ -100,9 +101,9 @@ void CheckTested(const run::Journals& journals, Result& result) {
 
 void Judge(const run::Journals& journals,
            const std::map<pid_t, int>& fatal_signals, const Settings& settings,
-           Result& result) {
+           bool launched, Result& result) {
   result.began = journals.progress.processes > 0;
-  result.exact = !journals.shared && journals.endpoints > 0;
+  if (!launched) result.exact = !journals.shared && journals.endpoints > 0;
   result.operations = journals.progress.operations;
   result.coverage = journals.coverage;
   for (const Finding& finding : journals.findings) {
@@ -116,7 +117,8 @@ void Judge(const run::Journals& journals,
     result.ending = Ending::kFailed;
     result.cause = journals.errors.begin()->second;
   }
-  CheckTested(journals, result);
+  // A suite that has fi_sim for its mpiexec has tests that send nothing.
+  CheckTested(journals, /*may_be_idle=*/launched && !settings.seeds, result);
 }
 
 std::string Summary(const run::Journals& journals) {

@@ -14,9 +14,10 @@
 namespace fisim::launch {
 
 // `result` says how the command ended. `fatal_signals` is as Family gives it.
+// `launched` says whether fisim has started the ranks itself.
 void Judge(const run::Journals& journals,
            const std::map<pid_t, int>& fatal_signals, const Settings& settings,
-           search::Result& result);
+           bool launched, search::Result& result);
 
 // The findings that no process has printed, and a count of them all.
 std::string Summary(const run::Journals& journals);

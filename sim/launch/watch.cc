@@ -1,6 +1,7 @@
 #include "sim/launch/watch.h"
 
 #include <algorithm>
+#include <functional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "absl/strings/str_join.h"
 #include "sim/check/hang_report.h"
 #include "sim/check/json.h"
+#include "sim/launch/dispatcher.h"
 #include "sim/launch/pace.h"
 #include "sim/run/inquiry.h"
 #include "sim/search/child.h"
@@ -26,22 +28,41 @@ constexpr absl::Duration kPeriod = util::AwakeClock::kPeriod;
 constexpr absl::Duration kLeftoverStillness = absl::Seconds(1);
 constexpr absl::Duration kLongestLeftover = absl::Seconds(5);
 
-Result Hung(const std::string& job, const char* cause,
+// What the processes of a run say of why it hangs.
+struct Testimony {
+  std::vector<std::string> states;
+  std::vector<Finding::Detail> details;
+};
+using Inquire = std::function<Testimony()>;
+
+Testimony AskJob(const std::string& job) {
+  run::Answers answers = run::AskJob(job, run::Question::kWhyItHangs);
+  Testimony testimony{std::move(answers.texts)};
+  if (!answers.silent.empty()) {
+    testimony.details.push_back(
+        {"silent", absl::StrCat("no answer from process ",
+                                absl::StrJoin(answers.silent, ", "))});
+  }
+  return testimony;
+}
+
+Result Hung(const Testimony& testimony, const char* cause,
             const std::string& occasion) {
-  const run::Answers answers = run::AskJob(job, run::Question::kWhyItHangs);
   std::vector<check::ProcessState> states;
-  for (const std::string& text : answers.texts) {
+  for (const std::string& text : testimony.states) {
     if (auto state = check::StateFromJson(text); state.ok()) {
       states.push_back(*std::move(state));
     }
   }
   Finding hang = check::HangReport(states, occasion);
-  if (!answers.silent.empty()) {
-    hang.details.push_back(
-        {"silent", absl::StrCat("no answer from process ",
-                                absl::StrJoin(answers.silent, ", "))});
-  }
+  hang.details.insert(hang.details.end(), testimony.details.begin(),
+                      testimony.details.end());
   return {.ending = Ending::kHung, .cause = cause, .report = ToString(hang)};
+}
+
+Result StoodStill(const Testimony& testimony, absl::Duration span) {
+  return Hung(testimony, "error[hang]",
+              "nothing moved for " + absl::FormatDuration(span));
 }
 
 Result StillMoving(const Pace& pace, const std::string& occasion) {
@@ -64,7 +85,7 @@ Result StillMoving(const Pace& pace, const std::string& occasion) {
           .report = ToString(timeout)};
 }
 
-Result TimedOut(const Pace& pace, Pace::Verdict verdict, const std::string& job,
+Result TimedOut(const Pace& pace, Pace::Verdict verdict, const Inquire& inquire,
                 absl::Duration timeout) {
   const absl::Duration allowed =
       std::max(timeout, absl::Floor(pace.now(), absl::Seconds(1)));
@@ -72,7 +93,7 @@ Result TimedOut(const Pace& pace, Pace::Verdict verdict, const std::string& job,
       "timed out after " + absl::FormatDuration(allowed);
   Result result = verdict == Pace::kMoving
                       ? StillMoving(pace, occasion)
-                      : Hung(job, search::kTimedOut, occasion);
+                      : Hung(inquire(), search::kTimedOut, occasion);
   result.ended_after = allowed;
   return result;
 }
@@ -96,12 +117,12 @@ Result Watch(Family& family, run::JournalReader& journals,
     if (const Pace::Verdict verdict =
             pace.Judge(trial.timeout, trial.calm_operations);
         verdict != Pace::kGoesOn) {
-      return TimedOut(pace, verdict, settings.job, trial.timeout);
+      return TimedOut(
+          pace, verdict, [&] { return AskJob(settings.job); }, trial.timeout);
     }
     // A program that has yet to reach libfabric is starting, however slowly.
     if (pace.progress().processes != 0 && pace.idle() >= hang_after) {
-      return Hung(settings.job, "error[hang]",
-                  "nothing moved for " + absl::FormatDuration(hang_after));
+      return StoodStill(AskJob(settings.job), hang_after);
     }
   }
 
@@ -119,6 +140,49 @@ Result Watch(Family& family, run::JournalReader& journals,
   if (status == 0) return {};
   return {.ending = Ending::kFailed,
           .cause = "the command " + search::DescribeExit(status)};
+}
+
+Result WatchRanks(Ranks& ranks, Family& family, run::JournalReader& journals,
+                  const Settings& settings, const search::Trial& trial,
+                  choice::Chooser& chooser) {
+  util::AwakeClock clock;
+  Pace pace;
+  Pace::Verdict verdict = Pace::kGoesOn;
+  bool stalled = false;
+  Dispatcher dispatcher(ranks, settings, chooser, [&] {
+    const absl::Duration now = clock.Now();
+    pace.Note(now, journals.Poll(now));
+    verdict = pace.Judge(trial.timeout, trial.calm_operations);
+    // After an escape, the scheduler cannot tell a hang.
+    stalled =
+        ranks.block().loose && pace.progress().processes != 0 &&
+        pace.idle() >= settings.hang_after.value_or(absl::InfiniteDuration());
+    return !family.CheckInterrupted() && verdict == Pace::kGoesOn && !stalled;
+  });
+  const bool hung = !dispatcher.Run() || stalled;
+  if (ranks.block().has_other_launcher) {
+    return search::Unusable(absl::StrCat(
+        "a rank started a launcher of its own; ", kUseOwnLauncher));
+  }
+  const auto inquire = [&] {
+    return Testimony{dispatcher.States(), dispatcher.Stacks()};
+  };
+  // The others may only be waiting for the rank that has failed.
+  Result result = ranks.result();
+  if (!result.failed() && verdict != Pace::kGoesOn) {
+    result = TimedOut(pace, verdict, inquire, trial.timeout);
+  } else if (!result.failed() && hung) {
+    result = StoodStill(
+        inquire(),
+        settings.hang_after.value_or(schedule::SchedulerOptions().hang_after));
+  }
+  const std::string escape = dispatcher.Escape();
+  result.exact = escape.empty() && !result.timed_out();
+  if (!escape.empty()) {
+    absl::StrAppend(&result.report,
+                    "fi_sim: note: the run was not exact: ", escape, "\n");
+  }
+  return result;
 }
 
 }  // namespace fisim::launch

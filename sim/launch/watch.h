@@ -3,7 +3,9 @@
 #define SIM_LAUNCH_WATCH_H_
 
 #include "fisim/settings.h"
+#include "sim/choice/chooser.h"
 #include "sim/launch/family.h"
+#include "sim/launch/ranks.h"
 #include "sim/run/journal_reader.h"
 #include "sim/search/trial.h"
 
@@ -13,6 +15,13 @@ namespace fisim::launch {
 // that it was given.
 search::Result Watch(Family& family, run::JournalReader& journals,
                      const Settings& settings, const search::Trial& trial);
+
+// The same for ranks, which it runs under the scheduler, with the scheduler's
+// choices from `chooser`. The result says whether the run was exact.
+search::Result WatchRanks(Ranks& ranks, Family& family,
+                          run::JournalReader& journals,
+                          const Settings& settings, const search::Trial& trial,
+                          choice::Chooser& chooser);
 
 }  // namespace fisim::launch
 

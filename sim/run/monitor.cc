@@ -4,11 +4,13 @@
 #include <cstdlib>
 #include <mutex>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "sim/check/json.h"
 #include "sim/check/print.h"
+#include "sim/ranks/agent.h"
 #include "sim/run/crash_watch.h"
 #include "sim/run/settings.h"
 
@@ -23,6 +25,12 @@ std::string ReplayLine(const Settings& settings) {
       !settings.run_dir.empty() &&
       (!settings.pin.empty() || absl::StrContains(line, settings.run_dir));
   return unfit ? "" : line;
+}
+
+// The simulator's, and the hook's if there is one.
+std::vector<Monitor*>& MonitorsOfRank() {
+  static auto* const monitors = new std::vector<Monitor*>;
+  return *monitors;
 }
 
 }  // namespace
@@ -58,6 +66,10 @@ absl::StatusOr<std::unique_ptr<Monitor>> Monitor::Attach(
   if (options.whole_process && options.journal != nullptr) {
     options.journal->NoteLibraries();
     MarkCrashesIn(options.journal->crash_signal());
+  }
+  if (options.whole_process && ranks::Agent::Find() != nullptr) {
+    MonitorsOfRank().push_back(monitor.get());
+    return monitor;
   }
   // A second thread makes every call take the lock, which is too much to ask of
   // a run that wants no checks at all.
@@ -134,6 +146,17 @@ std::string Monitor::Answer(Question question) {
     if (provisional_) state.findings.push_back(*provisional_);
   }
   return check::StateToJson(state);
+}
+
+std::string Monitor::StatesOfRankInHang() {
+  std::string states;
+  for (Monitor* monitor : MonitorsOfRank()) {
+    // A parked thread may hold the hook's lock for good.
+    if (!monitor->layer_.try_lock()) continue;
+    monitor->layer_.unlock();
+    states += monitor->Answer(Question::kWhyItHangs) + '\0';
+  }
+  return states;
 }
 
 check::ProcessState Monitor::StateInHang() {

@@ -46,6 +46,10 @@ class Monitor {
   static absl::StatusOr<std::unique_ptr<Monitor>> Attach(
       api::Layer& layer, const Settings& settings, const Options& options);
 
+  // A rank of `fi_sim run -n` has no thread that answers, and is asked so. Each
+  // state is JSON, and ends in a NUL.
+  static std::string StatesOfRankInHang();
+
   // Null if it is turned off.
   check::Checker* checker() const {
     return stood_down_ ? nullptr : checker_.get();

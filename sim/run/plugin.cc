@@ -17,6 +17,7 @@
 #include "absl/strings/str_split.h"
 #include "sim/profile/load.h"
 #include "sim/provider/layering.h"
+#include "sim/run/rank_runtime.h"
 #include "sim/run/settings.h"
 #include "sim/run/setup.h"
 
@@ -55,8 +56,13 @@ absl::StatusOr<std::unique_ptr<Session>> JoinJob() {
   if (!settings->as.empty() && settings->run_dir.empty()) {
     fputs(ImpersonationNotice(*settings).c_str(), stderr);
   }
-  return Session::Create(*settings, *profile,
-                         {.job = *std::move(job), .provider = &Provider()});
+  Session::Options options = {.job = *std::move(job), .provider = &Provider()};
+  ranks::Agent* agent = ranks::Agent::Find();
+  if (agent != nullptr) ScheduleAsRank(*agent, options);
+  auto session = Session::Create(*settings, *profile, std::move(options));
+  if (agent != nullptr && session.ok())
+    ObeyLauncher(*agent, **session, settings->run_dir);
+  return session;
 }
 
 // Null if the settings are wrong, which is said once.

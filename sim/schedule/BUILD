@@ -1,19 +1,48 @@
-load("//bazel:cc.bzl", "fisim_test")
+load("//bazel:cc.bzl", "fisim_library", "fisim_test")
 load("//bazel:unity.bzl", "fisim_unity_library")
 
-# It replaces parts of the C library, so it belongs in a test program and never
-# in the plugin.
+_COPTS = [
+    # The sanitizers call some of the interposers while they start up.
+    "-fno-sanitize=all",
+    # The fortified headers define some of the same functions inline.
+    "-U_FORTIFY_SOURCE",
+    "-ftls-model=initial-exec",
+]
+
+_INTERPOSERS = [
+    "interpose.h",
+    "interpose_lock.cc",
+    "interpose_thread.cc",
+    "interpose_time.cc",
+    "interpose_wait.cc",
+]
+
+_HEADERS = [
+    "context.h",
+    "interrupt.h",
+    "native.h",
+    "os_threads.h",
+    "rank_mutex.h",
+    "ready_queue.h",
+    "runner.h",
+    "scheduler.h",
+    "task.h",
+    "thread_exit.h",
+    "timer_queue.h",
+]
+
+_DEPS = [
+    "//sim/api:runtime",
+    "//sim/choice:pin",
+    "@fisim_system//:absl",
+]
+
 fisim_unity_library(
-    name = "schedule",
+    name = "scheduler",
     srcs = [
         "context.cc",
         "fiber.cc",
         "fiber.h",
-        "interpose.h",
-        "interpose_lock.cc",
-        "interpose_thread.cc",
-        "interpose_time.cc",
-        "interpose_wait.cc",
         "interrupt.cc",
         "native.cc",
         "os_threads.cc",
@@ -23,38 +52,38 @@ fisim_unity_library(
         "scheduler_tasks.cc",
         "thread_exit.cc",
     ],
-    hdrs = [
-        "context.h",
-        "interrupt.h",
-        "native.h",
-        "os_threads.h",
-        "rank_mutex.h",
-        "ready_queue.h",
-        "runner.h",
-        "scheduler.h",
-        "task.h",
-        "thread_exit.h",
-        "timer_queue.h",
-    ],
-    copts = [
-        # The sanitizers call some of the interposers while they start up.
-        "-fno-sanitize=all",
-        # The fortified headers define some of the same functions inline.
-        "-U_FORTIFY_SOURCE",
-        "-ftls-model=initial-exec",
-    ],
+    hdrs = _HEADERS,
+    copts = _COPTS,
     linkopts = [
         "-lboost_context",
         "-ldl",
         "-pthread",
     ],
+    visibility = ["//sim/launch:__pkg__"],
+    deps = _DEPS,
+)
+
+# It replaces parts of the C library, so it belongs in a test program and never
+# in the plugin.
+fisim_unity_library(
+    name = "schedule",
+    srcs = _INTERPOSERS,
+    hdrs = _HEADERS,
+    copts = _COPTS,
     visibility = ["//shim:__subpackages__"],
-    deps = [
-        "//sim/api:runtime",
-        "//sim/choice:pin",
-        "@fisim_system//:absl",
-    ],
+    deps = [":scheduler"],
     alwayslink = True,
+)
+
+# For the library that is preloaded into ranks, which compiles them its own way.
+fisim_library(
+    name = "interposer_sources",
+    textual_hdrs = _INTERPOSERS + _HEADERS + [
+        "native.cc",
+        "thread_exit.cc",
+    ],
+    visibility = ["//sim/ranks:__pkg__"],
+    deps = _DEPS,
 )
 
 fisim_test(

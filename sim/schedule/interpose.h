@@ -3,14 +3,23 @@
 // The interpose_*.cc files define functions of the C library. Linked into a
 // program, they come before libc's for every library of that program. On a task
 // they wait in the scheduler; on any other thread they call the real thing.
+//
+// With FISIM_PRELOADED they are part of the library that `fi_sim run -n` loads
+// into each rank. The scheduler is then in another process, behind a stub of
+// the same name, and nothing here may need a library of Abseil.
 #ifndef SIM_SCHEDULE_INTERPOSE_H_
 #define SIM_SCHEDULE_INTERPOSE_H_
 
 #include <ctime>
 
 #include "sim/schedule/native.h"
-#include "sim/schedule/scheduler.h"
 #include "sim/schedule/task.h"
+
+#ifdef FISIM_PRELOADED
+#include "sim/ranks/scheduler_stub.h"
+#else
+#include "sim/schedule/scheduler.h"
+#endif
 
 #define FISIM_INTERPOSER extern "C" __attribute__((visibility("default")))
 
@@ -31,7 +40,7 @@ inline Scheduler* CurrentScheduler() {
 // The clocks lie so far apart that a time tells which one it is on: a condition
 // variable does not.
 Nanos DeadlineAt(const timespec* time);
-Nanos DeadlineIn(absl::Duration span);
+Nanos DeadlineIn(int64_t seconds, Nanos nanos);
 Nanos DeadlineIn(const timespec* span);
 
 }  // namespace fisim::schedule

@@ -105,7 +105,11 @@ int WaitOnCondition(pthread_cond_t* condition, pthread_mutex_t* mutex,
 // the condition variable block, so a rank's thread comes out now and then.
 int WaitOnRankThread(RankThread& thread, pthread_cond_t* condition,
                      pthread_mutex_t* mutex) {
-  const timespec soon = absl::ToTimespec(NativeNow() + absl::Milliseconds(100));
+  timespec soon;
+  FISIM_NATIVE(clock_gettime)(CLOCK_MONOTONIC, &soon);
+  soon.tv_nsec += kNanosPerSecond / 10;
+  soon.tv_sec += soon.tv_nsec / kNanosPerSecond;
+  soon.tv_nsec %= kNanosPerSecond;
   const int error = FISIM_NATIVE(pthread_cond_clockwait)(
       condition, mutex, CLOCK_MONOTONIC, &soon);
   if (thread.Overstays()) {

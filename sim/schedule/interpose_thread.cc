@@ -26,8 +26,12 @@ void* RunThreadMain(void* argument) {
   return (*main)();
 }
 
-pthread_t StartTask(const pthread_attr_t* attributes, ThreadMain main) {
+int StartTask(pthread_t* thread, const pthread_attr_t* attributes,
+              ThreadMain main) {
   Scheduler& scheduler = *CurrentScheduler();
+#ifdef FISIM_PRELOADED
+  return scheduler.StartThread(thread, attributes, std::move(main));
+#else
   int state = PTHREAD_CREATE_JOINABLE;
   if (attributes != nullptr) {
     pthread_attr_getdetachstate(attributes, &state);
@@ -40,8 +44,10 @@ pthread_t StartTask(const pthread_attr_t* attributes, ThreadMain main) {
     pthread_attr_getstacksize(attributes, &wanted);
     if (wanted > usual) scheduler.Escape("a rank asked for a large stack");
   }
-  return scheduler.StartThread(std::move(main),
-                               state == PTHREAD_CREATE_DETACHED);
+  *thread =
+      scheduler.StartThread(std::move(main), state == PTHREAD_CREATE_DETACHED);
+  return 0;
+#endif
 }
 
 // Counts as foreign for as long as anything holds it.
@@ -69,9 +75,9 @@ FISIM_INTERPOSER int pthread_create(pthread_t* thread,
   const bool of_provider =
       OwnerOf(__builtin_return_address(0)) == Owner::kFabric;
   if (this_task != nullptr) {
-    *thread = StartTask(attributes, std::move(main));
+    const int error = StartTask(thread, attributes, std::move(main));
     if (!of_provider) CurrentScheduler()->BeforeLock();
-    return 0;
+    return error;
   }
   RankThread* parent = RankThread::Current();
   auto* wrapped = new ThreadMain(
@@ -136,7 +142,8 @@ FISIM_INTERPOSER int pthread_setspecific(pthread_key_t key,
 FISIM_INTERPOSER int __cxa_thread_atexit_impl(void (*destructor)(void*),
                                               void* object,
                                               void* library) noexcept {
-  if (this_task == nullptr) {
+  // The main thread of a process runs these in exit, as a task still.
+  if (this_task == nullptr || (kPreloaded && this_task->is_rank_main)) {
     return FISIM_NATIVE(__cxa_thread_atexit_impl)(destructor, object, library);
   }
   this_task->exit.AddThreadLocal(destructor, object);
@@ -146,7 +153,8 @@ FISIM_INTERPOSER int __cxa_thread_atexit_impl(void (*destructor)(void*),
 // What only real threads can do.
 
 FISIM_INTERPOSER void pthread_exit(void* result) {
-  EscapeIfTask("a rank called pthread_exit");
+  if (!kPreloaded || (this_task != nullptr && this_task->is_rank_main))
+    EscapeIfTask("a rank called pthread_exit");
   FISIM_NATIVE(pthread_exit)(result);
   __builtin_unreachable();
 }
@@ -161,10 +169,12 @@ FISIM_INTERPOSER int pthread_kill(pthread_t thread, int signal) noexcept {
   return FISIM_NATIVE(pthread_kill)(thread, signal);
 }
 
+#ifndef FISIM_PRELOADED
 FISIM_INTERPOSER int pthread_barrier_wait(pthread_barrier_t* barrier) noexcept {
   EscapeIfTask("a rank called pthread_barrier_wait");
   return FISIM_NATIVE(pthread_barrier_wait)(barrier);
 }
+#endif
 
 FISIM_INTERPOSER int pthread_tryjoin_np(pthread_t thread,
                                         void** result) noexcept {

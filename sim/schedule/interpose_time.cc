@@ -4,7 +4,6 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <ctime>
 
@@ -31,6 +30,14 @@ bool IsValid(const timespec& time) {
          time.tv_nsec < kNanosPerSecond;
 }
 
+// kNever for what lies past kHorizon.
+Nanos After(Nanos start_ns, int64_t seconds, Nanos nanos) {
+  if (seconds > kHorizon / kNanosPerSecond) return kNever;
+  if (seconds < 0) return start_ns;
+  const Nanos end_ns = start_ns + seconds * kNanosPerSecond + nanos;
+  return end_ns > kHorizon ? kNever : end_ns;
+}
+
 int SleepUntil(Nanos deadline_ns) {
   CurrentScheduler()->Block(nullptr, deadline_ns, nullptr);
   return 0;
@@ -41,19 +48,17 @@ int SleepUntil(Nanos deadline_ns) {
 Nanos DeadlineAt(const timespec* time) {
   if (time == nullptr) return kNever;
   const bool realtime = time->tv_sec > kRealtimeAtStart / 2;
-  return ToNanos(std::max(
-      absl::ZeroDuration(),
-      absl::DurationFromTimespec(*time) -
-          absl::Seconds(realtime ? kRealtimeAtStart : kMonotonicAtStart)));
+  return After(0,
+               time->tv_sec - (realtime ? kRealtimeAtStart : kMonotonicAtStart),
+               time->tv_nsec);
 }
 
-Nanos DeadlineIn(absl::Duration span) {
-  return ToNanos(CurrentScheduler()->Now() + span);
+Nanos DeadlineIn(int64_t seconds, Nanos nanos) {
+  return After(CurrentScheduler()->now_ns(), seconds, nanos);
 }
 
 Nanos DeadlineIn(const timespec* span) {
-  return span == nullptr ? kNever
-                         : DeadlineIn(absl::DurationFromTimespec(*span));
+  return span == nullptr ? kNever : DeadlineIn(span->tv_sec, span->tv_nsec);
 }
 
 FISIM_INTERPOSER int clock_gettime(clockid_t clock, timespec* time) noexcept {
@@ -110,12 +115,12 @@ FISIM_INTERPOSER int nanosleep(const timespec* span, timespec* left) {
 
 FISIM_INTERPOSER int usleep(useconds_t span_us) {
   if (this_task == nullptr) return FISIM_NATIVE(usleep)(span_us);
-  return SleepUntil(DeadlineIn(absl::Microseconds(span_us)));
+  return SleepUntil(DeadlineIn(0, Nanos{span_us} * 1000));
 }
 
 FISIM_INTERPOSER unsigned sleep(unsigned span_s) {
   if (this_task == nullptr) return FISIM_NATIVE(sleep)(span_s);
-  return SleepUntil(DeadlineIn(absl::Seconds(span_s)));
+  return SleepUntil(DeadlineIn(span_s, 0));
 }
 
 FISIM_INTERPOSER int sched_yield() noexcept {

@@ -2,6 +2,7 @@
 // initialization wait on; semaphores; and waits on file descriptors.
 #include <linux/futex.h>
 #include <poll.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <sys/epoll.h>
 #include <sys/select.h>
@@ -55,6 +56,7 @@ Word Futex(const Arguments& arguments) {
       return scheduler.Notify(word, value);
     default:
       scheduler.Escape("a rank used a futex for more than waiting and waking");
+      return NativeSyscall(SYS_futex, arguments);
   }
 }
 
@@ -96,7 +98,7 @@ int AwaitDescriptors(const DescriptorWait& descriptors, Nanos deadline_ns,
 }
 
 Nanos DeadlineInMilliseconds(int timeout_ms) {
-  return timeout_ms < 0 ? kNever : DeadlineIn(absl::Milliseconds(timeout_ms));
+  return timeout_ms < 0 ? kNever : DeadlineIn(0, Nanos{timeout_ms} * 1'000'000);
 }
 
 int Select(int count, std::array<fd_set*, 3> sets, Nanos deadline_ns,
@@ -127,6 +129,8 @@ FISIM_INTERPOSER Word syscall(Word number, ...) noexcept {
                                va_arg(list, Word), va_arg(list, Word)};
   va_end(list);
   if (number == SYS_futex && this_task != nullptr) return Futex(arguments);
+  // The hook waits so for its lock, which a task may hold while it is parked.
+  if (kPreloaded && number == SYS_sched_yield) return sched_yield();
   return NativeSyscall(number, arguments);
 }
 
@@ -209,7 +213,7 @@ FISIM_INTERPOSER int select(int count, fd_set* read, fd_set* write,
   }
   const Nanos deadline_ns =
       timeout == nullptr ? kNever
-                         : DeadlineIn(absl::DurationFromTimeval(*timeout));
+                         : DeadlineIn(timeout->tv_sec, timeout->tv_usec * 1000);
   return Select(count, {read, write, error}, deadline_ns, nullptr,
                 __builtin_return_address(0));
 }

@@ -11,14 +11,11 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <ctime>
 #include <mutex>
+#include <set>
 #include <span>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/container/flat_hash_set.h"
-#include "absl/strings/match.h"
-#include "absl/strings/string_view.h"
 
 // Null unless ThreadSanitizer is linked in. It cannot see this code's atomics.
 // NOLINTBEGIN(bugprone-reserved-identifier)
@@ -42,7 +39,7 @@ std::array<CodeRange, 128> code_ranges;
 size_t code_range_count = 0;
 
 // Such as jemalloc, which takes locks in the middle of anybody's code.
-bool IsAllocator(absl::string_view path) {
+bool IsAllocator(std::string_view path) {
   static const char* const allocator = [] {
     Dl_info library{};
     dladdr(dlsym(RTLD_DEFAULT, "malloc"), &library);
@@ -51,16 +48,17 @@ bool IsAllocator(absl::string_view path) {
   return allocator != nullptr && !path.empty() && path == allocator;
 }
 
-Owner OwnerOfLibrary(absl::string_view path) {
+Owner OwnerOfLibrary(std::string_view path) {
   if (IsAllocator(path)) return Owner::kRuntime;
-  const absl::string_view name = path.substr(path.rfind('/') + 1);
-  if (absl::StartsWith(name, "libfabric.") || absl::EndsWith(name, "-fi.so")) {
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  if (name.starts_with("libfabric.") || name.ends_with("-fi.so") ||
+      name == "libsim-rank.so") {
     return Owner::kFabric;
   }
   for (const char* prefix :
        {"libc.", "libc-", "libpthread", "ld-", "linux-vdso", "libstdc++.",
         "libc++", "libgcc_s.", "libabsl_", "libdw", "libelf", "libz."}) {
-    if (absl::StartsWith(name, prefix)) return Owner::kRuntime;
+    if (name.starts_with(prefix)) return Owner::kRuntime;
   }
   return Owner::kApplication;
 }
@@ -84,11 +82,11 @@ constinit NativeMutex unjoinable_mutex;
 
 // With the mutex held: ThreadSanitizer cannot see a static's guard in this
 // code.
-absl::flat_hash_set<pthread_t>& Unjoinable() {
+std::set<pthread_t>& Unjoinable() {
   static auto* const threads = [] {
     // A forked child hands out the same handles to new threads.
     pthread_atfork(nullptr, nullptr, [] { Unjoinable().clear(); });
-    return new absl::flat_hash_set<pthread_t>;
+    return new std::set<pthread_t>;
   }();
   return *threads;
 }
@@ -101,7 +99,9 @@ absl::flat_hash_set<pthread_t>& Unjoinable() {
 void* FindNative(const char* name, bool is_condition) {
   // A sanitizer that allocates may unwind the stack, which calls interposers.
   static constinit thread_local volatile bool finding = false;
-  if (Sanitized() && !finding) {
+  // A preloaded library comes either before the sanitizer's, or behind the
+  // program that holds it.
+  if (!kPreloaded && Sanitized() && !finding) {
     finding = true;
     const absl::Cleanup end = [] { finding = false; };
     static constexpr char kPrefix[] = "__interceptor_";
@@ -123,17 +123,6 @@ bool Sanitized() { return __sanitizer_set_report_path != nullptr; }
 
 pid_t ThisThreadId() {
   return static_cast<pid_t>(FISIM_NATIVE(syscall)(SYS_gettid));
-}
-
-absl::Duration NativeNow() {
-  timespec now;
-  FISIM_NATIVE(clock_gettime)(CLOCK_MONOTONIC, &now);
-  return absl::DurationFromTimespec(now);
-}
-
-void NativeSleep(absl::Duration span) {
-  const timespec request = absl::ToTimespec(span);
-  FISIM_NATIVE(nanosleep)(&request, nullptr);
 }
 
 void ParkForever(Gate& parked) {

@@ -8,6 +8,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <ctime>
 #include <string_view>
 
 #include "absl/time/time.h"
@@ -29,13 +30,27 @@
 
 namespace fisim::schedule {
 
+// See interpose.h.
+#ifdef FISIM_PRELOADED
+inline constexpr bool kPreloaded = true;
+#else
+inline constexpr bool kPreloaded = false;
+#endif
+
 void* FindNative(const char* name, bool is_condition);
 bool Sanitized();
 
 pid_t ThisThreadId();
 // The real monotonic clock, and a real sleep.
-absl::Duration NativeNow();
-void NativeSleep(absl::Duration span);
+inline absl::Duration NativeNow() {
+  timespec now;
+  FISIM_NATIVE(clock_gettime)(CLOCK_MONOTONIC, &now);
+  return absl::DurationFromTimespec(now);
+}
+inline void NativeSleep(absl::Duration span) {
+  const timespec request = absl::ToTimespec(span);
+  FISIM_NATIVE(nanosleep)(&request, nullptr);
+}
 
 // Starts a thread that neither the scheduler nor ForeignThreads knows.
 pthread_t StartNativeThread(void* (*main)(void*), void* argument);

@@ -29,6 +29,9 @@ class World {
   virtual choice::ActorId Actor(absl::string_view name) = 0;
   virtual uint32_t Choose(const choice::Point& point, uint32_t n) = 0;
 
+  // For the scheduler, which is about to say that the ranks hang: whether they
+  // get more tries.
+  virtual bool DoubtsHang() { return false; }
   // The ranks hang. Called before any of them is stopped.
   virtual void OnHang() = 0;
   // For OS threads: makes every later call into the fabric end in

@@ -20,7 +20,6 @@ constexpr uint32_t kSpinLimit = 256;
 constexpr uint32_t kFabricPointWeight = 4;
 constexpr uint32_t kLockPointWeight = 1;
 constexpr uint64_t kPollsPerSpin = 16;
-constexpr uint32_t kClockReadsPerSpin = 64;
 constexpr uint32_t kPollsPerBurst = 64;
 
 // A task that sleeps is not hanging, until it has done so this often in vain.
@@ -286,6 +285,10 @@ void Scheduler::AdvanceTime() {
       if (task->state == Task::State::kIdle) MakeReady(*task);
     }
     if (!ready_->empty()) return;
+  }
+  if (world_->DoubtsHang()) {
+    still_polls_ = 0;
+    return;
   }
   hung_ = true;
   const auto waits_on_foreign = [](const auto& entry) {

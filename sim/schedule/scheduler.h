@@ -87,6 +87,11 @@ class Scheduler final : public Runner {
   // A loop that only reads the clock is idle too.
   void BeforeClockRead();
   void IdleUntil(Nanos deadline_ns);
+  // While time stands, counts that many more polls in vain, and gives true.
+  bool CountPollsAhead(uint64_t polls) {
+    if (time_stands_) still_polls_ += polls;
+    return time_stands_;
+  }
   // Waits until `key` is notified, which gives true, or the deadline.
   bool Block(const void* key, Nanos deadline_ns, const char* what);
   // Returns how many tasks were woken.

@@ -28,6 +28,9 @@ inline constexpr Nanos kNever = std::numeric_limits<Nanos>::max();
 // Anything later than this, about 30 years, counts as never.
 inline constexpr Nanos kHorizon = Nanos{1'000'000'000} * 1'000'000'000;
 
+// A task that reads the clock more often than this in a row is idle.
+inline constexpr uint32_t kClockReadsPerSpin = 64;
+
 struct TaskGroup {
   RankId rank{};
   std::string name;

@@ -47,9 +47,9 @@ namespace fisim::search {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Warning, rule, at, summary, seed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Result, ending, cause, report, choices,
-                                   trace, exact, began, ended_after, steps_cut,
-                                   choices_cut, misfit, operations, coverage,
-                                   faults, fault_ranks, warnings)
+                                   trace, exact, exit_code, began, ended_after,
+                                   steps_cut, choices_cut, misfit, operations,
+                                   coverage, faults, fault_ranks, warnings)
 
 namespace {
 

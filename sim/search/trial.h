@@ -73,6 +73,8 @@ struct Result {
   std::string trace;
   // Whether the seed fixes the whole run.
   bool exact = true;
+  // What the first rank to fail has exited with, if fisim has launched them.
+  int exit_code = 0;
   // False if it never got as far as `sim`, and so has nothing to keep.
   bool began = true;
   // How long it had run when it timed out.

@@ -52,10 +52,35 @@ replay_repeats_the_order() {
   return 1
 }
 
+# Usage: passes_exactly RANKS 'FI_SIM_OPTION...' GROUP...
+passes_exactly() {
+  local options group
+  read -ra options <<<"$2"
+  simulate -n "$1" --self-check "${options[@]}" "$scratch/mpich" "${@:3}" &>"$scratch/out"
+  for group in "${@:3}"; do grep -x "$group passed on $1 ranks" "$scratch/out"; done
+  ! grep 'not exact' "$scratch/out"
+}
+
+a_seed_fixes_the_order() {
+  local seed
+  for seed in 1 2 3 1 2 3 1 2 3; do
+    echo "$seed $(simulate -n 4 --seed $seed "$scratch/any_source")"
+  done | sort -u >"$scratch/orders"
+  [[ $(wc -l <"$scratch/orders") == 3 ]]
+  (($(cut -d: -f2 "$scratch/orders" | sort -u | wc -l) > 1))
+}
+
 a_default_search_passes() {
   sim/cli/fi_sim run --seeds 8 -- "${mpich[@]}" -n 3 "$scratch/any_source" 2>"$scratch/err"
   [[ $(grep -c '^fi_sim: for MPICH, set .*MPIR_CVAR_NOLOCAL=1' "$scratch/err") == 1 ]]
   ! grep warning "$scratch/err"
+}
+
+open_mpi_is_refused_ranks() {
+  local code=0
+  OMPI_MCA_ess_singleton_isolated=1 simulate -n 2 "$scratch/open_mpi" 2>"$scratch/err" || code=$?
+  ((code == 2))
+  grep -F 'cannot start the ranks of Open MPI' "$scratch/err"
 }
 
 # Its ranks then talk through its own shared memory.
@@ -82,12 +107,16 @@ done
 for name in cxi verbs; do
   check "mpich.as.$name" passes mpich 4 "--as $name" "${two_sided[@]}" one-sided
 done
+check mpich.exact passes_exactly 8 "" "${all_groups[@]}"
+check mpich.exact.nodes passes_exactly 4 "--ranks-per-node 2 --seed 1" "${two_sided[@]}" one-sided
+check mpich.exact.order a_seed_fixes_the_order
 check mpich.search a_default_search_passes
 check mpich.no_defaults without_its_defaults_it_tests_nothing
 check mpich.replay replay_repeats_the_order
 for ranks in 2 7; do
   check "open_mpi.$ranks" passes open_mpi $ranks "" "${two_sided[@]}" burst truncation
 done
+check open_mpi.needs_its_launcher open_mpi_is_refused_ranks
 check open_mpi.as.tcp passes open_mpi 2 "--as tcp" point-to-point
 check open_mpi.seeded passes open_mpi 4 "--seed 1" "${two_sided[@]}"
 finish

@@ -1,0 +1,213 @@
+#include "sim/run/rank_runtime.h"
+
+#include <execinfo.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <limits>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "sim/check/symbols.h"
+#include "sim/util/output.h"
+
+namespace fisim::run {
+namespace {
+
+using ranks::Agent;
+using ranks::Notice;
+using ranks::Order;
+
+constexpr int64_t kNever = std::numeric_limits<int64_t>::max();
+
+class RankRuntime final : public Runtime {
+ public:
+  explicit RankRuntime(Agent& agent) : agent_(agent) {}
+
+  bool scheduled() const override { return true; }
+  api::Favour* baton() override { return agent_.baton(); }
+  RankId CurrentRank() override { return RankId::kMain; }
+  absl::Duration Now() override { return absl::Nanoseconds(agent_.now_ns()); }
+  void Yield() override { agent_.Yield(); }
+  void Idle(absl::Duration deadline) override {
+    agent_.Idle(absl::ToInt64Nanoseconds(deadline));
+  }
+  void Wake(RankId) override {
+    agent_.Tell({.kind = Notice::kWake, .subject = agent_.rank()});
+  }
+  std::vector<DescriptorWait> DescriptorWaits() override {
+    std::vector<DescriptorWait> waits(agent_.DescriptorWaits(nullptr, 0));
+    agent_.DescriptorWaits(waits.data(), waits.size());
+    return waits;
+  }
+  [[noreturn]] void Die() override {
+    agent_.block().slot(agent_.rank()).crashed_by_fault = true;
+    std::raise(SIGKILL);
+    std::abort();
+  }
+
+ private:
+  Agent& agent_;
+};
+
+// Tells the scheduler of all that passes between processes, and waits there.
+class ScheduledJob final : public wire::Job {
+ public:
+  ScheduledJob(Agent& agent, std::unique_ptr<Job> job)
+      : agent_(agent), block_(agent.block()), job_(std::move(job)) {}
+
+  uint32_t order() const override { return job_->order(); }
+  void SetName(absl::string_view name) override {
+    block_.slot(agent_.rank()).name.Set({name.data(), name.size()});
+    job_->SetName(name);
+  }
+  std::string Name(Link& link) override { return job_->Name(link); }
+
+  absl::Status Claim(wire::Location location) override {
+    agent_.Tell({.kind = Notice::kListens});
+    return job_->Claim(location);
+  }
+  void Release(wire::Location location) override { job_->Release(location); }
+  absl::StatusOr<Link*> Find(wire::Location location) override {
+    absl::StatusOr<Link*> link = job_->Find(location);
+    if (link.ok() && *link == nullptr)
+      agent_.Tell({.kind = Notice::kFindsNobody});
+    return link;
+  }
+  bool Alive(Link& link) override { return job_->Alive(link); }
+
+  std::byte* Reserve(Link& link, size_t bytes) override {
+    std::byte* room = job_->Reserve(link, bytes);
+    if (room == nullptr) block_.slot(agent_.rank()).wants_room = true;
+    return room;
+  }
+  void Commit(Link& link) override {
+    job_->Commit(link);
+    for (const uint32_t rank : RanksBehind(link)) Wake(rank);
+  }
+  size_t Poll(absl::FunctionRef<void(Link&, std::span<const std::byte>)>
+                  receive) override {
+    return job_->Poll([&](Link& link, std::span<const std::byte> record) {
+      for (const uint32_t rank : RanksBehind(link)) {
+        std::atomic<bool>& wants_room = block_.slot(rank).wants_room;
+        if (wants_room && wants_room.exchange(false)) Wake(rank);
+      }
+      receive(link, record);
+    });
+  }
+
+  absl::StatusOr<std::shared_ptr<std::span<std::byte>>> Share(
+      absl::string_view name, size_t bytes) override {
+    return job_->Share(name, bytes);
+  }
+
+  uint32_t Doorbell() const override { return 0; }
+  void Wait(uint32_t, absl::Duration timeout) override {
+    agent_.Idle(
+        absl::ToInt64Nanoseconds(absl::Nanoseconds(agent_.now_ns()) + timeout));
+  }
+  void Interrupt() override { Wake(agent_.rank()); }
+
+ private:
+  void Wake(uint32_t rank) {
+    agent_.Tell({.kind = Notice::kWake, .subject = rank});
+  }
+
+  // Several, if FI_SIM_NAME gives them one name.
+  const std::vector<uint32_t>& RanksBehind(Link& link) {
+    const auto [entry, added] = ranks_.try_emplace(&link);
+    if (!added) return entry->second;
+    const std::string name = job_->Name(link);
+    for (uint32_t rank = 0; rank < block_.size; ++rank) {
+      if (name == block_.slot(rank).name.c_str()) entry->second.push_back(rank);
+    }
+    return entry->second;
+  }
+
+  Agent& agent_;
+  ranks::ControlBlock& block_;
+  const std::unique_ptr<Job> job_;
+  absl::flat_hash_map<Link*, std::vector<uint32_t>> ranks_;
+};
+
+bool IsPlumbing(const CallSite& frame) {
+  return check::IsWrapper(frame) || frame.function == "_start" ||
+         absl::StartsWith(frame.library, "libsim-") ||
+         absl::StartsWith(frame.library, "libc.");
+}
+
+// The calling thread's, a line for each frame. Of the calls within a library
+// that has no line tables, only the outermost shows.
+std::string Stack() {
+  std::vector<void*> addresses(64);
+  addresses.resize(backtrace(addresses.data(), std::ssize(addresses)));
+  std::vector<CallSite> frames;
+  for (const void* address : addresses) {
+    for (const CallSite& frame : check::FramesAt(address)) {
+      if (IsPlumbing(frame)) continue;
+      if (!frames.empty() && frames.back().file.empty() &&
+          frames.back().library == frame.library) {
+        frames.pop_back();
+      }
+      frames.push_back(frame);
+    }
+  }
+  return absl::StrJoin(frames, "\n", [](std::string* out, const auto& frame) {
+    *out += ToString(frame);
+  });
+}
+
+struct Servant {
+  int64_t Step(bool sweep);
+
+  Agent& agent;
+  provider::Backend& backend;
+  const std::string answer_file;
+};
+Servant* servant = nullptr;
+
+int64_t Servant::Step(bool sweep) {
+  // After an escape its holder may be anywhere, and another step soon follows.
+  if (!agent.block().loose) {
+    backend.lock();
+  } else if (!backend.try_lock()) {
+    return kNever;
+  }
+  const std::lock_guard hold(backend, std::adopt_lock);
+  if (sweep && backend.wire.shared()) {
+    backend.wire.Sweep();
+    backend.UnstallAll();
+  }
+  const absl::Duration due = backend.Step();
+  if (backend.CurrentRank().crashed) backend.runtime()->Die();
+  return absl::ToInt64Nanoseconds(due);
+}
+
+int64_t Obey(Order order) {
+  if (order == Order::kStep || order == Order::kSweepAndStep)
+    return servant->Step(order == Order::kSweepAndStep);
+  util::WriteFile(servant->answer_file, order == Order::kTellStack
+                                            ? Stack()
+                                            : Monitor::StatesOfRankInHang())
+      .IgnoreError();
+  return kNever;
+}
+
+}  // namespace
+
+void ScheduleAsRank(Agent& agent, Session::Options& options) {
+  options.runtime = new RankRuntime(agent);
+  options.job = std::make_unique<ScheduledJob>(agent, std::move(options.job));
+}
+
+void ObeyLauncher(Agent& agent, Session& session, const std::string& run_dir) {
+  servant = new Servant{agent, session.backend(), run_dir + ranks::kAnswerFile};
+  agent.Attach(Obey);
+}
+
+}  // namespace fisim::run
