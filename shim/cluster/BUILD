@@ -25,6 +25,7 @@ fisim_library(
     deps = [
         "//shim:case",
         "//sim/choice:script",
+        "//sim/util:subprocess",
         "@fisim_system//:gmock",
     ],
 )

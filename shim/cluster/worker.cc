@@ -2,7 +2,6 @@
 
 #include <gtest/gtest.h>
 #include <poll.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -65,9 +64,7 @@ class ParentLink final : public shim::Peers {
   std::string received_;
 };
 
-// An exception must not carry the child back into the rest of the suite.
-[[noreturn]] void RunChild(Share share, ParentLink link) noexcept {
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
+void RunChild(Share share, ParentLink link) {
   const shim::CaseResult ended = share(link);
   std::fflush(nullptr);
   if (const auto* test =
@@ -82,7 +79,6 @@ class ParentLink final : public shim::Peers {
     link.Write({Frame::kFired, {rule, absl::StrCat(count)}});
   }
   link.Write(EndFrame(ended));
-  _exit(0);
 }
 
 std::string NameOfProcess(int index) {
@@ -102,31 +98,20 @@ std::string HowItDied(int status) {
 }  // namespace
 
 Worker::Worker(Share share, int index, int size) : name_(NameOfProcess(index)) {
-  int ends[2] = {-1, -1};
-  std::fflush(nullptr);
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0) {
-    pid_ = fork();
+  auto child = util::Subprocess::Start(
+      [&](int socket) { RunChild(share, ParentLink(socket, index, size)); });
+  if (child.ok()) {
+    child_ = *std::move(child);
+  } else {
+    EndWith(Verdict::kFailed, child.status().message());
   }
-  if (pid_ == 0) {
-    close(ends[0]);
-    RunChild(share, ParentLink(ends[1], index, size));
-  }
-  if (pid_ < 0) {
-    EndWith(Verdict::kFailed,
-            absl::StrCat("cannot fork: ", std::strerror(errno)));
-  }
-  socket_ = ends[0];
-  close(ends[1]);
 }
 
 // One that is stuck in a driver may never go, so the wait has an end.
 Worker::~Worker() {
-  if (pid_ > 0) kill(pid_, SIGKILL);
-  for (int ms = 0; pid_ > 0 && ms < 2000; ++ms) {
-    if (waitpid(pid_, nullptr, WNOHANG) != 0) break;
-    usleep(1000);
-  }
-  close(socket_);
+  if (child_ == nullptr) return;
+  child_->Signal(SIGKILL);
+  child_->Await(absl::Seconds(2));
 }
 
 void Worker::Tell(const Frame& frame) {
@@ -134,10 +119,11 @@ void Worker::Tell(const Frame& frame) {
 }
 
 void Worker::Transfer(absl::Duration patience) {
-  const ssize_t sent = send(socket_, unsent_.data(), unsent_.size(),
-                            MSG_DONTWAIT | MSG_NOSIGNAL);
+  const int socket = ended_ ? -1 : child_->socket();
+  const ssize_t sent =
+      send(socket, unsent_.data(), unsent_.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
   if (sent > 0) unsent_.erase(0, sent);
-  pollfd readable{.fd = ended_ ? -1 : socket_, .events = POLLIN};
+  pollfd readable{.fd = socket, .events = POLLIN};
   const timespec timeout = absl::ToTimespec(patience);
   ppoll(&readable, 1, &timeout, nullptr);
 }
@@ -146,23 +132,19 @@ std::string Worker::Listen(absl::Duration patience) {
   Transfer(patience);
   if (!ended_) {
     // Asked first, so that nothing it sent before its end is missed.
-    int status = 0;
-    const bool gone = waitpid(pid_, &status, WNOHANG) != 0;
-    Drain(socket_, received_);
+    const bool gone = child_->Await(absl::ZeroDuration());
+    Drain(child_->socket(), received_);
     while (const std::optional<Frame> frame = TakeFrame(received_)) {
       frames_ += Encode(*frame);
       ended_ = ended_ || frame->kind == Frame::kEnd;
     }
-    if (gone) {
-      pid_ = -1;
-      EndWith(Verdict::kFailed, HowItDied(status));
-    }
+    if (gone) EndWith(Verdict::kFailed, HowItDied(*child_->wait_status()));
   }
   return std::exchange(frames_, "");
 }
 
 void Worker::Stop(absl::string_view complaint) {
-  if (pid_ > 0) kill(pid_, SIGKILL);
+  if (child_ != nullptr) child_->Signal(SIGKILL);
   EndWith(complaint.empty() ? Verdict::kPassed : Verdict::kHung, complaint);
 }
 

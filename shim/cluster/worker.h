@@ -4,8 +4,7 @@
 #ifndef SHIM_CLUSTER_WORKER_H_
 #define SHIM_CLUSTER_WORKER_H_
 
-#include <sys/types.h>
-
+#include <memory>
 #include <string>
 
 #include "absl/functional/function_ref.h"
@@ -15,6 +14,7 @@
 #include "shim/case.h"
 #include "shim/cluster/frame.h"
 #include "shim/peers.h"
+#include "sim/util/subprocess.h"
 
 namespace fisim::cluster {
 
@@ -44,8 +44,7 @@ class Worker {
   void EndWith(Verdict verdict, absl::string_view complaint);
 
   const std::string name_;
-  pid_t pid_ = -1;  // Until it is reaped or given up.
-  int socket_ = -1;
+  std::unique_ptr<util::Subprocess> child_;  // Null if it could not start.
   std::string unsent_;
   std::string received_;
   std::string frames_;

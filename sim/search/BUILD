@@ -74,6 +74,7 @@ fisim_library(
         ":recording",
         ":trial",
         "//sim/util:awake_clock",
+        "//sim/util:subprocess",
         "//sim/util:text",
         "@fisim_system//:json",
     ],

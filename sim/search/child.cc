@@ -1,22 +1,15 @@
 #include "sim/search/child.h"
 
-#include <fcntl.h>
-#include <poll.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
-#include <cstdio>
 #include <cstring>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
 #include "sim/search/json.h"
-#include "sim/util/awake_clock.h"
 
 namespace fisim::search {
 
@@ -42,77 +35,42 @@ Result Unusable(absl::string_view why) {
 absl::StatusOr<std::unique_ptr<Child>> Child::Start(
     absl::FunctionRef<Result()> work, const Options& options) {
   std::unique_ptr<Child> child(new Child);
-  int ends[2];
-  if (child->result_.descriptor() < 0 || pipe2(ends, O_CLOEXEC) != 0) {
+  if (child->result_.descriptor() < 0) {
     return absl::ErrnoToStatus(errno, "cannot start a process");
   }
-  child->lifeline_ = ends[0];
+  auto process = util::Subprocess::Start(
+      [&](int /*socket*/) {
+        if (options.output != nullptr) {
+          dup2(options.output->descriptor(), STDOUT_FILENO);
+          dup2(options.output->descriptor(), STDERR_FILENO);
+        }
+        child->result_.Append(Encode(work()));
+      },
+      options.stop_signal);
+  if (!process.ok()) return process.status();
+  child->process_ = *std::move(process);
   child->stop_signal_ = options.stop_signal;
-  fflush(nullptr);  // Or the child would print it again.
-  const pid_t parent = getpid();
-  child->pid_ = fork();
-  if (child->pid_ == 0) {
-    prctl(PR_SET_PDEATHSIG, options.stop_signal);
-    if (getppid() != parent) _exit(1);
-    if (options.output != nullptr) {
-      dup2(options.output->descriptor(), STDOUT_FILENO);
-      dup2(options.output->descriptor(), STDERR_FILENO);
-    }
-    // An exception must not unwind into the copy of the parent's code.
-    [&]() noexcept { child->result_.Append(Encode(work())); }();
-    fflush(nullptr);
-    _exit(0);
-  }
-  const int error = errno;
-  close(ends[1]);
-  if (child->pid_ < 0) return absl::ErrnoToStatus(error, "cannot fork");
   return child;
 }
 
 Child::~Child() {
-  if (pid_ > 0 && !wait_status_) {
-    kill(pid_, stop_signal_);
-    TEMP_FAILURE_RETRY(waitpid(pid_, nullptr, 0));
-  }
-  if (lifeline_ >= 0) close(lifeline_);
+  if (process_ == nullptr) return;
+  process_->Signal(stop_signal_);
+  process_->Await(absl::InfiniteDuration());
 }
 
 void Child::AwaitAny(std::span<Child* const> children, absl::Duration timeout) {
-  // Another process may have inherited a lifeline, so no wait is long.
-  constexpr absl::Duration kLongest = util::AwakeClock::kPeriod;
-  std::vector<pollfd> lifelines;
-  for (const Child* child : children) {
-    lifelines.push_back({.fd = child->lifeline_, .events = POLLIN});
-  }
-  const timespec limit =
-      absl::ToTimespec(std::clamp(timeout, absl::ZeroDuration(), kLongest));
-  if (ppoll(lifelines.data(), lifelines.size(), &limit, nullptr) > 0) {
-    // A process closes its files a moment before it can be reaped.
-    absl::SleepFor(absl::Microseconds(20));
-  }
-}
-
-bool Child::Await(absl::Duration timeout) {
-  util::AwakeClock clock;
-  while (!wait_status_) {
-    // If SIGCHLD is ignored there is no status, and the result must tell.
-    if (int status = 0; waitpid(pid_, &status, WNOHANG) != 0) {
-      wait_status_ = status;
-    } else if (const absl::Duration now = clock.Now(); now < timeout) {
-      Child* const self = this;
-      AwaitAny({&self, 1}, timeout - now);
-    } else {
-      return false;
-    }
-  }
-  return true;
+  std::vector<const util::Subprocess*> processes;
+  for (const Child* child : children)
+    processes.push_back(child->process_.get());
+  util::Subprocess::AwaitAny(processes, timeout);
 }
 
 Result Child::Collect() const {
   std::optional<Result> result = Decode(result_.Read());
-  if (result && (wait_status_ == 0 || result->failed())) return *result;
-  const std::string cause =
-      absl::StrCat("the run ", DescribeExit(*wait_status_));
+  const int status = *process_->wait_status();
+  if (result && (status == 0 || result->failed())) return *result;
+  const std::string cause = absl::StrCat("the run ", DescribeExit(status));
   return {.ending = Ending::kFailed,
           .cause = cause,
           .report = absl::StrCat("fi_sim: error[crash]: ", cause, "\n")};

@@ -2,11 +2,8 @@
 #ifndef SIM_SEARCH_CHILD_H_
 #define SIM_SEARCH_CHILD_H_
 
-#include <sys/types.h>
-
 #include <csignal>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
 
@@ -16,6 +13,7 @@
 #include "absl/time/time.h"
 #include "sim/search/scratch_file.h"
 #include "sim/search/trial.h"
+#include "sim/util/subprocess.h"
 
 namespace fisim::search {
 
@@ -46,19 +44,19 @@ class Child {
   ~Child();
 
   // Whether it has ended, or does within the timeout.
-  bool Await(absl::Duration timeout);
+  bool Await(absl::Duration timeout) { return process_->Await(timeout); }
 
   // Once it has ended: what its work returned, or else a failure.
   Result Collect() const;
-  bool crashed() const { return wait_status_ != 0 || result_.Read(1).empty(); }
+  bool crashed() const {
+    return process_->wait_status() != 0 || result_.Read(1).empty();
+  }
 
  private:
   Child() = default;
 
-  pid_t pid_ = -1;
+  std::unique_ptr<util::Subprocess> process_;
   int stop_signal_ = SIGKILL;
-  int lifeline_ = -1;  // A pipe that hangs up when the child ends.
-  std::optional<int> wait_status_;
   ScratchFile result_;
 };
 

@@ -1,4 +1,4 @@
-load("//bazel:cc.bzl", "fisim_library")
+load("//bazel:cc.bzl", "fisim_library", "fisim_test")
 
 package(default_visibility = [
     "//shim:__subpackages__",
@@ -30,6 +30,20 @@ fisim_library(
     name = "awake_clock",
     hdrs = ["awake_clock.h"],
     deps = ["@fisim_system//:absl"],
+)
+
+fisim_library(
+    name = "subprocess",
+    srcs = ["subprocess.cc"],
+    hdrs = ["subprocess.h"],
+    hot = False,
+    deps = [":awake_clock"],
+)
+
+fisim_test(
+    name = "subprocess_test",
+    srcs = ["subprocess_test.cc"],
+    deps = [":subprocess"],
 )
 
 fisim_library(

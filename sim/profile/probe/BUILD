@@ -34,5 +34,6 @@ fisim_library(
         "//sim/profile:import",
         "//sim/profile:load",
         "//sim/profile:names",
+        "//sim/util:subprocess",
     ],
 )

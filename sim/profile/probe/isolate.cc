@@ -1,20 +1,16 @@
 #include "sim/profile/probe/isolate.h"
 
 #include <poll.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <csignal>
-#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
 #include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
 
 namespace fisim::probe {
 namespace {
@@ -22,7 +18,6 @@ namespace {
 constexpr absl::Duration kGrace = absl::Seconds(1);
 
 void PrepareChild() {
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
   dup2(STDERR_FILENO, STDOUT_FILENO);
   const rlimit no_core = {0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
@@ -58,58 +53,33 @@ std::optional<std::string> Link::Receive(absl::Duration timeout) const {
   return message;
 }
 
-Child::Child(absl::FunctionRef<void(const Link&)> body) {
-  int sockets[2] = {-1, -1};
-  std::fflush(nullptr);
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) == 0) {
-    pid_ = fork();
-  }
-  if (pid_ == 0) {
-    close(sockets[0]);
-    PrepareChild();
-    body(Link(sockets[1]));
-    // Providers remove their shared memory in exit handlers.
-    std::exit(0);
-  }
-  if (pid_ < 0) failure_to_start_ = std::strerror(errno);
-  close(sockets[1]);
-  socket_ = sockets[0];
-}
-
-Child::~Child() {
-  Stop();
-  close(socket_);
-}
-
-bool Child::Ends(absl::Duration timeout) {
-  const absl::Time deadline = absl::Now() + timeout;
-  while (pid_ > 0 && waitpid(pid_, &status_, WNOHANG) == 0) {
-    if (absl::Now() > deadline) return false;
-    absl::SleepFor(absl::Milliseconds(1));
-  }
-  pid_ = -1;
-  return true;
-}
+Child::Child(absl::FunctionRef<void(const Link&)> body)
+    : process_(util::Subprocess::Start([&](int socket) {
+        PrepareChild();
+        body(Link(socket));
+        // Providers remove their shared memory in exit handlers.
+        std::exit(0);
+      })) {}
 
 void Child::Kill() {
+  if (!process_.ok()) return;
   // SIGTERM comes first, since on that shm removes its files from /dev/shm.
   for (const int number : {SIGTERM, SIGKILL}) {
-    if (pid_ > 0) kill(pid_, number);
-    if (Ends(kGrace)) return;
+    (*process_)->Signal(number);
+    if ((*process_)->Await(kGrace)) return;
   }
 }
 
 std::string Child::Stop() {
-  if (!failure_to_start_.empty()) {
-    return absl::StrCat("cannot start (", failure_to_start_, ")");
-  }
-  if (!Ends(kGrace)) {
+  if (!process_.ok()) return std::string(process_.status().message());
+  if (!(*process_)->Await(kGrace)) {
     Kill();
     return "hangs";
   }
-  return WIFSIGNALED(status_)
-             ? absl::StrCat("crashes (", strsignal(WTERMSIG(status_)), ")")
-             : absl::StrCat("exits with ", WEXITSTATUS(status_));
+  const int status = *(*process_)->wait_status();
+  return WIFSIGNALED(status)
+             ? absl::StrCat("crashes (", strsignal(WTERMSIG(status)), ")")
+             : absl::StrCat("exits with ", WEXITSTATUS(status));
 }
 
 }  // namespace fisim::probe

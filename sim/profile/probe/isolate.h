@@ -2,14 +2,15 @@
 #ifndef SIM_PROFILE_PROBE_ISOLATE_H_
 #define SIM_PROFILE_PROBE_ISOLATE_H_
 
-#include <sys/types.h>
-
+#include <memory>
 #include <optional>
 #include <string>
 
 #include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
+#include "sim/util/subprocess.h"
 
 namespace fisim::probe {
 
@@ -33,9 +34,9 @@ class Child {
   explicit Child(absl::FunctionRef<void(const Link&)> body);
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
-  ~Child();
+  ~Child() { Stop(); }
 
-  Link link() const { return Link(socket_); }
+  Link link() const { return Link(process_.ok() ? (*process_)->socket() : -1); }
 
   // Ends it without letting it close anything.
   void Kill();
@@ -44,12 +45,7 @@ class Child {
   std::string Stop();
 
  private:
-  bool Ends(absl::Duration timeout);
-
-  pid_t pid_ = -1;
-  int socket_ = -1;
-  int status_ = 0;
-  std::string failure_to_start_;
+  const absl::StatusOr<std::unique_ptr<util::Subprocess>> process_;
 };
 
 }  // namespace fisim::probe
