@@ -64,6 +64,13 @@ fisim_library(
     ],
 )
 
+fisim_library(
+    name = "recorder",
+    srcs = ["recorder.cc"],
+    hdrs = ["recorder.h"],
+    deps = [":operation"],
+)
+
 fisim_unity_library(
     name = "api",
     srcs = [
@@ -93,6 +100,7 @@ fisim_unity_library(
         "endpoint.h",
         "endpoint_ops.h",
         "eq.h",
+        "error_text.h",
         "fabric.h",
         "layer.h",
         "lock.h",
@@ -104,9 +112,9 @@ fisim_unity_library(
     deps = [
         ":guard",
         ":operation",
+        ":recorder",
         ":runtime",
         ":stand_in",
-        "//sim/trace:recorder",
     ],
 )
 

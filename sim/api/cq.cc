@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_format.h"
 #include "sim/api/call_scope.h"
+#include "sim/api/error_text.h"
 
 namespace fisim::api {
 
@@ -54,17 +55,14 @@ int Signal(fid_cq* handle) {
   return Invoke({Call::kCqSignal, cq}, [&] { return cq.Signal(); });
 }
 
-const char* ErrorText(fid_cq* handle, int provider_errno, const void* data,
-                      char* buffer, size_t bytes) {
-  auto& cq = Self<Cq>(handle);
-  const CallScope scope(cq, Call::kCqReaderr);
-  if (scope.Rejects(cq))
-    return CopyErrorText("the CQ is closed", buffer, bytes);
-  return cq.ErrorText(provider_errno, data, buffer, bytes);
-}
-
-fi_ops_cq cq_ops = {sizeof(fi_ops_cq), Read,   ReadFrom, ReadError, WaitAndRead,
-                    WaitAndReadFrom,   Signal, ErrorText};
+fi_ops_cq cq_ops = {sizeof(fi_ops_cq),
+                    Read,
+                    ReadFrom,
+                    ReadError,
+                    WaitAndRead,
+                    WaitAndReadFrom,
+                    Signal,
+                    ErrorText<Cq, Call::kCqReaderr>};
 
 }  // namespace
 

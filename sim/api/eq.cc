@@ -1,7 +1,7 @@
 #include "sim/api/eq.h"
 
 #include "sim/api/call_scope.h"
-#include "sim/api/cq.h"
+#include "sim/api/error_text.h"
 
 namespace fisim::api {
 namespace {
@@ -51,17 +51,9 @@ ssize_t Write(fid_eq* handle, uint32_t event, const void* buffer, size_t bytes,
       });
 }
 
-const char* ErrorText(fid_eq* handle, int provider_errno, const void* data,
-                      char* buffer, size_t bytes) {
-  auto& eq = Self<Eq>(handle);
-  const CallScope scope(eq, Call::kEqReaderr);
-  if (scope.Rejects(eq))
-    return CopyErrorText("the EQ is closed", buffer, bytes);
-  return eq.ErrorText(provider_errno, data, buffer, bytes);
-}
-
-fi_ops_eq eq_ops = {sizeof(fi_ops_eq), Read,     ReadError, Write,
-                    WaitAndRead,       ErrorText};
+fi_ops_eq eq_ops = {sizeof(fi_ops_eq), Read,
+                    ReadError,         Write,
+                    WaitAndRead,       ErrorText<Eq, Call::kEqReaderr>};
 
 }  // namespace
 

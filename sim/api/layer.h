@@ -16,10 +16,10 @@
 #include "sim/api/guard.h"
 #include "sim/api/lock.h"
 #include "sim/api/object.h"
+#include "sim/api/recorder.h"
 #include "sim/api/runtime.h"
 #include "sim/api/snapshot.h"
 #include "sim/api/watcher.h"
-#include "sim/trace/recorder.h"
 
 namespace fisim::api {
 

@@ -2,7 +2,11 @@ load("//bazel:cc.bzl", "fisim_library", "fisim_test")
 
 package(default_visibility = [
     "//shim:__subpackages__",
-    "//sim:simulator",
+    "//sim:assembly",
+    "//sim:deciders",
+    "//sim:fabric",
+    "//sim:tool",
+    "//sim/hook:__pkg__",
     "//tests:__subpackages__",
 ])
 

@@ -1,7 +1,10 @@
 load("//bazel:cc.bzl", "fisim_test")
 load("//bazel:unity.bzl", "fisim_unity_library")
 
-package(default_visibility = ["//sim:simulator"])
+package(default_visibility = [
+    "//sim:assembly",
+    "//sim:fabric",
+])
 
 fisim_unity_library(
     name = "engine",

@@ -12,6 +12,7 @@ fisim_library(
     srcs = ["address.cc"],
     hdrs = ["address.h"],
     deps = [
+        "//sim/util:text",
         "@fisim_system//:absl",
         "@fisim_system//:libfabric",
     ],

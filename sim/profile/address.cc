@@ -10,6 +10,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "sim/util/text.h"
 
 namespace fisim::profile {
 namespace {
@@ -182,9 +183,7 @@ std::optional<Address> ParseUri(absl::string_view uri) {
 }
 
 std::string ToString(Address address) {
-  return absl::StrCat(address.ip >> 24, ".", address.ip >> 16 & 0xff, ".",
-                      address.ip >> 8 & 0xff, ".", address.ip & 0xff, ":",
-                      address.port);
+  return util::FormatAddress(address.ip, address.port);
 }
 
 std::string ToUri(Address address, uint32_t format) {

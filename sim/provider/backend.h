@@ -7,9 +7,9 @@
 #include <functional>
 #include <string>
 
+#include "sim/api/recorder.h"
 #include "sim/engine/world.h"
 #include "sim/profile/negotiate.h"
-#include "sim/trace/recorder.h"
 
 namespace fisim::provider {
 

@@ -7,18 +7,10 @@ package(default_visibility = [
 ])
 
 fisim_library(
-    name = "recorder",
-    srcs = ["recorder.cc"],
-    hdrs = ["recorder.h"],
-    visibility = ["//sim:simulator"],
-    deps = ["//sim/api:operation"],
-)
-
-fisim_library(
     name = "entry",
     srcs = ["entry.cc"],
     hdrs = ["entry.h"],
-    deps = [":recorder"],
+    deps = ["//sim/api:recorder"],
 )
 
 fisim_library(

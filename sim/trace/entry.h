@@ -8,7 +8,7 @@
 #include <string>
 
 #include "absl/strings/string_view.h"
-#include "sim/trace/recorder.h"
+#include "sim/api/recorder.h"
 
 namespace fisim::trace {
 

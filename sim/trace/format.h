@@ -14,8 +14,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "sim/api/layer.h"
 #include "sim/api/operation.h"
+#include "sim/api/recorder.h"
 #include "sim/trace/entry.h"
-#include "sim/trace/recorder.h"
 
 namespace fisim::trace {
 

@@ -29,6 +29,11 @@ std::optional<absl::Duration> ParseSpan(absl::string_view text) {
                                                : std::nullopt;
 }
 
+std::string FormatAddress(uint32_t ip, uint16_t port) {
+  return absl::StrCat(ip >> 24, ".", ip >> 16 & 0xff, ".", ip >> 8 & 0xff, ".",
+                      ip & 0xff, ":", port);
+}
+
 std::string Quote(absl::string_view text) {
   return absl::StrCat("\"", absl::Utf8SafeCEscape(text), "\"");
 }

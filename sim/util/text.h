@@ -19,6 +19,9 @@ std::optional<uint64_t> ParseUnsigned(absl::string_view text);
 // A positive time: "500ms", or a number of seconds.
 std::optional<absl::Duration> ParseSpan(absl::string_view text);
 
+// "240.0.0.1:7910". Both are in host byte order.
+std::string FormatAddress(uint32_t ip, uint16_t port);
+
 // In double quotes, with C's escapes, and back.
 std::string Quote(absl::string_view text);
 bool Unquote(absl::string_view quoted, std::string& text);

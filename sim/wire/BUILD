@@ -39,7 +39,7 @@ fisim_library(
         ":job",
         "//sim/api:guard",
         "//sim/api:operation",
-        "//sim/profile:address",
+        "//sim/util:text",
     ],
 )
 

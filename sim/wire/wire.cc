@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "sim/profile/address.h"
+#include "sim/util/text.h"
 
 namespace fisim::wire {
 
@@ -64,7 +64,7 @@ std::optional<Location> Wire::FindPort(uint16_t port) const {
 
 std::string Wire::Name(const Route& route, Location location) {
   if (route.local != nullptr) return route.local->name;
-  std::string address = profile::ToString({HostIp(location), Port(location)});
+  std::string address = util::FormatAddress(HostIp(location), Port(location));
   return route && job_ != nullptr
              ? absl::StrCat(job_->Name(*route.link), "/", address)
              : address;

@@ -1,4 +1,4 @@
-#include "sim/trace/recorder.h"
+#include "sim/api/recorder.h"
 
 #include <algorithm>
 

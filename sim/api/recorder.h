@@ -1,7 +1,7 @@
 // The flight recorder: the latest events of a run, in bounded memory. It is
 // always on, so recording is a few stores.
-#ifndef SIM_TRACE_RECORDER_H_
-#define SIM_TRACE_RECORDER_H_
+#ifndef SIM_API_RECORDER_H_
+#define SIM_API_RECORDER_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -135,4 +135,4 @@ class Recorder {
 
 }  // namespace fisim::trace
 
-#endif  // SIM_TRACE_RECORDER_H_
+#endif  // SIM_API_RECORDER_H_
