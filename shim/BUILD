@@ -54,6 +54,7 @@ fisim_unity_library(
         "//sim/run:simulation",
         "//sim/schedule",
         "//sim/search",
+        "//sim/util:mutex",
     ],
 )
 

@@ -1,12 +1,12 @@
 #include "shim/board.h"
 
 #include <algorithm>
-#include <mutex>
 #include <utility>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
+#include "sim/util/mutex.h"
 
 namespace fisim::shim {
 
@@ -18,13 +18,13 @@ Board::Board(int ranks, Peers* peers, std::function<void(int)> wake)
       missing_(ranks) {}
 
 void Board::Publish(int rank, absl::string_view key, absl::string_view value) {
-  const std::lock_guard lock(mutex_);
+  const util::Hold lock(mutex_);
   Write(Verb::kPublish, rank, key, value);
 }
 
 std::optional<std::string> Board::Find(int asker, int rank,
                                        absl::string_view key) {
-  const std::lock_guard lock(mutex_);
+  const util::Hold lock(mutex_);
   Seat& seat = seats_[rank];
   if (const auto found = seat.published.find(key);
       found != seat.published.end()) {
@@ -42,39 +42,40 @@ std::optional<std::string> Board::Find(int asker, int rank,
 }
 
 uint64_t Board::Arrive(int rank) {
-  const std::lock_guard lock(mutex_);
+  const util::Hold lock(mutex_);
   Write(Verb::kArrive, rank);
   return seats_[rank].arrivals;
 }
 
 bool Board::Passed(uint64_t ticket) {
-  const std::lock_guard lock(mutex_);
+  const util::Hold lock(mutex_);
   return barriers_passed_ >= ticket;
 }
 
 void Board::Leave(int rank) {
-  const std::lock_guard lock(mutex_);
+  const util::Hold lock(mutex_);
   Write(Verb::kLeave, rank);
 }
 
 void Board::Rejoin(int rank) {
-  const std::lock_guard lock(mutex_);
+  const util::Hold lock(mutex_);
   Write(Verb::kRejoin, rank);
 }
 
 bool Board::AllLeft() {
-  const std::lock_guard lock(mutex_);
+  const util::Hold lock(mutex_);
   return present_ == 0;
 }
 
 void Board::Abort() {
-  const std::lock_guard lock(mutex_);
+  const util::Hold lock(mutex_);
   if (!aborted_) Write(Verb::kAbort, 0);
 }
 
 bool Board::PollPeers() {
-  const std::lock_guard lock(mutex_);
+  const util::Hold lock(mutex_);
   peers_->Poll([this](absl::string_view head, absl::string_view value) {
+    mutex_.AssertHeld();
     const std::pair<absl::string_view, absl::string_view> parts =
         absl::StrSplit(head, absl::MaxSplits(' ', 1));
     size_t rank = 0;

@@ -58,22 +58,23 @@ class Board {
     bool present = true;
   };
 
-  // With the lock held.
   void Write(Verb verb, int rank, absl::string_view key = "",
-             absl::string_view value = "");
+             absl::string_view value = "")
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Apply(Verb verb, int rank, absl::string_view key,
-             absl::string_view value);
-  void OpenBarriers();
-  void WakeAll();
+             absl::string_view value) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void OpenBarriers() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void WakeAll() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   Peers* const peers_;
   const std::function<void(int)> wake_;
   schedule::RankMutex mutex_;
-  std::vector<Seat> seats_;
-  int present_;
-  int missing_;  // Present, and yet to arrive at the next barrier.
-  uint64_t barriers_passed_ = 0;
-  bool aborted_ = false;
+  std::vector<Seat> seats_ ABSL_GUARDED_BY(mutex_);
+  int present_ ABSL_GUARDED_BY(mutex_);
+  int missing_ ABSL_GUARDED_BY(
+      mutex_);  // Present, and yet to arrive at the next barrier.
+  uint64_t barriers_passed_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool aborted_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace fisim::shim

@@ -60,13 +60,13 @@ absl::Status Edge::Inject(absl::string_view script, bool everywhere) {
 }
 
 void Edge::Send(absl::string_view key, absl::string_view value) {
-  const std::lock_guard lock(mutex_);
+  const util::Hold lock(mutex_);
   peers_->Send(key, value);
 }
 
 void Edge::Poll(
     absl::FunctionRef<void(absl::string_view, absl::string_view)> receive) {
-  const std::lock_guard lock(mutex_);
+  const util::Hold lock(mutex_);
   peers_->Poll([&](absl::string_view key, absl::string_view value) {
     if (key == kScriptKey) {
       hook_->Inject(value).IgnoreError();  // Its sender has checked it.

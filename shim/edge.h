@@ -5,7 +5,6 @@
 #define SHIM_EDGE_H_
 
 #include <memory>
-#include <mutex>
 #include <span>
 #include <string>
 #include <utility>
@@ -16,6 +15,7 @@
 #include "fisim/settings.h"
 #include "shim/peers.h"
 #include "sim/hook/hook.h"
+#include "sim/util/mutex.h"
 
 namespace fisim::shim {
 
@@ -37,15 +37,18 @@ class Edge final : public Peers {
   // `everywhere` is for a script that only this process knows of.
   absl::Status Inject(absl::string_view script, bool everywhere);
 
-  bool Hosts(int rank) override { return peers_->Hosts(rank); }
+  // Its answer never changes.
+  bool Hosts(int rank) override ABSL_NO_THREAD_SAFETY_ANALYSIS {
+    return peers_->Hosts(rank);
+  }
   void Send(absl::string_view key, absl::string_view value) override;
   void Poll(absl::FunctionRef<void(absl::string_view, absl::string_view)>
                 receive) override;
 
  private:
   const std::unique_ptr<Hook> hook_;
-  std::mutex mutex_;
-  Peers* const peers_;
+  util::Mutex mutex_;
+  Peers* const peers_ ABSL_PT_GUARDED_BY(mutex_);
 };
 
 }  // namespace fisim::shim

@@ -4,12 +4,12 @@
 #include <rdma/fi_cm.h>
 #include <rdma/fi_errno.h>
 
-#include <mutex>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "shim/endpoint_state.h"
+#include "sim/util/mutex.h"
 
 namespace fisim {
 namespace shim {
@@ -215,13 +215,13 @@ void EndpointState::RequireOpen(Where where) const {
 }
 
 fi_addr_t EndpointState::Resolve(const std::string& address, Where where) {
-  std::unique_lock lock(mutex);
+  util::Hold lock(mutex);
   if (!peers_.try_emplace(address).second) {
     lock.unlock();
     // Another thread may be inserting it.
     std::optional<fi_addr_t> known;
     rank.Await(WaitFor("another thread's fi_av_insert", "", where), [&] {
-      const std::lock_guard again(mutex);
+      const util::Hold again(mutex);
       known = peers_[address];
       return known.has_value();
     });
@@ -246,7 +246,7 @@ fid_av* Endpoint::av() const { return state_.av; }
 fid_eq* Endpoint::eq() const { return state_.eq; }
 
 void Endpoint::Adopt(fid* object) {
-  const std::lock_guard lock(state_.mutex);
+  const util::Hold lock(state_.mutex);
   state_.adopted.push_back(object);
 }
 

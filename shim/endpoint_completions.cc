@@ -2,12 +2,12 @@
 #include <rdma/fi_errno.h>
 
 #include <algorithm>
-#include <mutex>
 #include <utility>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
 #include "shim/endpoint_state.h"
+#include "sim/util/mutex.h"
 
 namespace fisim {
 namespace shim {
@@ -65,7 +65,7 @@ std::optional<Completion> EndpointState::Read(Queue& queue, Where where) {
 
 void EndpointState::Drain(Queue& queue, Where where) {
   while (std::optional<Completion> completion = Read(queue, where)) {
-    const std::lock_guard lock(mutex);
+    const util::Hold lock(mutex);
     queue.entries.push_back(*std::move(completion));
   }
 }
@@ -76,7 +76,7 @@ std::optional<Completion> EndpointState::Poll(Queue& queue,
   const auto wanted = [context](const Completion& completion) {
     return !context.has_value() || completion.context == *context;
   };
-  std::unique_lock lock(mutex);
+  util::Hold lock(mutex);
   const auto kept =
       std::find_if(queue.entries.begin(), queue.entries.end(), wanted);
   if (kept != queue.entries.end()) {

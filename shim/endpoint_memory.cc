@@ -3,12 +3,12 @@
 
 #include <algorithm>
 #include <cstring>
-#include <mutex>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "shim/endpoint_state.h"
 #include "sim/api/abi.h"
+#include "sim/util/mutex.h"
 
 namespace fisim {
 namespace {
@@ -59,7 +59,7 @@ Buffer& EndpointState::NewBuffer(size_t size, uint64_t remote_access,
   fresh.prefix_size_ = prefix;
   fresh.size_ = size;
 
-  std::unique_lock lock(mutex);
+  util::Hold lock(mutex);
   Buffer& buffer =
       memory_.emplace_front(Memory{fresh, std::move(bytes)}).buffer;
   // Far from the small keys that a test asks for by itself, in two bytes.
@@ -153,7 +153,7 @@ RemoteBuffer Endpoint::Remote(absl::string_view rank, absl::string_view name,
                  fi_mr_map_raw(domain(), exposure.address, raw_key,
                                exposure.raw_key_size, &remote.key, 0),
                  where);
-    const std::lock_guard lock(state_.mutex);
+    const util::Hold lock(state_.mutex);
     state_.mapped_keys.push_back(remote.key);
   }
   return remote;
@@ -164,7 +164,7 @@ void Endpoint::Deregister(Buffer& buffer, Where where) {
 }
 
 void* Endpoint::NewContext() {
-  const std::lock_guard lock(state_.mutex);
+  const util::Hold lock(state_.mutex);
   return &state_.contexts.emplace_front();
 }
 

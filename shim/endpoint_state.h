@@ -73,8 +73,8 @@ class EndpointState {
   void Progress(const fid_cq* polled);
   // Waits until no other thread makes progress on it, and none will.
   void StopProgress();
-  // Returns the first error.
-  int CloseObjects();
+  // Returns the first error. No other thread may be using the endpoint.
+  int CloseObjects() ABSL_NO_THREAD_SAFETY_ANALYSIS;
 
   // endpoint_memory.cc.
   Buffer& NewBuffer(size_t size, uint64_t remote_access, Where where);
@@ -97,8 +97,7 @@ class EndpointState {
   // Null unless `context` is that of a Transfer.
   Queue* QueueOf(void* context);
   // Fills in what a finished transfer has brought, and frees it for the next.
-  // With the lock held.
-  void Finish(Completion& completion);
+  void Finish(Completion& completion) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
 
   RankState& rank;
   std::atomic<EndpointState*> next = nullptr;
@@ -114,11 +113,11 @@ class EndpointState {
   Queue rx;
   fi_cq_format format = FI_CQ_FORMAT_TAGGED;
 
-  // Guards the queues' entries, and all that follows.
+  // It also guards the queues' entries.
   schedule::RankMutex mutex;
-  std::vector<fid*> adopted;
-  std::vector<uint64_t> mapped_keys;
-  std::forward_list<fi_context2> contexts;
+  std::vector<fid*> adopted ABSL_GUARDED_BY(mutex);
+  std::vector<uint64_t> mapped_keys ABSL_GUARDED_BY(mutex);
+  std::forward_list<fi_context2> contexts ABSL_GUARDED_BY(mutex);
 
  private:
   struct Memory {
@@ -130,7 +129,7 @@ class EndpointState {
   void OpenEndpoint(const EndpointOptions& options, Where where);
   InfoPtr AwaitEvent(uint32_t expected, const schedule::Wait& wait,
                      Where where);
-  int CloseRegions();
+  int CloseRegions() ABSL_NO_THREAD_SAFETY_ANALYSIS;
   std::optional<Completion> Read(Queue& queue, Where where);
 
   Endpoint handle_{*this};
@@ -138,13 +137,14 @@ class EndpointState {
   std::atomic<bool> progresses_ = false;
   std::atomic<int> progressing_ = 0;
   InfoPtr listener_info_;
-  absl::flat_hash_map<std::string, std::optional<fi_addr_t>> peers_;
-  uint64_t last_key_ = 0;
-  std::forward_list<Memory> memory_;
-  std::forward_list<Transfer> transfers_;
-  absl::flat_hash_map<void*, Transfer*> in_flight_;
+  absl::flat_hash_map<std::string, std::optional<fi_addr_t>> peers_
+      ABSL_GUARDED_BY(mutex);
+  uint64_t last_key_ ABSL_GUARDED_BY(mutex) = 0;
+  std::forward_list<Memory> memory_ ABSL_GUARDED_BY(mutex);
+  std::forward_list<Transfer> transfers_ ABSL_GUARDED_BY(mutex);
+  absl::flat_hash_map<void*, Transfer*> in_flight_ ABSL_GUARDED_BY(mutex);
   // For each size class, a list of the transfers that are free for reuse.
-  std::array<Transfer*, 64> idle_transfers_{};
+  std::array<Transfer*, 64> idle_transfers_ ABSL_GUARDED_BY(mutex){};
 };
 
 }  // namespace fisim::shim

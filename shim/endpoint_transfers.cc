@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
-#include <mutex>
 #include <sstream>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "shim/endpoint_state.h"
 #include "sim/api/stand_in.h"
+#include "sim/util/mutex.h"
 
 namespace fisim {
 namespace shim {
@@ -24,7 +24,7 @@ EndpointState::Transfer& EndpointState::NewTransfer(Queue& queue, size_t size,
   }
   const int size_class =
       static_cast<int>(std::bit_width(std::max(size, kSmallest) - 1));
-  std::unique_lock lock(mutex);
+  util::Hold lock(mutex);
   Transfer* transfer = idle_transfers_[size_class];
   if (transfer != nullptr) {
     idle_transfers_[size_class] = transfer->next_idle;
@@ -46,7 +46,7 @@ EndpointState::Transfer& EndpointState::NewTransfer(Queue& queue, size_t size,
 }
 
 EndpointState::Queue* EndpointState::QueueOf(void* context) {
-  const std::lock_guard lock(mutex);
+  const util::Hold lock(mutex);
   const auto found = in_flight_.find(context);
   return found == in_flight_.end() ? nullptr : found->second->queue;
 }

@@ -1,7 +1,6 @@
 #include "shim/rank_state.h"
 
 #include <algorithm>
-#include <mutex>
 #include <optional>
 #include <utility>
 
@@ -9,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "shim/endpoint_state.h"
+#include "sim/util/mutex.h"
 
 namespace fisim::shim {
 
@@ -19,7 +19,7 @@ RankState::~RankState() = default;
 
 EndpointState& RankState::AddEndpoint() {
   auto endpoint = std::make_unique<EndpointState>(*this);
-  const std::lock_guard lock(mutex_);
+  const util::Hold lock(mutex_);
   (endpoints_.empty() ? first_ : endpoints_.back()->next)
       .store(endpoint.get(), std::memory_order_release);
   ++pollers_;
@@ -28,7 +28,7 @@ EndpointState& RankState::AddEndpoint() {
 
 Rank::ProgressHook RankState::AddHook(std::function<void()> progress) {
   auto hook = std::make_shared<std::function<void()>>(std::move(progress));
-  const std::lock_guard lock(mutex_);
+  const util::Hold lock(mutex_);
   pollers_ += 1 - static_cast<int>(std::erase_if(hooks_, [](const Hook& old) {
                 return old.progress.expired();
               }));
@@ -38,7 +38,7 @@ Rank::ProgressHook RankState::AddHook(std::function<void()> progress) {
 }
 
 std::string RankState::NextKey(absl::string_view stem) {
-  const std::lock_guard lock(mutex_);
+  const util::Hold lock(mutex_);
   return absl::StrCat(stem, "/", keys_[std::string(stem)]++);
 }
 
@@ -51,7 +51,7 @@ void RankState::Progress(const fid_cq* polled) {
 }
 
 void RankState::CallHooks() {
-  std::unique_lock lock(mutex_);
+  util::Hold lock(mutex_);
   const std::vector<Hook> hooks = hooks_;
   lock.unlock();
   for (const Hook& hook : hooks) {
@@ -97,7 +97,10 @@ void RankState::CloseEndpoints() {
 }
 
 void RankState::DiscardEndpoints() {
-  for (const auto& endpoint : endpoints_) endpoint->CloseObjects();
+  for (EndpointState* endpoint = first(); endpoint != nullptr;
+       endpoint = endpoint->next) {
+    endpoint->CloseObjects();
+  }
 }
 
 bool RankState::HoldsUtilityObjects() const {

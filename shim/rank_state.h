@@ -56,7 +56,8 @@ class RankState {
   // The same once the rank has stopped, with errors ignored.
   void DiscardEndpoints();
   // Whether objects of a utility provider, such as ofi_rxm, are still open.
-  bool HoldsUtilityObjects() const;
+  // Only once the rank has stopped, so it takes no lock.
+  bool HoldsUtilityObjects() const ABSL_NO_THREAD_SAFETY_ANALYSIS;
 
  private:
   struct Hook {
@@ -79,9 +80,10 @@ class RankState {
   std::atomic<bool> has_hooks_ = false;
 
   schedule::RankMutex mutex_;
-  std::vector<std::unique_ptr<EndpointState>> endpoints_;
-  std::vector<Hook> hooks_;
-  std::map<std::string, int> keys_;
+  std::vector<std::unique_ptr<EndpointState>> endpoints_
+      ABSL_GUARDED_BY(mutex_);
+  std::vector<Hook> hooks_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, int> keys_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace fisim::shim

@@ -16,6 +16,7 @@ fisim_library(
         "//shim",
         "//sim/check:finding",
         "//sim/profile:names",
+        "//sim/util:mutex",
     ],
 )
 

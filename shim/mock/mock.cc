@@ -3,11 +3,11 @@
 #include <atomic>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <utility>
 
 #include "shim/mock/calls.h"
 #include "shim/mock/tables.h"
+#include "sim/util/mutex.h"
 
 namespace fisim {
 namespace {
@@ -29,28 +29,29 @@ class Registry {
   }
 
   std::shared_ptr<Watched> Find(const void* object) {
-    const std::lock_guard lock(mutex_);
+    const util::Hold lock(mutex_);
     const auto found = objects_.find(object);
     return found == objects_.end() ? nullptr : found->second;
   }
   void Add(const void* object, std::shared_ptr<Watched> watched) {
-    const std::lock_guard lock(mutex_);
+    const util::Hold lock(mutex_);
     objects_[object] = std::move(watched);
   }
   void Remove(const void* object) {
-    const std::lock_guard lock(mutex_);
+    const util::Hold lock(mutex_);
     objects_.erase(object);
   }
   void Forget(const MockOps* mock) {
-    const std::lock_guard lock(mutex_);
+    const util::Hold lock(mutex_);
     for (const auto& [object, watched] : objects_) {
       if (watched->mock == mock) watched->mock = nullptr;
     }
   }
 
  private:
-  std::mutex mutex_;
-  std::map<const void*, std::shared_ptr<Watched>> objects_;
+  util::Mutex mutex_;
+  std::map<const void*, std::shared_ptr<Watched>> objects_
+      ABSL_GUARDED_BY(mutex_);
 };
 
 // One call on a watched object. Only the outermost goes to the mock: the others

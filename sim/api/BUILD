@@ -115,6 +115,7 @@ fisim_unity_library(
         ":recorder",
         ":runtime",
         ":stand_in",
+        "//sim/util:mutex",
     ],
 )
 

@@ -28,7 +28,9 @@ bool HasCrashed(Layer& layer) {
 
 }  // namespace
 
-void CallScope::Enter(Object& object, Call call, Caller caller) {
+// Only some scopes come through these two, which Clang cannot follow.
+void CallScope::Enter(Object& object, Call call,
+                      Caller caller) ABSL_NO_THREAD_SAFETY_ANALYSIS {
   Layer& layer = object.layer();
   const void* only = layer.only_caller_.load(std::memory_order_relaxed);
   if (only != nullptr && only != ThisThread() &&
@@ -49,7 +51,8 @@ void CallScope::Enter(Object& object, Call call, Caller caller) {
   }
 }
 
-void CallScope::Leave(Object& object, Call call) {
+void CallScope::Leave(Object& object,
+                      Call call) ABSL_NO_THREAD_SAFETY_ANALYSIS {
   Layer& layer = object.layer();
   const bool crashed =
       layer.any_crashed_ && object.closed() && HasCrashed(layer);

@@ -20,10 +20,13 @@
 #include "sim/api/runtime.h"
 #include "sim/api/snapshot.h"
 #include "sim/api/watcher.h"
+#include "sim/util/mutex.h"
 
 namespace fisim::api {
 
-class Layer {
+// Take its lock with util::Hold, so that Clang finds any call under it of what
+// takes the lock itself.
+class ABSL_LOCKABLE Layer {
  public:
   // `runtime` may be null.
   explicit Layer(Runtime* runtime)
@@ -35,13 +38,19 @@ class Layer {
   Layer& operator=(const Layer&) = delete;
   virtual ~Layer() = default;
 
-  void lock() { lock_.lock(); }
-  bool try_lock() { return lock_.try_lock(); }
-  void unlock() { lock_.unlock(); }
+  void lock() ABSL_EXCLUSIVE_LOCK_FUNCTION() ABSL_NO_THREAD_SAFETY_ANALYSIS {
+    lock_.lock();
+  }
+  bool try_lock() ABSL_EXCLUSIVE_TRYLOCK_FUNCTION(true) {
+    return lock_.try_lock();
+  }
+  void unlock() ABSL_UNLOCK_FUNCTION() ABSL_NO_THREAD_SAFETY_ANALYSIS {
+    lock_.unlock();
+  }
 
   // Runs `wait` with the lock released.
   template <typename Wait>
-  void Unlocked(Wait&& wait) {
+  void Unlocked(Wait&& wait) ABSL_NO_THREAD_SAFETY_ANALYSIS {
     const Caller caller = caller_;
     unlock();
     wait();

@@ -54,13 +54,17 @@ Favour* Lock::EndFavour() {
   return ended;
 }
 
-void Lock::TakeMutex() {
-  // A call holds it for far less time than it takes to sleep and wake.
-  int tries = kTriesBeforeSleep;
-  for (int pauses = 1; tries != 0 && !mutex_.try_lock(); --tries, pauses *= 2) {
-    for (int i = 0; i < pauses; ++i) Relax();
+// A call holds it for far less time than it takes to sleep and wake.
+bool Lock::TryMutex() {
+  for (int tries = 0; tries < kTriesBeforeSleep; ++tries) {
+    if (mutex_.try_lock()) return true;
+    for (int i = 0; i < 1 << tries; ++i) Relax();
   }
-  if (tries == 0) mutex_.lock();
+  return false;
+}
+
+void Lock::TakeMutex() {
+  if (!TryMutex()) mutex_.lock();
   // Not a library call, which a test's scheduler would take for its own.
   for (const Favour* ended = EndFavour();
        ended->inside.load(std::memory_order_acquire);) {

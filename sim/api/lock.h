@@ -11,9 +11,9 @@
 #include <atomic>
 #include <cstdint>
 #include <forward_list>
-#include <mutex>
 
 #include "sim/api/favour.h"
+#include "sim/util/mutex.h"
 
 namespace fisim::api {
 
@@ -30,12 +30,13 @@ class Lock {
   // `shared->inside` is set whenever its holder has the lock, by favour or not.
   explicit Lock(Favour* shared = nullptr);
 
-  void lock() {
+  // Clang cannot follow a mutex that is held only at times.
+  void lock() ABSL_NO_THREAD_SAFETY_ANALYSIS {
     if (!TakeByFavour()) TakeMutex();
   }
   // Also fails, rather than deadlocks, if this thread holds it.
-  bool try_lock();
-  void unlock() {
+  bool try_lock() ABSL_NO_THREAD_SAFETY_ANALYSIS;
+  void unlock() ABSL_NO_THREAD_SAFETY_ANALYSIS {
     if (held_by_ != nullptr) [[likely]] {
       held_by_->inside.store(false, std::memory_order_release);
     } else {
@@ -59,23 +60,25 @@ class Lock {
   }
 
  private:
-  void TakeMutex();
-  void NoteMutexTaken();
-  void ReleaseMutex();
-  // With the mutex held. Returns the favour that it has ended, or `nobody_`.
-  Favour* EndFavour();
-  void CountTurn();
+  void TakeMutex() ABSL_EXCLUSIVE_LOCK_FUNCTION(mutex_);
+  void NoteMutexTaken() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void ReleaseMutex() ABSL_UNLOCK_FUNCTION(mutex_);
+  bool TryMutex() ABSL_EXCLUSIVE_TRYLOCK_FUNCTION(true, mutex_);
+  // Returns the favour that it has ended, or `nobody_`.
+  Favour* EndFavour() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void CountTurn() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   Favour nobody_{nullptr};
   Favour* const shared_;
   std::atomic<Favour*> favour_ = &nobody_;
   Favour* held_by_ = nullptr;  // Null while it is held through the mutex.
-  std::mutex mutex_;
-  bool held_for_shared_ = false;
-  const void* last_taker_ = nullptr;
-  uint32_t turns_ = 0;  // That `last_taker_` has had in a row.
+  util::Mutex mutex_;
+  bool held_for_shared_ ABSL_GUARDED_BY(mutex_) = false;
+  const void* last_taker_ ABSL_GUARDED_BY(mutex_) = nullptr;
+  uint32_t turns_ ABSL_GUARDED_BY(mutex_) =
+      0;  // That `last_taker_` has had in a row.
   // Each thread has its own, since one may write to it late.
-  std::forward_list<Favour> favours_;
+  std::forward_list<Favour> favours_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace fisim::api

@@ -1,7 +1,6 @@
 #include "sim/api/object.h"
 
 #include <algorithm>
-#include <mutex>
 
 #include "absl/strings/str_format.h"
 #include "sim/api/call_scope.h"
@@ -68,7 +67,7 @@ Call ControlCall(const Object& object, int command) {
 // It is no call of the program's, so no rule and no fault applies to it.
 int Attribute(Object& endpoint, const PostedFor& place) {
   if (Watcher* watcher = endpoint.layer().watcher()) {
-    const std::lock_guard hold(endpoint.layer());
+    const util::Hold hold(endpoint.layer());
     watcher->OnPostedFor(endpoint, place);
   }
   return 0;

@@ -112,6 +112,7 @@ fisim_library(
     deps = [
         ":finding",
         "//sim/api",
+        "//sim/util:mutex",
         "@fisim_system//:libdw",
     ],
 )

@@ -8,7 +8,6 @@
 #include <cstdlib>
 #include <filesystem>
 #include <memory>
-#include <mutex>
 #include <set>
 #include <string>
 #include <unordered_map>
@@ -16,6 +15,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "sim/check/words.h"
+#include "sim/util/mutex.h"
 
 namespace fisim::check {
 namespace {
@@ -151,7 +151,7 @@ class Symbolizer {
   }
 
   const std::vector<CallSite>& Frames(const void* return_address) {
-    const std::lock_guard lock(mutex_);
+    const util::Hold lock(mutex_);
     const auto [known, added] = frames_.try_emplace(return_address);
     std::vector<CallSite>& frames = known->second;
     if (added) {
@@ -165,14 +165,15 @@ class Symbolizer {
 
   // An address that stands for this place.
   const void* Intern(const char* file, int line) {
-    const std::lock_guard lock(mutex_);
+    const util::Hold lock(mutex_);
     const auto [place, added] = places_.emplace(file, line);
     if (added) frames_[&*place] = {{.file = file, .line = line}};
     return &*place;
   }
 
  private:
-  Dwfl_Module* ModuleAt(Dwarf_Addr address) {
+  Dwfl_Module* ModuleAt(Dwarf_Addr address)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     static constexpr Dwfl_Callbacks kCallbacks = {
         .find_elf = FindElf, .find_debuginfo = FindDebugInfo};
     if (session_ == nullptr) session_ = dwfl_begin(&kCallbacks);
@@ -184,7 +185,8 @@ class Symbolizer {
     return dwfl_addrmodule(session_, address);
   }
 
-  std::vector<CallSite> LookUp(Dwarf_Addr address) {
+  std::vector<CallSite> LookUp(Dwarf_Addr address)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     Dwfl_Module* module = address + 1 != 0 ? ModuleAt(address) : nullptr;
     if (module == nullptr) return {CallSite{}};
     Dwarf_Addr bias = 0;
@@ -198,10 +200,11 @@ class Symbolizer {
                           .offset = address - bias});
   }
 
-  std::mutex mutex_;
-  Dwfl* session_ = nullptr;
-  std::set<std::pair<const char*, int>> places_;
-  std::unordered_map<const void*, std::vector<CallSite>> frames_;
+  util::Mutex mutex_;
+  Dwfl* session_ ABSL_GUARDED_BY(mutex_) = nullptr;
+  std::set<std::pair<const char*, int>> places_ ABSL_GUARDED_BY(mutex_);
+  std::unordered_map<const void*, std::vector<CallSite>> frames_
+      ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace

@@ -1,8 +1,6 @@
 // The domain's threading model, which binds the data calls, and under
 // FI_PROGRESS_CONTROL_UNIFIED the control calls too.
 
-#include <mutex>
-
 #include "absl/strings/str_cat.h"
 #include "sim/check/watch.h"
 
@@ -95,7 +93,7 @@ void EnterMonitor(Watch& watch, api::Object& object, Call call,
   }
   const Call other_call = monitor.call;
   const Site other_site{monitor.return_address, monitor.outer};
-  const std::lock_guard lock(watch.layer);
+  const util::Hold lock(watch.layer);
   if (object.closed()) return;
   const bool control = !IsDataCall(call) || !IsDataCall(other_call);
   if (Draft finding =

@@ -166,7 +166,7 @@ void CheckLeaks(Watch& watch, std::span<api::Object* const> survivors);
 
 // thread_rules.cc. These two are called without the lock.
 void EnterMonitor(Watch& watch, api::Object& object, api::Call call,
-                  api::Caller caller);
+                  api::Caller caller) ABSL_LOCKS_EXCLUDED(watch.layer);
 void LeaveMonitor(api::Object& object, api::Call call);
 
 // endpoint_rules.cc

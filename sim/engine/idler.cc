@@ -1,7 +1,6 @@
 #include "sim/engine/idler.h"
 
 #include <algorithm>
-#include <mutex>
 #include <thread>
 
 #include "sim/engine/progress_thread.h"
@@ -120,7 +119,7 @@ void Idler::ExpectSleep() {
 
 void Idler::Finish() {
   std::unique_ptr<ProgressThread> stopped;  // Joined once the lock is released.
-  const std::lock_guard hold(world_);
+  const util::Hold hold(world_);
   Linger();
   stopped = std::move(thread_);
 }
@@ -135,7 +134,7 @@ void Idler::Leave() {
   }
   world_.unlock();
   Finish();
-  const std::lock_guard hold(world_);
+  const util::Hold hold(world_);
   left_ = true;
   const absl::Duration awake_by = world_.Now() + kLongestExit;
   while (sleepers_ != 0) {

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "absl/base/thread_annotations.h"
 #include "absl/functional/function_ref.h"
 #include "absl/time/time.h"
 #include "sim/api/object.h"
@@ -55,9 +56,9 @@ class Idler {
   // Gives other processes a little time to take in what has not left yet.
   void Linger();
   // Lingers, and stops the thread of automatic progress.
-  void Finish();
+  void Finish() ABSL_LOCKS_EXCLUDED(world_);
   // Finishes, and leaves the job, for a process that exits with objects open.
-  void Leave();
+  void Leave() ABSL_LOCKS_EXCLUDED(world_);
 
  private:
   [[gnu::noinline]] void Rest(Rank& rank, Patience& patience);

@@ -14,7 +14,7 @@ ProgressThread::ProgressThread(World& world) : world_(world) {
 
 ProgressThread::~ProgressThread() {
   {
-    const std::lock_guard hold(world_);
+    const util::Hold hold(world_);
     stopping_ = true;
     world_.wire.Interrupt();
   }
@@ -23,19 +23,22 @@ ProgressThread::~ProgressThread() {
 }
 
 void ProgressThread::Rouse() {
-  const std::lock_guard hold(mutex_);
+  const util::Hold hold(mutex_);
   rouse_ = true;
   roused_.notify_one();
 }
 
 bool ProgressThread::StandBack() {
-  std::unique_lock hold(mutex_);
-  roused_.wait_for(hold, std::chrono::milliseconds(1), [&] { return rouse_; });
+  util::Hold hold(mutex_);
+  roused_.wait_for(hold, std::chrono::milliseconds(1), [&] {
+    mutex_.AssertHeld();
+    return rouse_;
+  });
   return !std::exchange(rouse_, false);
 }
 
 void ProgressThread::Run() {
-  const std::lock_guard hold(world_);
+  const util::Hold hold(world_);
   while (!stopping_) {
     const absl::Duration due = world_.Step();
     const uint64_t looks = world_.looks();

@@ -5,8 +5,9 @@
 
 #include <atomic>
 #include <condition_variable>
-#include <mutex>
 #include <thread>
+
+#include "sim/util/mutex.h"
 
 namespace fisim::engine {
 
@@ -15,8 +16,7 @@ class World;
 class ProgressThread {
  public:
   explicit ProgressThread(World& world);
-  // The caller does not hold the world's lock.
-  ~ProgressThread();
+  ~ProgressThread() ABSL_LOCKS_EXCLUDED(world_);
 
   // The application has stopped polling.
   void Rouse();
@@ -28,9 +28,9 @@ class ProgressThread {
 
   World& world_;
   std::atomic<bool> stopping_ = false;
-  std::mutex mutex_;
-  std::condition_variable roused_;
-  bool rouse_ = false;
+  util::Mutex mutex_;
+  std::condition_variable_any roused_;
+  bool rouse_ ABSL_GUARDED_BY(mutex_) = false;
   std::thread thread_;
 };
 

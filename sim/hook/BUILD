@@ -10,7 +10,10 @@ fisim_library(
     name = "extensions",
     srcs = ["extensions.cc"],
     hdrs = ["extensions.h"],
-    deps = ["//sim/api:guard"],
+    deps = [
+        "//sim/api:guard",
+        "//sim/util:mutex",
+    ],
 )
 
 fisim_library(

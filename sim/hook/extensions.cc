@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
-#include <mutex>
 #include <span>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/node_hash_map.h"
 #include "sim/api/guard.h"
+#include "sim/util/mutex.h"
 
 namespace fisim::hook {
 namespace {
@@ -27,10 +27,12 @@ using Word = void*;
 using Table = std::array<Word, kTableWords>;
 
 struct Extensions {
-  std::mutex mutex;
-  absl::flat_hash_map<const void*, void*> exchanged;
-  absl::node_hash_map<void*, Table> tables;      // By the provider's.
-  std::array<Word, kMostFunctions> functions{};  // Null once past the last.
+  util::Mutex mutex;
+  absl::flat_hash_map<const void*, void*> exchanged ABSL_GUARDED_BY(mutex);
+  absl::node_hash_map<void*, Table> tables
+      ABSL_GUARDED_BY(mutex);  // By the provider's.
+  std::array<Word, kMostFunctions> functions
+      ABSL_GUARDED_BY(mutex){};  // Null once past the last.
 };
 
 Extensions& State() {
@@ -55,7 +57,7 @@ struct Stubs<std::index_sequence<kInteger...>, std::index_sequence<kReal...>> {
   Call(size_t index, std::array<Word, kIntegerArguments> words,
        Each<double, kReal>... reals) {
     Extensions& state = State();
-    std::unique_lock hold(state.mutex);
+    util::Hold hold(state.mutex);
     for (Word& word : words) {
       const auto found = state.exchanged.find(word);
       if (found != state.exchanged.end()) word = found->second;
@@ -89,13 +91,15 @@ bool IsFunction(Word word) {
 }  // namespace
 
 void ExchangeInExtensions(const void* ours, void* real) {
-  const std::lock_guard hold(State().mutex);
-  State().exchanged[ours] = real;
+  Extensions& state = State();
+  const util::Hold hold(state.mutex);
+  state.exchanged[ours] = real;
 }
 
 void EndExchange(const void* ours) {
-  const std::lock_guard hold(State().mutex);
-  State().exchanged.erase(ours);
+  Extensions& state = State();
+  const util::Hold hold(state.mutex);
+  state.exchanged.erase(ours);
 }
 
 void* WrapExtension(void* ops) {
@@ -112,7 +116,7 @@ void* WrapExtension(void* ops) {
   if (std::none_of(first, end, IsFunction)) return ops;
 
   Extensions& state = State();
-  const std::lock_guard hold(state.mutex);
+  const util::Hold hold(state.mutex);
   for (Word& function : std::span(first, end)) {
     if (function == nullptr) continue;
     const auto slot = std::ranges::find_if(state.functions, [&](Word taken) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <memory>
-#include <mutex>
 #include <utility>
 
 #include "sim/hook/cq.h"
@@ -24,7 +23,7 @@ Relay::Relay(absl::string_view name, EdgeFaults& faults)
 }
 
 void Relay::NameThisThread(absl::string_view rank) {
-  const std::lock_guard lock(*this);
+  const util::Hold lock(*this);
   this_thread = {};
   if (rank.empty()) return;
   api::Rank& named = ranks_[std::string(rank)];

@@ -26,7 +26,7 @@ class Relay final : public api::Layer, private trace::Glossary {
 
   // The calling thread's calls are that rank's from now on; with an empty name,
   // the process's.
-  void NameThisThread(absl::string_view rank);
+  void NameThisThread(absl::string_view rank) ABSL_LOCKS_EXCLUDED(this);
 
   // Whether the calling thread is within a call that a relay has passed on,
   // other than a transfer or a poll.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <mutex>
 #include <utility>
 #include <vector>
 
@@ -22,7 +21,7 @@ Backend::Backend(Options options) : World(std::move(options)) {
 
 Backend::~Backend() {
   idler.Finish();
-  const std::lock_guard hold(*this);
+  const util::Hold hold(*this);
   Dissolve();
 }
 

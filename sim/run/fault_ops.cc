@@ -1,7 +1,5 @@
 #include "sim/run/fault_ops.h"
 
-#include <mutex>
-
 #include "absl/strings/str_format.h"
 #include "fisim/ext.h"
 #include "sim/api/call_scope.h"
@@ -37,7 +35,7 @@ int Unfired(fid* handle, char* text, size_t text_size) {
   Tell("", text, text_size);
   provider::Backend* backend = BackendBehind(handle);
   if (backend == nullptr) return -FI_EINVAL;
-  const std::lock_guard hold(*backend);
+  const util::Hold hold(*backend);
   int unfired = 0;
   for (const choice::RuleReport& rule : backend->faults.Report()) {
     if (rule.fired == 0 && unfired++ == 0) Tell(rule.text, text, text_size);

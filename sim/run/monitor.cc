@@ -2,7 +2,6 @@
 
 #include <cstdio>
 #include <cstdlib>
-#include <mutex>
 #include <utility>
 #include <vector>
 
@@ -138,7 +137,7 @@ void Monitor::OnProvisional(const Finding* finding) {
 std::string Monitor::Answer(Question question) {
   check::ProcessState state;
   {
-    const std::lock_guard hold(layer_);
+    const util::Hold hold(layer_);
     if (stood_down_) return "";
     state = question == Question::kWhyItHangs
                 ? StateInHang()

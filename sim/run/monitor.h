@@ -76,7 +76,7 @@ class Monitor {
   absl::Status StartChecker();
   void OnFinding(const Finding& finding);
   void OnProvisional(const Finding* finding);
-  std::string Answer(Question question);
+  std::string Answer(Question question) ABSL_LOCKS_EXCLUDED(layer_);
 
   api::Layer& layer_;
   const Settings& settings_;

@@ -171,7 +171,8 @@ struct Servant {
 };
 Servant* servant = nullptr;
 
-int64_t Servant::Step(bool sweep) {
+// Clang does not know std::adopt_lock.
+int64_t Servant::Step(bool sweep) ABSL_NO_THREAD_SAFETY_ANALYSIS {
   // After an escape its holder may be anywhere, and another step soon follows.
   if (!agent.block().loose) {
     backend.lock();

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <mutex>
 #include <type_traits>
 #include <utility>
 #include <variant>
@@ -146,7 +145,7 @@ void Session::SendChoicesTo(
 }
 
 profile::Offer Session::GetInfo(const profile::Request& request) {
-  const std::lock_guard hold(*backend_);
+  const util::Hold hold(*backend_);
   profile::Offer offer = backend_->GetInfo(request);
   if (check::Checker* checker = monitor_->checker()) {
     checker->OnGetinfo(request, offer);
@@ -156,7 +155,7 @@ profile::Offer Session::GetInfo(const profile::Request& request) {
 
 void Session::Exit() {
   {
-    const std::lock_guard hold(*backend_);
+    const util::Hold hold(*backend_);
     monitor_->Finish();
     if (journal_ != nullptr) {
       ReportCounts();
@@ -168,7 +167,7 @@ void Session::Exit() {
 }
 
 void Session::CedeToHook() {
-  const std::lock_guard hold(*backend_);
+  const util::Hold hold(*backend_);
   faults_.IgnoreCalls();
   monitor_->StandDown();
 }

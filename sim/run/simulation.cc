@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 
 #include <filesystem>
-#include <mutex>
 #include <utility>
 
 #include "sim/check/hang_report.h"
@@ -25,75 +24,75 @@ class PrivateSimulation final : public Simulation {
   ~PrivateSimulation() override { SetPrivateSession(nullptr); }
 
   RankId AddRank(absl::string_view name, absl::string_view host) override {
-    const std::lock_guard hold(backend_);
+    const util::Hold hold(backend_);
     return backend_.AddRank(name, host).id;
   }
   absl::Status Inject(absl::string_view script) override {
-    const std::lock_guard hold(backend_);
+    const util::Hold hold(backend_);
     return backend_.Inject(script);
   }
   std::vector<choice::RuleReport> FaultRules() override {
-    const std::lock_guard hold(backend_);
+    const util::Hold hold(backend_);
     return backend_.faults.Report();
   }
   std::vector<choice::RankEvent> TakeRankEvents() override {
-    const std::lock_guard hold(backend_);
+    const util::Hold hold(backend_);
     return backend_.TakeRankEvents();
   }
   absl::Duration Step() override {
-    const std::lock_guard hold(backend_);
+    const util::Hold hold(backend_);
     return backend_.Step();
   }
 
   choice::ActorId Actor(absl::string_view name) override {
-    const std::lock_guard hold(backend_);
+    const util::Hold hold(backend_);
     return backend_.chooser.Actor(name);
   }
   uint32_t Choose(const choice::Point& point, uint32_t n) override {
-    const std::lock_guard hold(backend_);
+    const util::Hold hold(backend_);
     return backend_.Choose(point, n);
   }
   choice::Choices Choices() override {
-    const std::lock_guard hold(backend_);
+    const util::Hold hold(backend_);
     return backend_.chooser.Taken();
   }
   void SendChoicesTo(
       std::function<void(const choice::Choice&)> listener) override {
-    const std::lock_guard hold(backend_);
+    const util::Hold hold(backend_);
     session_->SendChoicesTo(std::move(listener));
   }
   choice::Coverage Coverage() override {
-    const std::lock_guard hold(backend_);
+    const util::Hold hold(backend_);
     return backend_.chooser.coverage();
   }
   uint64_t Operations() override {
-    const std::lock_guard hold(backend_);
+    const util::Hold hold(backend_);
     return backend_.operations();
   }
 
   absl::Status Suppress(absl::string_view entries) override {
-    const std::lock_guard hold(backend_);
+    const util::Hold hold(backend_);
     return checker() != nullptr ? checker()->Suppress(entries)
                                 : absl::OkStatus();
   }
   void Finish() override {
-    const std::lock_guard hold(backend_);
+    const util::Hold hold(backend_);
     session_->monitor().Finish();
   }
   std::vector<Finding> Findings() override {
-    const std::lock_guard hold(backend_);
+    const util::Hold hold(backend_);
     if (checker() == nullptr) return {};
     return {checker()->findings().begin(), checker()->findings().end()};
   }
   std::string HangReport(absl::string_view occasion) override {
-    const std::lock_guard hold(backend_);
+    const util::Hold hold(backend_);
     const check::ProcessState state = session_->monitor().StateInHang();
     std::string report = ToString(check::HangReport({&state, 1}, occasion));
     backend_.recorder().Report({}, report);
     return report;
   }
   std::string Trace() override {
-    const std::lock_guard hold(backend_);
+    const util::Hold hold(backend_);
     return trace::FormatEvents(backend_, backend_.recorder().Recent());
   }
 

@@ -5,19 +5,22 @@
 
 #include <atomic>
 
+#include "absl/base/thread_annotations.h"
 #include "sim/schedule/native.h"
 #include "sim/schedule/task.h"
 
 namespace fisim::schedule {
 
-class RankMutex {
+class ABSL_LOCKABLE RankMutex {
  public:
-  void lock() {
+  void lock() ABSL_EXCLUSIVE_LOCK_FUNCTION() ABSL_NO_THREAD_SAFETY_ANALYSIS {
     if (this_task == nullptr) mutex_.lock();
   }
-  void unlock() {
+  void unlock() ABSL_UNLOCK_FUNCTION() ABSL_NO_THREAD_SAFETY_ANALYSIS {
     if (this_task == nullptr) mutex_.unlock();
   }
+  // For where Clang cannot see that it is held, as in a lambda.
+  void AssertHeld() const ABSL_ASSERT_EXCLUSIVE_LOCK() {}
 
  private:
   NativeMutex mutex_;

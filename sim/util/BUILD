@@ -64,3 +64,9 @@ fisim_library(
     name = "invariant",
     hdrs = ["invariant.h"],
 )
+
+fisim_library(
+    name = "mutex",
+    hdrs = ["mutex.h"],
+    deps = ["@fisim_system//:absl"],
+)

@@ -39,6 +39,7 @@ fisim_library(
         ":job",
         "//sim/api:guard",
         "//sim/api:operation",
+        "//sim/util:invariant",
         "//sim/util:text",
     ],
 )

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "sim/util/invariant.h"
 #include "sim/util/text.h"
 
 namespace fisim::wire {
@@ -29,6 +30,7 @@ absl::Status Wire::Listen(Location location, Listener& listener,
 }
 
 void Wire::Unlisten(Location location) {
+  FISIM_INVARIANT(At(location) != nullptr);
   listeners_.at(location)->listener = nullptr;
   if (job_ != nullptr) job_->Release(location);
 }
@@ -97,6 +99,8 @@ bool Wire::SendInFragments(Job::Link& link, Header& header, Payload& payload) {
 }
 
 void Wire::Receive(Job::Link& link, std::span<const std::byte> record) {
+  FISIM_INVARIANT(record.size() >= sizeof(Header) &&
+                  record.size() - sizeof(Header) <= kFragmentBytes);
   const auto& header = *reinterpret_cast<const Header*>(record.data());
   const iovec data{const_cast<std::byte*>(record.data()) + sizeof(Header),
                    record.size() - sizeof(Header)};

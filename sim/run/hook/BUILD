@@ -18,6 +18,7 @@ fisim_library(
         "//sim/hook:relay",
         "//sim/run:monitor",
         "//sim/run:plugin",
+        "//sim/util:mutex",
         "//sim/util:thread",
     ],
     alwayslink = True,

@@ -8,7 +8,6 @@
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
-#include <mutex>
 #include <span>
 #include <utility>
 
@@ -21,6 +20,7 @@
 #include "sim/run/journal.h"
 #include "sim/run/monitor.h"
 #include "sim/run/plugin.h"
+#include "sim/util/mutex.h"
 
 namespace fisim {
 namespace hook {
@@ -63,7 +63,7 @@ class Station final : public Hook {
   absl::Status Start();
 
   fid_fabric* Wrap(fid_fabric* real) {
-    const std::lock_guard hold(relay_);
+    const util::Hold hold(relay_);
     return relay_.Wrap(real);
   }
 
@@ -74,28 +74,28 @@ class Station final : public Hook {
     relay_.NameThisThread(rank);
   }
   absl::Status Inject(absl::string_view script) override {
-    const std::lock_guard hold(relay_);
+    const util::Hold hold(relay_);
     return faults_.Add(script);
   }
   std::vector<FaultRule> FaultRules() override {
-    const std::lock_guard hold(relay_);
+    const util::Hold hold(relay_);
     std::vector<FaultRule> rules;
     for (const auto& [text, fired] : faults_.Applied())
       rules.push_back({text, fired});
     return rules;
   }
   std::vector<std::string> NotApplied() override {
-    const std::lock_guard hold(relay_);
+    const util::Hold hold(relay_);
     return faults_.not_applied();
   }
   std::vector<Finding> Findings() override {
-    const std::lock_guard hold(relay_);
+    const util::Hold hold(relay_);
     if (relay_.checker() == nullptr) return {};
     const std::span<const Finding> findings = relay_.checker()->findings();
     return {findings.begin(), findings.end()};
   }
   Finding HangReport(absl::string_view occasion) override {
-    const std::lock_guard hold(relay_);
+    const util::Hold hold(relay_);
     check::ProcessState state = monitor_->StateInHang();
     return check::HangReport({&state, 1}, occasion);
   }
@@ -145,7 +145,7 @@ absl::Status Station::Start() {
   if (!monitor.ok()) return monitor.status();
   monitor_ = *std::move(monitor);
   {
-    const std::lock_guard hold(relay_);
+    const util::Hold hold(relay_);
     relay_.Watch(monitor_->checker());
   }
   if (!whole_process) return absl::OkStatus();
@@ -173,7 +173,7 @@ void Station::Exit() {
   }
   relay_.unlock();
   watchdog_.reset();
-  const std::lock_guard hold(relay_);
+  const util::Hold hold(relay_);
   monitor_->Finish();
   for (const choice::RuleReport& rule : faults_.Applied()) {
     // The journal has heard of each rule's first firing.
@@ -183,12 +183,13 @@ void Station::Exit() {
   }
 }
 
-std::mutex process_mutex;
+util::Mutex process_mutex;
 // Made at the first fabric, and never freed.
-absl::StatusOr<Station*>* process_hook;
-bool simulator_has_ceded = false;
+absl::StatusOr<Station*>* process_hook ABSL_GUARDED_BY(process_mutex);
+bool simulator_has_ceded ABSL_GUARDED_BY(process_mutex) = false;
 
-absl::StatusOr<Station*> StartProcessHook() {
+absl::StatusOr<Station*> StartProcessHook()
+    ABSL_EXCLUSIVE_LOCKS_REQUIRED(process_mutex) {
   const absl::StatusOr<Settings> settings = SettingsFromEnvironment();
   if (!settings.ok()) return settings.status();
   auto* station =
@@ -211,7 +212,7 @@ int OpenFabric(fi_fabric_attr* attr, fid_fabric** fabric, void* /*provider*/) {
     if (!inner) *fabric = station->Wrap(attr->fabric);
     return 0;
   }
-  const std::lock_guard hold(process_mutex);
+  const util::Hold hold(process_mutex);
   // The simulator watches its own fabrics better, unless what it sees are the
   // calls of a utility provider.
   if (inner && ours != nullptr && !std::exchange(simulator_has_ceded, true)) {
@@ -229,9 +230,13 @@ int OpenFabric(fi_fabric_attr* attr, fid_fabric** fabric, void* /*provider*/) {
   return 0;
 }
 
-void CleanUp() {
+// The program may exit from within OpenFabric, which holds the mutex.
+void CleanUp() ABSL_NO_THREAD_SAFETY_ANALYSIS {
   if (process_hook != nullptr && process_hook->ok()) (**process_hook)->Exit();
 }
+
+// A child of fork has none of its parent's threads, and reports for itself.
+void ForgetParent() ABSL_NO_THREAD_SAFETY_ANALYSIS { process_hook = nullptr; }
 
 // With no getinfo, libfabric takes it for a hook.
 fi_provider provider = {.version = FI_VERSION(1, 0),
@@ -244,9 +249,8 @@ fi_provider provider = {.version = FI_VERSION(1, 0),
 }  // namespace hook
 
 fi_provider* Hook::Provider() {
-  // A child of fork has none of its parent's threads, and reports for itself.
   [[maybe_unused]] static const int registered =
-      pthread_atfork(nullptr, nullptr, [] { hook::process_hook = nullptr; });
+      pthread_atfork(nullptr, nullptr, hook::ForgetParent);
   return &hook::provider;
 }
 

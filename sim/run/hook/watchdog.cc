@@ -9,7 +9,6 @@
 #include <cstdio>
 #include <ctime>
 #include <filesystem>
-#include <mutex>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -118,7 +117,7 @@ void Watchdog::Run() {
       continue;
     }
     const uint64_t moves = [this] {
-      const std::lock_guard hold(relay_);
+      const util::Hold hold(relay_);
       return relay_.moves();
     }();
     if (std::exchange(last_moves, moves) != moves) {
@@ -144,7 +143,7 @@ void Watchdog::OnSignal() {
 void Watchdog::Write(absl::string_view occasion) {
   check::ProcessState state;
   {
-    const std::lock_guard hold(relay_);
+    const util::Hold hold(relay_);
     state = check::CaptureState(relay_, relay_.checker());
   }
   std::error_code shows_in_the_write;

@@ -15,6 +15,8 @@ fisim_library(
         "seat.h",
     ],
     deps = [
+        "//sim/util:invariant",
+        "//sim/util:mutex",
         "@fisim_system//:absl",
         "@fisim_system//:xxhash",
     ],
@@ -39,6 +41,8 @@ fisim_library(
     ],
     deps = [
         ":roster",
+        "//sim/util:invariant",
+        "//sim/util:mutex",
         "//sim/wire:job",
         "@fisim_system//:absl",
         "@fisim_system//:xxhash",

@@ -44,6 +44,8 @@ std::byte* Channel::ReserveSlowly(size_t bytes) {
 }
 
 std::byte* Channel::StageIfRoom(size_t bytes) {
+  // The reader is neither ahead of the writer nor more than a lap behind.
+  FISIM_INVARIANT(sent_ - seen_read_ <= kCells);
   if (sent_ - seen_read_ == kCells) return nullptr;
   if (bytes <= kInlineBytes) return Stage(bytes, bulk_head_);
   if (sent_ == seen_read_) bulk_head_ = 0;
@@ -68,6 +70,28 @@ void Channel::GrowBulk() {
       file->Allocate(offset, kFullBulkBytes - kFirstBulkBytes).ok()) {
     bulk_bytes_ = kFullBulkBytes;
   }
+}
+
+bool Channel::StagedRecordFits() const {
+  const uint32_t read = out_.read.load();
+  if (sent_ - read >= kCells) return false;
+  if (staged_bytes_ <= kInlineBytes) return true;
+  const uint32_t end = staged_offset_ + staged_bytes_;
+  for (uint32_t unread = read; unread != sent_; ++unread) {
+    const Cell& cell = out_.cells[unread % kCells];
+    if (cell.bytes > kInlineBytes && cell.bulk_offset < end &&
+        staged_offset_ < cell.bulk_offset + cell.bytes) {
+      return false;
+    }
+  }
+  return staged_bytes_ <= Job::kMaxRecordBytes && end <= bulk_bytes_;
+}
+
+bool Channel::FrontIsWhole() const {
+  const Cell& cell = in_.cells[read_.load(std::memory_order_relaxed) % kCells];
+  return readable() && (cell.bytes <= kInlineBytes ||
+                        (cell.bytes <= Job::kMaxRecordBytes &&
+                         cell.bulk_offset <= kFullBulkBytes - cell.bytes));
 }
 
 }  // namespace fisim::wire

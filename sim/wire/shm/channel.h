@@ -17,6 +17,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "sim/util/invariant.h"
 #include "sim/wire/job.h"
 #include "sim/wire/shm/file.h"
 
@@ -43,6 +44,7 @@ class Channel {
     return Stage(bytes, bulk_head_);
   }
   void Commit() {
+    FISIM_INVARIANT(StagedRecordFits());
     Cell& cell = out_.cells[sent_ % kCells];
     if (staged_bytes_ > kInlineBytes) {
       cell.bulk_offset = staged_offset_;
@@ -62,12 +64,14 @@ class Channel {
     return in_.cells[read % kCells].number.load() == read + 1;
   }
   std::span<const std::byte> Front() const {
+    FISIM_INVARIANT(FrontIsWhole());
     const Cell& cell =
         in_.cells[read_.load(std::memory_order_relaxed) % kCells];
     return {cell.bytes > kInlineBytes ? &in_.bulk[cell.bulk_offset] : cell.data,
             cell.bytes};
   }
   void Pop() {
+    FISIM_INVARIANT(readable());
     const uint32_t read = read_.load(std::memory_order_relaxed) + 1;
     read_.store(read, std::memory_order_relaxed);
     in_.read.store(read);
@@ -120,6 +124,10 @@ class Channel {
   std::byte* ReserveSlowly(size_t bytes);
   std::byte* StageIfRoom(size_t bytes);
   void GrowBulk();
+  // Whether it lies within the ring, and over nothing that is still unread.
+  bool StagedRecordFits() const;
+  // Whether there is a record, and it lies within the ring.
+  bool FrontIsWhole() const;
 
   Ring& in_;
   std::atomic<uint32_t> read_ = 0;

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "sim/util/invariant.h"
 #include "xxhash.h"
 
 namespace fisim::wire {
@@ -29,6 +30,9 @@ absl::Status Claims::Claim(Location location) {
   if (location == Location::kNowhere) {
     return absl::InvalidArgumentError("cannot listen nowhere");
   }
+  FISIM_INVARIANT(roster_.member());
+  FISIM_INVARIANT(static_cast<Location>(OwnEntry(location) >> kHolderBits) ==
+                  location);
   // Two members that claim at once each write an entry and then look for the
   // other's, so at least one sees the clash, withdraws and starts again.
   for (Entry* written = nullptr;;) {

@@ -4,11 +4,12 @@
 #include <pthread.h>
 
 #include <cerrno>
-#include <mutex>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "sim/util/invariant.h"
+#include "sim/util/mutex.h"
 
 namespace fisim::wire {
 namespace {
@@ -40,20 +41,26 @@ absl::Status LockError() {
 struct LockFiles {
   static LockFiles& Get() {
     static LockFiles* const instance = [] {
-      pthread_atfork([] { Get().mutex.lock(); }, [] { Get().mutex.unlock(); },
-                     [] {
-                       for (File* file : Get().files) *file = File();
-                       Get().files.clear();
-                       Get().mutex.unlock();
-                     });
+      pthread_atfork(BeforeFork, InParent, InChild);
       return new LockFiles;
     }();
     return *instance;
   }
 
-  // Unlike absl::Mutex, it keeps no list of waiters for the child to inherit.
-  std::mutex mutex;
-  std::vector<File*> files;
+  static void BeforeFork() ABSL_EXCLUSIVE_LOCK_FUNCTION(Get().mutex) {
+    Get().mutex.lock();
+  }
+  static void InParent() ABSL_UNLOCK_FUNCTION(Get().mutex) {
+    Get().mutex.unlock();
+  }
+  static void InChild() ABSL_UNLOCK_FUNCTION(Get().mutex) {
+    for (File* file : Get().files) *file = File();
+    Get().files.clear();
+    Get().mutex.unlock();
+  }
+
+  util::Mutex mutex;
+  std::vector<File*> files ABSL_GUARDED_BY(mutex);
 };
 
 }  // namespace
@@ -73,9 +80,10 @@ Roster::Roster(File file, Mapping mapping)
     : file_(std::move(file)), mapping_(std::move(mapping)) {}
 
 absl::Status Roster::Enter(const File& directory) {
+  FISIM_INVARIANT(!member());
   {
     LockFiles& open = LockFiles::Get();
-    const std::lock_guard lock(open.mutex);
+    const util::Hold lock(open.mutex);
     absl::StatusOr<File> file =
         directory.Open(kFileName, File::IfAbsent::kFail);
     if (!file.ok()) return file.status();
@@ -89,6 +97,8 @@ absl::Status Roster::Enter(const File& directory) {
       offsetof(Shared, seats) + order_ % kSeats * sizeof(Seat), sizeof(Seat));
   if (!allocated.ok()) return allocated;
   if (!SetLock(locks_, F_WRLCK, LifeByte(order_))) return LockError();
+  // Others can tell that it lives before they can find it in its seat.
+  FISIM_INVARIANT(Alive(order_));
   seat(order_).set_occupant(order_);
   return absl::OkStatus();
 }
@@ -110,7 +120,7 @@ void Roster::Leave() {
   // Closing is not enough while a child, just spawned, shares the descriptor.
   SetLock(locks_, F_UNLCK, 0, /*bytes=*/0);
   LockFiles& open = LockFiles::Get();
-  const std::lock_guard lock(open.mutex);
+  const util::Hold lock(open.mutex);
   std::erase(open.files, &locks_);
   locks_ = File();
 }

@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <mutex>
 #include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "sim/util/invariant.h"
+#include "sim/util/mutex.h"
 #include "sim/wire/shm/block.h"
 #include "sim/wire/shm/channel.h"
 #include "sim/wire/shm/claims.h"
@@ -109,6 +110,7 @@ class SharedJob final : public Job {
 
   void Commit(Link& link) override {
     Peer& peer = Peer::Of(link);
+    FISIM_INVARIANT(roster_.member() && peer.channel != nullptr);
     peer.channel->Commit();
     if (!peer.channel->watched()) peer.seat.Flag(order() % kSeats);
     peer.seat.RingIfAsleep();
@@ -129,7 +131,7 @@ class SharedJob final : public Job {
   void Wait(uint32_t doorbell, absl::Duration timeout) override {
     seat_.Sleep(doorbell, timeout, [this] {
       if (!roster_.member()) return false;
-      const std::lock_guard lock(watched_mutex_);
+      const util::Hold lock(watched_mutex_);
       return Ready();
     });
   }
@@ -137,8 +139,13 @@ class SharedJob final : public Job {
   void Interrupt() override { seat_.Ring(); }
 
  private:
+  std::span<Peer* const, kWatchedPeers> watched() const
+      ABSL_NO_THREAD_SAFETY_ANALYSIS {
+    return watched_;
+  }
+
   bool Ready() const {
-    for (const Peer* peer : watched_) {
+    for (const Peer* peer : watched()) {
       if (peer != nullptr && peer->channel->readable()) return true;
     }
     return seat_.flagged();
@@ -147,7 +154,7 @@ class SharedJob final : public Job {
   size_t ReadAll(Receive receive) {
     if (!roster_.member()) return 0;
     size_t records = 0;
-    for (Peer* peer : watched_) {
+    for (Peer* peer : watched()) {
       if (peer != nullptr) records += Read(*peer, receive);
     }
     if (!seat_.flagged()) return records;
@@ -177,6 +184,7 @@ class SharedJob final : public Job {
   size_t ReadSeat(uint32_t seat, Receive receive) {
     if (seat == order() % kSeats) return 0;
     const uint32_t occupant = roster_.seat(seat).occupant();
+    FISIM_INVARIANT(occupant % kSeats == seat);
     size_t records = 0;
     uint32_t& sender = last_sender_.try_emplace(seat, seat).first->second;
     for (;; sender += kSeats) {
@@ -193,6 +201,7 @@ class SharedJob final : public Job {
   }
 
   absl::StatusOr<Peer*> Meet(uint32_t other, File::IfAbsent if_absent) {
+    FISIM_INVARIANT(roster_.member() && other != order());
     if (const auto known = peers_.find(other); known != peers_.end()) {
       return known->second.get();
     }
@@ -218,8 +227,8 @@ class SharedJob final : public Job {
   }
 
   void Watch(Peer& peer) {
-    if (std::count(watched_.begin(), watched_.end(), &peer) != 0) return;
-    const std::lock_guard lock(watched_mutex_);
+    if (std::ranges::count(watched(), &peer) != 0) return;
+    const util::Hold lock(watched_mutex_);
     peer.channel->set_watched(true);
     Peer* dropped =
         std::exchange(watched_[next_watched_++ % kWatchedPeers], &peer);
@@ -229,7 +238,9 @@ class SharedJob final : public Job {
   }
 
   void Bury(Peer& peer) {
-    const std::lock_guard lock(watched_mutex_);
+    // All that it sent before its death has been delivered.
+    FISIM_INVARIANT(peer.dead && !peer.channel->readable());
+    const util::Hold lock(watched_mutex_);
     std::replace(watched_.begin(), watched_.end(), &peer,
                  static_cast<Peer*>(nullptr));
     std::erase(open_, &peer);
@@ -244,10 +255,12 @@ class SharedJob final : public Job {
   Roster& roster_;
   Seat& seat_;
 
-  // Wait reads watched_ from other threads, so changes take the mutex.
-  std::array<Peer*, kWatchedPeers> watched_ = {};
-  std::mutex watched_mutex_;
-  size_t next_watched_ = 0;
+  // Wait reads watched_ from other threads, so changes take the mutex. The
+  // other calls come one at a time, and so may read it without.
+  std::array<Peer*, kWatchedPeers> watched_
+      ABSL_GUARDED_BY(watched_mutex_) = {};
+  util::Mutex watched_mutex_;
+  size_t next_watched_ ABSL_GUARDED_BY(watched_mutex_) = 0;
 
   Claims claims_;
   absl::flat_hash_map<uint32_t, std::unique_ptr<Peer>> peers_;  // By order.
