@@ -32,6 +32,8 @@ fisim_library(
     srcs = ["guard.cc"],
     hdrs = ["guard.h"],
     linkopts = ["-ldl"],
+    # It reads a section that only its users fill, so it cannot be linked alone.
+    linkstatic = True,
     deps = ["@fisim_system//:absl"],
 )
 
