@@ -72,7 +72,6 @@ static void Open(void) {
   Check(fi_enable(ep));
   for (int i = 0; i < size; ++i)
     Check(fi_av_insert(av, InfoFor(i, 0)->dest_addr, 1, NULL, 0, NULL));
-  AskPmi("cmd=barrier_in\n");
 }
 
 static int Poll(void) {
@@ -186,7 +185,11 @@ static void UseFifo(void) {
 
 static void Step(const char* step) {
 #define IS(name) (strcmp(step, name) == 0)
-  if (IS("open")) Open();
+  if (IS("open") || IS("open-alone")) Open();
+  if (IS("nap")) sleep(10);
+  if (IS("hello")) printf("%d at %d\n", rank, (int)(time(NULL) % 100));
+  if (IS("print")) printf("got %d\n", Receive());
+  if (IS("misuse")) fi_tsend(ep, &rank, sizeof rank, NULL, 99, 0, NULL);
   if (IS("race")) Race();
   if (IS("careless")) Careless();
   if (IS("send")) Send(&rank);
@@ -203,7 +206,7 @@ static void Step(const char* step) {
   if (IS("fork")) fork() == 0 ? _exit(0) : (void)wait(NULL);
   if (IS("input")) printf("%d of %d read %d\n", rank, size, getchar());
   if (IS("init")) AskPmi("cmd=init pmi_version=1 pmi_subversion=1\n");
-  if (IS("barrier")) AskPmi("cmd=barrier_in\n");
+  if (IS("open") || IS("barrier")) AskPmi("cmd=barrier_in\n");
   if (IS("finalize")) AskPmi("cmd=finalize\n");
   if (IS("abort")) AskPmi("cmd=abort exitcode=42\n");
   if (IS("spawn")) AskPmi("mcmd=spawn\n");
@@ -212,6 +215,7 @@ static void Step(const char* step) {
 }
 
 int main(int argc, char** argv) {
+  setvbuf(stdout, NULL, _IOLBF, 0);
   rank = atoi(getenv("PMI_RANK"));
   size = atoi(getenv("PMI_SIZE"));
   for (int i = 1; i < argc; ++i) {

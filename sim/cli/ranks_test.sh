@@ -102,6 +102,36 @@ a_crash_fault_repeats() {
   says "the run failed: a rank was crashed by a fault"
 }
 
+a_restart_repeats() {
+  local flags=(-n 2 --seed 1 --faults 'crash rank1 at=2s restart=3s')
+  local steps=(1:hello open-alone nap 1:send 0:print)
+  run 0 "${flags[@]}" --trace first.trace "$rank" "${steps[@]}"
+  [[ $(<out) == $'1 at 0\n1 at 5\ngot 1' ]]
+  exact
+  run 0 "${flags[@]}" --trace second.trace "$rank" "${steps[@]}"
+  cmp first.trace second.trace
+  run 1 -n 2 --faults 'restart rank7 at=1s' "$rank" nap
+  says "error[fault-never-fired]"
+}
+
+# With a gdb of its own, since a sandbox may forbid the real one to attach.
+a_debugger_comes_at_a_failure() {
+  mkdir bin
+  # shellcheck disable=SC2016
+  echo 'sleep 2; grep -az ^PMI_RANK= /proc/$3/environ' | sed '1i#!/bin/sh' >bin/gdb
+  chmod +x bin/gdb
+  PATH=$PWD/bin:$PATH
+  run 1 -n 2 --debug 1 "$rank" open misuse
+  [[ $(tr -d '\0' <out) == PMI_RANK=1 ]]
+  exact
+  run 139 -n 2 --debug rank0 --timeout 1.9 "$rank" 0:segv
+  [[ $(tr -d '\0' <out) == PMI_RANK=0 ]]
+  run 124 -n 2 --debug 1 "$rank" 1:barrier
+  [[ $(tr -d '\0' <out) == PMI_RANK=1 ]]
+  run 2 -n 2 --debug 2 "$rank"
+  says "'2' is not a rank from 0 to 1"
+}
+
 a_stalled_link_is_a_hang() {
   run 124 -n 2 --faults 'stall rank0 rank1' "$rank" open 1:send 0:receive
   says "error[hang]: nothing moved"
@@ -160,6 +190,8 @@ check_each \
   a_pipe_between_ranks_is_exact \
   an_escape_is_named_and_the_run_ends \
   a_crash_fault_repeats \
+  a_restart_repeats \
+  a_debugger_comes_at_a_failure \
   a_stalled_link_is_a_hang \
   it_ends_as_mpiexec_does \
   only_rank_0_has_input \

@@ -41,7 +41,10 @@ class Flags {
             "': -n M PROGRAM' adds more. Also -np")),
         ranks_per_node(command.Optional(
             "--ranks-per-node",
-            "With -n: the ranks that share a simulated host (default: 1)")) {
+            "With -n: the ranks that share a simulated host (default: 1)")),
+        debug(command.Optional("--debug",
+                               "With -n: attaches gdb to this rank at an "
+                               "error, a crash or a hang")) {
     for (const run::Setting& setting : run::AllSettings()) {
       if (setting.scope == run::Scope::kProcess) continue;
       const std::string flag = "--" + setting.Flag();
@@ -82,6 +85,7 @@ class Flags {
 
   const std::optional<std::string>& ranks;
   const std::optional<std::string>& ranks_per_node;
+  const std::optional<std::string>& debug;
 
  private:
   // The flags that may be repeated, and what joins their values.
@@ -258,12 +262,18 @@ absl::StatusOr<launch::Program> ProgramOf(
   const absl::StatusOr<std::string> plugins = launch::FindPluginDirectory();
   if (!plugins.ok()) return plugins.status();
   if (!flags.ranks) {
-    if (!flags.ranks_per_node) return launch::Program{command, *plugins};
-    return absl::InvalidArgumentError("--ranks-per-node goes with -n N");
+    if (!flags.ranks_per_node && !flags.debug)
+      return launch::Program{command, *plugins};
+    return absl::InvalidArgumentError(absl::StrCat(
+        flags.debug ? "--debug" : "--ranks-per-node", " goes with -n N"));
   }
-  const absl::StatusOr<launch::Layout> layout = launch::ParseLayout(
+  absl::StatusOr<launch::Layout> layout = launch::ParseLayout(
       *flags.ranks, flags.ranks_per_node.value_or("1"), command);
   if (!layout.ok()) return layout.status();
+  if (flags.debug) {
+    const absl::Status status = launch::ParseDebugged(*flags.debug, *layout);
+    if (!status.ok()) return status;
+  }
   return launch::Program{command, *plugins, *layout};
 }
 
@@ -273,6 +283,8 @@ int Run(const Flags& flags, const std::vector<std::string>& command) {
   if (!plan.ok()) return Usage(plan.status().message());
   const absl::StatusOr<launch::Program> program = ProgramOf(flags, command);
   if (!program.ok()) return Usage(program.status().message());
+  if (flags.debug && plan->front().given.seeds)
+    return Usage("--debug is for one run: give it --seed S, and not --seeds");
 
   std::vector<search::Report> reports;
   for (const Job& job : *plan) {

@@ -62,7 +62,7 @@ fisim_unity_library(
     hdrs = ["dispatcher.h"],
     deps = [
         ":ranks",
-        "//sim/choice:chooser",
+        "//sim/choice",
         "//sim/schedule:scheduler",
         "//sim/util:awake_clock",
     ],
@@ -83,6 +83,8 @@ fisim_library(
         "environment.cc",
         "environment.h",
         "program.cc",
+        "restarts.cc",
+        "restarts.h",
         "tapes.cc",
         "tapes.h",
         "verdict.cc",

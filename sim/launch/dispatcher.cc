@@ -58,23 +58,29 @@ const void* KeyOf(uint32_t rank, uint64_t address) {
 }  // namespace
 
 Dispatcher::Dispatcher(Ranks& ranks, const Settings& settings,
-                       choice::Chooser& chooser, std::function<bool()> goes_on)
+                       choice::Chooser& chooser, choice::Faults& restarts,
+                       std::function<bool()> goes_on)
     : processes_(ranks),
       block_(ranks.block()),
       settings_(settings),
       chooser_(chooser),
+      restarts_(restarts),
       goes_on_(std::move(goes_on)),
       scheduler_(OptionsFor(settings, ranks.size())),
       ranks_(ranks.size()) {}
 
-bool Dispatcher::Run() {
-  for (uint32_t rank = 0; rank < processes_.size(); ++rank) {
-    const uint32_t main = ControlBlock::MainChannel(rank);
-    for (const uint32_t index : {main, ControlBlock::ProgressChannel(rank)})
-      threads_.emplace(index, Thread{rank, block_.channel(index)});
-    scheduler_.Start(RankId{rank}, RankName(rank),
-                     [this, main] { Represent(main); });
+void Dispatcher::StartRank(uint32_t rank) {
+  const uint32_t main = ControlBlock::MainChannel(rank);
+  for (const uint32_t index : {main, ControlBlock::ProgressChannel(rank)}) {
+    threads_.erase(index);
+    threads_.emplace(index, Thread{rank, block_.channel(index)});
   }
+  scheduler_.Start(RankId{rank}, RankName(rank),
+                   [this, main] { Represent(main); });
+}
+
+bool Dispatcher::Run() {
+  for (uint32_t rank = 0; rank < processes_.size(); ++rank) StartRank(rank);
   WatchChildren(true);
   schedule::Ending ending = scheduler_.Run(*this);
   WatchChildren(false);
@@ -135,6 +141,9 @@ void Dispatcher::Serve(Thread& thread) {
     case Request::kStartThread:
       channel.result = StartThread(thread.rank);
       return;
+    case Request::kDebugger:
+      return processes_.Debug(thread.rank,
+                              [] { schedule::Watchdog::Get().Beat(); });
     case Request::kAwaitPmi:
       if (ServePmi(thread.rank)) return;
       if (stopped_) scheduler_.Abandon();
@@ -307,6 +316,31 @@ bool Dispatcher::ServePmi(uint32_t rank) {
 }
 
 void Dispatcher::ApplyRankEvents() {
+  BuryRanks();
+  if (restarts_.empty()) return;
+  for (const choice::RankEvent& event :
+       restarts_.TakeRankEvents(scheduler_.Now()))
+    CarryOut(event);
+}
+
+void Dispatcher::CarryOut(const choice::RankEvent& event) {
+  const bool restart = event.what == choice::RankEvent::kRestart;
+  uint32_t rank = 0;
+  while (rank < processes_.size() && event.rank != RankName(rank) &&
+         event.rank != block_.slot(rank).name.c_str()) {
+    ++rank;
+  }
+  if (rank == processes_.size() || (!restart && !processes_.alive(rank)))
+    return restarts_.Missed(event);
+  if (processes_.alive(rank)) processes_.Crash(rank);
+  for (const uint32_t ended : processes_.Reap()) ended_.push_back(ended);
+  BuryRanks();
+  if (!restart || stopped_) return;
+  processes_.Restart(rank);
+  StartRank(rank);
+}
+
+void Dispatcher::BuryRanks() {
   for (const uint32_t rank : std::exchange(ended_, {})) {
     NoteMove();
     for (const uint32_t peer : ranks_[rank].peers) WantSweep(peer);
@@ -324,6 +358,10 @@ void Dispatcher::ApplyRankEvents() {
 
 absl::Duration Dispatcher::Step() {
   const Nanos now_ns = scheduler_.now_ns();
+  const absl::Duration restart_due = restarts_.NextChange(scheduler_.Now());
+  // A fault has become due. The steps that it calls for must follow at once.
+  if (restart_due != std::exchange(restart_due_, restart_due))
+    return scheduler_.Now();
   if (block_.loose && now_ns >= next_beat_ns_) KeepPace();
   for (const auto& [due_ns, rank] : steps_due_) {
     if (due_ns > now_ns) break;
@@ -346,8 +384,9 @@ absl::Duration Dispatcher::Step() {
   const Nanos due_ns =
       std::min(steps_due_.empty() ? kNever : steps_due_.begin()->first,
                block_.loose ? next_beat_ns_ : kNever);
-  return due_ns == kNever ? absl::InfiniteDuration()
-                          : absl::Nanoseconds(due_ns);
+  return std::min(
+      due_ns == kNever ? absl::InfiniteDuration() : absl::Nanoseconds(due_ns),
+      restart_due);
 }
 
 void Dispatcher::Loosen() {

@@ -21,6 +21,7 @@
 #include "fisim/finding.h"
 #include "fisim/settings.h"
 #include "sim/choice/chooser.h"
+#include "sim/choice/faults.h"
 #include "sim/launch/ranks.h"
 #include "sim/schedule/scheduler.h"
 
@@ -29,8 +30,9 @@ namespace fisim::launch {
 class Dispatcher final : private schedule::World {
  public:
   // `goes_on` is called every few hundredths of a second, and may end the run.
+  // `restarts` has the faults that it carries out itself.
   Dispatcher(Ranks& ranks, const Settings& settings, choice::Chooser& chooser,
-             std::function<bool()> goes_on);
+             choice::Faults& restarts, std::function<bool()> goes_on);
 
   // Returns false if the ranks hang.
   bool Run();
@@ -79,6 +81,9 @@ class Dispatcher final : private schedule::World {
   void OnHang() override {}
   void Halt() override {}
 
+  void StartRank(uint32_t rank);
+  void BuryRanks();
+  void CarryOut(const choice::RankEvent& event);
   void Represent(uint32_t index);
   bool AwaitRequest(Thread& thread);
   void Serve(Thread& thread);
@@ -113,6 +118,7 @@ class Dispatcher final : private schedule::World {
   ranks::ControlBlock& block_;
   const Settings& settings_;
   choice::Chooser& chooser_;
+  choice::Faults& restarts_;
   const std::function<bool()> goes_on_;
   schedule::Scheduler scheduler_;
   std::map<uint32_t, Thread> threads_;  // By channel.
@@ -127,6 +133,7 @@ class Dispatcher final : private schedule::World {
   bool stopped_ = false;
   bool over_ = false;
   uint32_t doubts_ = 0;  // Since the run last moved.
+  absl::Duration restart_due_ = absl::InfiniteDuration();
   absl::Duration next_look_;
   Nanos next_beat_ns_ = 0;
   uint64_t beats_ = 0;

@@ -14,6 +14,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 
 namespace fisim::launch {
 namespace {
@@ -100,6 +101,19 @@ absl::StatusOr<Layout> ParseLayout(absl::string_view ranks,
   }
   if (!status.ok()) return status;
   return layout;
+}
+
+absl::Status ParseDebugged(absl::string_view rank, Layout& layout) {
+  uint32_t size = 0;
+  for (const Layout::Part& part : layout.parts) size += part.ranks;
+  if (!absl::SimpleAtoi(absl::StripPrefix(rank, "rank"),
+                        &layout.debugged.emplace()) ||
+      *layout.debugged >= size) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "--debug: '", rank, "' is not a rank from 0 to ", size - 1));
+  }
+  if (!Locate("gdb").empty()) return absl::OkStatus();
+  return absl::NotFoundError("--debug needs gdb, which is not on the PATH");
 }
 
 }  // namespace fisim::launch

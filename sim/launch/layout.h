@@ -3,6 +3,7 @@
 #define SIM_LAUNCH_LAYOUT_H_
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -25,6 +26,7 @@ struct Layout {
 
   std::vector<Part> parts;
   uint32_t ranks_per_node = 1;
+  std::optional<uint32_t> debugged;
 };
 
 // `words` are "PROGRAM ARG... [: -n M PROGRAM ARG...]". It refuses a program
@@ -32,6 +34,9 @@ struct Layout {
 absl::StatusOr<Layout> ParseLayout(absl::string_view ranks,
                                    absl::string_view ranks_per_node,
                                    std::span<const std::string> words);
+
+// Has gdb attached to that rank, which is "1" or "rank1", when it fails.
+absl::Status ParseDebugged(absl::string_view rank, Layout& layout);
 
 }  // namespace fisim::launch
 

@@ -14,6 +14,7 @@
 #include "sim/launch/environment.h"
 #include "sim/launch/family.h"
 #include "sim/launch/ranks.h"
+#include "sim/launch/restarts.h"
 #include "sim/launch/tapes.h"
 #include "sim/launch/verdict.h"
 #include "sim/launch/watch.h"
@@ -70,7 +71,7 @@ absl::StatusOr<Result> RunRanks(const Program& program, Family& family,
                                 run::JournalReader& journals,
                                 const Settings& settings,
                                 const search::Trial& trial,
-                                choice::Chooser& chooser) {
+                                choice::Chooser& chooser, Restarts& restarts) {
   if (!settings.pin.empty()) {
     const absl::StatusOr<choice::Choices> pin = choice::LoadPin(settings.pin);
     if (!pin.ok()) return pin.status();
@@ -85,8 +86,8 @@ absl::StatusOr<Result> RunRanks(const Program& program, Family& family,
   chooser.SendTo([&tape](const choice::Choice& choice) {
     choice::WriteChoice(tape, choice);
   });
-  Result result =
-      WatchRanks(**ranks, family, journals, settings, trial, chooser);
+  Result result = WatchRanks(**ranks, family, journals, settings, trial,
+                             chooser, restarts.faults());
   // Before their PMI sockets close, which they would complain of.
   if (result.failed() || (*ranks)->aborted() || family.interrupted())
     family.End();
@@ -108,6 +109,8 @@ absl::StatusOr<Result> Supervise(const Program& program,
   const Tapes tapes(trial, settings->run_dir);
   const ClientDefaults clients(*settings);
   const bool launched = program.layout.has_value();
+  Restarts restarts;
+  if (launched) restarts.TakeFrom(settings->faults);
   if (launched && trial.wants_trace && settings->trace.empty())
     settings->trace = tapes.PathFor("/trace");
 
@@ -122,7 +125,8 @@ absl::StatusOr<Result> Supervise(const Program& program,
 
   choice::Chooser chooser(settings->seed);
   absl::StatusOr<Result> watched =
-      launched ? RunRanks(program, family, **reader, *settings, trial, chooser)
+      launched ? RunRanks(program, family, **reader, *settings, trial, chooser,
+                          restarts)
                : Watch(family, **reader, *settings, trial);
   if (!watched.ok()) return watched;
   Result result = *std::move(watched);
@@ -145,6 +149,7 @@ absl::StatusOr<Result> Supervise(const Program& program,
   }
   CompleteFiles(*settings, journals, result);
   Judge(journals, family.fatal_signals(), *settings, launched, result);
+  restarts.Count(result);
   for (size_t site = 0; site < choice::kSiteCount; ++site)
     result.coverage[site].asked += chooser.coverage()[site].asked;
   if (launched && trial.wants_trace && result.exact)

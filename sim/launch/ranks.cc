@@ -11,11 +11,13 @@
 #include <unistd.h>
 
 #include <array>
+#include <csignal>
 #include <cstdlib>
 #include <filesystem>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "sim/search/child.h"
 #include "sim/util/file.h"
 #include "sim/util/output.h"
@@ -91,21 +93,20 @@ absl::StatusOr<std::unique_ptr<Ranks>> Ranks::Start(
                      .ranks_per_node = layout.ranks_per_node};
   for (int part = 0; part < std::ssize(layout.parts); ++part)
     job.programs.insert(job.programs.end(), layout.parts[part].ranks, part);
-  std::unique_ptr<Ranks> all(new Ranks(job, family));
+  std::unique_ptr<Ranks> all(new Ranks(layout, job, family));
   SetUpForRanks(all->size());
   absl::Status status = all->MakeBlock(settings.run_dir);
   status.Update(Preload(plugin_directory, settings.run_dir));
-  for (uint32_t rank = 0; status.ok() && rank < all->size(); ++rank) {
-    if (layout.ranks_per_node > 1)
-      Set("FI_SIM_HOST", absl::StrCat("node", rank / layout.ranks_per_node));
-    status = all->StartRank(rank, layout.parts[job.programs[rank]].command);
-  }
+  for (uint32_t rank = 0; status.ok() && rank < all->size(); ++rank)
+    status = all->StartRank(rank);
   if (!status.ok()) return status;
   return all;
 }
 
-Ranks::Ranks(PmiServer::Job job, Family& family)
-    : family_(family),
+Ranks::Ranks(const Layout& layout, PmiServer::Job job, Family& family)
+    : layout_(layout),
+      parts_(job.programs),
+      family_(family),
       processes_(job.programs.size()),
       pmi_(std::move(job), [this](uint32_t rank, absl::string_view bytes) {
         send(processes_[rank].pmi_socket, bytes.data(), bytes.size(),
@@ -130,8 +131,7 @@ absl::Status Ranks::MakeBlock(const std::string& run_dir) {
   return absl::OkStatus();
 }
 
-absl::Status Ranks::StartRank(uint32_t rank,
-                              std::span<const std::string> command) {
+absl::Status Ranks::StartRank(uint32_t rank) {
   int ends[2];
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
     return util::Cannot("make a socket for", RankName(rank));
@@ -144,11 +144,17 @@ absl::Status Ranks::StartRank(uint32_t rank,
   struct stat facts = {};
   fstat(ends[1], &facts);
   block_->slot(rank).pmi_socket = facts.st_ino;
+  block_->slot(rank).debugged = layout_.debugged == rank;
+  if (layout_.debugged)
+    Set("FI_SIM_DEBUG_BREAK", layout_.debugged == rank ? 1 : 0);
+  if (layout_.ranks_per_node > 1)
+    Set("FI_SIM_HOST", absl::StrCat("node", rank / layout_.ranks_per_node));
   Set("PMI_RANK", rank);
   Set(ranks::kRankVariable, rank);
   std::vector<Family::Handover> handovers = {{ends[1], ranks::kPmiDescriptor}};
   if (rank != 0) handovers.insert(handovers.begin(), {nothing, STDIN_FILENO});
-  const absl::StatusOr<pid_t> pid = family_.StartMember(command, handovers);
+  const absl::StatusOr<pid_t> pid =
+      family_.StartMember(layout_.parts[parts_[rank]].command, handovers);
   processes_[rank].pid = pid.value_or(0);
   return pid.status();
 }
@@ -178,15 +184,55 @@ bool Ranks::ServePmi(uint32_t rank) {
 }
 
 std::vector<uint32_t> Ranks::Reap() {
-  std::vector<uint32_t> ended;
+  TakeEnds();
+  return std::exchange(ended_, {});
+}
+
+void Ranks::TakeEnds() {
   for (const auto& [pid, status] : family_.TakeEndedMembers()) {
+    if (pid == debugger_) {
+      debugger_ = 0;
+      continue;
+    }
     const auto process = std::ranges::find(processes_, pid, &Process::pid);
     process->alive = false;
-    ended.push_back(process - processes_.begin());
-    ServePmi(ended.back());
-    if (!aborted_) NoteEnd(ended.back(), status);
+    ended_.push_back(process - processes_.begin());
+    ServePmi(ended_.back());
+    if (!aborted_) NoteEnd(ended_.back(), status);
   }
-  return ended;
+}
+
+void Ranks::Crash(uint32_t rank) {
+  block_->slot(rank).crashed_by_fault = true;
+  kill(pid(rank), SIGKILL);
+  siginfo_t facts;
+  TEMP_FAILURE_RETRY(waitid(P_PID, pid(rank), &facts, WEXITED | WNOWAIT));
+  TakeEnds();
+}
+
+void Ranks::Restart(uint32_t rank) {
+  close(processes_[rank].pmi_socket);
+  processes_[rank] = {};
+  std::construct_at(&block_->slot(rank));
+  std::construct_at(&block_->channel(ControlBlock::MainChannel(rank)));
+  std::construct_at(&block_->channel(ControlBlock::ProgressChannel(rank)));
+  if (const absl::Status status = StartRank(rank); !status.ok()) {
+    aborted_ = true;
+    result_ = search::Unusable(status.message());
+  }
+}
+
+void Ranks::Debug(uint32_t rank, absl::FunctionRef<void()> meanwhile) {
+  // Or gdb would count as a process that a rank has started.
+  const std::string preload = getenv("LD_PRELOAD");
+  unsetenv("LD_PRELOAD");
+  const std::string command[] = {"gdb", "-q", "-p", absl::StrCat(pid(rank))};
+  debugger_ = family_.StartMember(command, {}).value_or(0);
+  Set("LD_PRELOAD", preload);
+  for (; debugger_ != 0; TakeEnds()) {
+    meanwhile();
+    absl::SleepFor(absl::Milliseconds(10));
+  }
 }
 
 void Ranks::NoteEnd(uint32_t rank, int wait_status) {

@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "fisim/settings.h"
@@ -48,6 +49,13 @@ class Ranks {
   // Those that have ended since the last call.
   std::vector<uint32_t> Reap();
 
+  // As a fault does. It has been reaped once this returns.
+  void Crash(uint32_t rank);
+  // For a rank that has ended.
+  void Restart(uint32_t rank);
+  // Runs gdb on the rank's process, and calls `meanwhile` until that has ended.
+  void Debug(uint32_t rank, absl::FunctionRef<void()> meanwhile);
+
   // Whether those that are left must not go on.
   bool aborted() const { return aborted_; }
   // By the ranks that have ended.
@@ -60,18 +68,23 @@ class Ranks {
     bool alive = true;
   };
 
-  Ranks(PmiServer::Job job, Family& family);
+  Ranks(const Layout& layout, PmiServer::Job job, Family& family);
 
   absl::Status MakeBlock(const std::string& run_dir);
-  absl::Status StartRank(uint32_t rank, std::span<const std::string> command);
+  absl::Status StartRank(uint32_t rank);
+  void TakeEnds();
   void NoteEnd(uint32_t rank, int wait_status);
   void Fail(uint32_t rank, const std::string& what, int exit_code);
 
+  const Layout& layout_;
+  const std::vector<int> parts_;  // Each rank's.
   Family& family_;
   std::vector<Process> processes_;
   PmiServer pmi_;
   ranks::ControlBlock* block_ = nullptr;
   std::vector<uint32_t> answered_;
+  std::vector<uint32_t> ended_;
+  pid_t debugger_ = 0;
   bool aborted_ = false;
   search::Result result_;
 };

@@ -144,12 +144,12 @@ Result Watch(Family& family, run::JournalReader& journals,
 
 Result WatchRanks(Ranks& ranks, Family& family, run::JournalReader& journals,
                   const Settings& settings, const search::Trial& trial,
-                  choice::Chooser& chooser) {
+                  choice::Chooser& chooser, choice::Faults& restarts) {
   util::AwakeClock clock;
   Pace pace;
   Pace::Verdict verdict = Pace::kGoesOn;
   bool stalled = false;
-  Dispatcher dispatcher(ranks, settings, chooser, [&] {
+  Dispatcher dispatcher(ranks, settings, chooser, restarts, [&] {
     const absl::Duration now = clock.Now();
     pace.Note(now, journals.Poll(now));
     verdict = pace.Judge(trial.timeout, trial.calm_operations);
@@ -175,6 +175,12 @@ Result WatchRanks(Ranks& ranks, Family& family, run::JournalReader& journals,
     result = StoodStill(
         inquire(),
         settings.hang_after.value_or(schedule::SchedulerOptions().hang_after));
+  }
+  if (result.ending == Ending::kHung) {
+    for (uint32_t rank = 0; rank < ranks.size(); ++rank) {
+      if (ranks.block().slot(rank).debugged && ranks.alive(rank))
+        ranks.Debug(rank, [] {});
+    }
   }
   const std::string escape = dispatcher.Escape();
   result.exact = escape.empty() && !result.timed_out();

@@ -4,6 +4,7 @@
 
 #include "fisim/settings.h"
 #include "sim/choice/chooser.h"
+#include "sim/choice/faults.h"
 #include "sim/launch/family.h"
 #include "sim/launch/ranks.h"
 #include "sim/run/journal_reader.h"
@@ -21,7 +22,7 @@ search::Result Watch(Family& family, run::JournalReader& journals,
 search::Result WatchRanks(Ranks& ranks, Family& family,
                           run::JournalReader& journals,
                           const Settings& settings, const search::Trial& trial,
-                          choice::Chooser& chooser);
+                          choice::Chooser& chooser, choice::Faults& restarts);
 
 }  // namespace fisim::launch
 

@@ -49,6 +49,7 @@ enum class Request : uint8_t {
   kMemorySpin,
   kBlock,
   kAwaitPmi,
+  kDebugger,
   kStartThread,  // The result is the new thread's channel, or 0 if none is
                  // left.
   kEndThread,    // It does not wait for the answer.
@@ -108,6 +109,7 @@ struct alignas(64) Channel {
 struct RankSlot {
   std::atomic<pid_t> pid;
   ino_t pmi_socket;
+  bool debugged;
   std::atomic<bool> has_fabric;
   std::atomic<bool> crashed_by_fault;
   // A link of its own is full, so it wants a wake when its records are read.

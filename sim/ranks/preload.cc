@@ -3,9 +3,11 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdlib>
 
 // NOLINTBEGIN(bugprone-suspicious-include)
@@ -47,6 +49,20 @@ bool HasOtherLauncher(const RankSlot& slot) {
           S_ISSOCK(facts.st_mode) && facts.st_ino != slot.pmi_socket);
 }
 
+// The checker raises SIGTRAP at an error, and can go on after it.
+void StopForDebugger(int number) {
+  if (schedule::this_task != nullptr) agent->AwaitDebugger();
+  if (number == SIGTRAP) return;
+  signal(number, SIG_DFL);
+  raise(number);
+}
+
+void ExpectDebugger(pid_t launcher) {
+  prctl(PR_SET_PTRACER, launcher);
+  for (const int number : {SIGTRAP, SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT})
+    signal(number, StopForDebugger);
+}
+
 void LeaveInChild() {
   agent = nullptr;
   schedule::this_task = nullptr;
@@ -68,6 +84,7 @@ void LeaveInChild() {
   }
   schedule::SurveyLibraries();
   WatchForSpins();
+  if (slot.debugged) ExpectDebugger(block->launcher);
   pthread_atfork(
       [] {
         if (agent != nullptr) agent->Escape(kStartedProcess);

@@ -207,6 +207,8 @@ void Scheduler::IdleInSpin() { Ask(Request::kMemorySpin); }
 
 void Scheduler::AwaitPmi() { Ask(Request::kAwaitPmi); }
 
+void Scheduler::AwaitDebugger() { Ask(Request::kDebugger); }
+
 void Scheduler::BeforeLock() {
   if (group_.threads_started != 0) Poll(Request::kBeforeLock);
 }

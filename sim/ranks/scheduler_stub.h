@@ -83,6 +83,8 @@ class Scheduler final : public ranks::Agent {
   void IdleInSpin();
   // Returns once the launcher has written to the rank's PMI socket, or sooner.
   void AwaitPmi();
+  // Returns once a debugger has come and gone.
+  void AwaitDebugger();
 
  private:
   struct Thread;
