@@ -17,6 +17,7 @@ package_group(
     name = "deciders",
     packages = [
         "//sim/choice/...",
+        "//sim/ranks/...",
         "//sim/schedule/...",
     ],
 )

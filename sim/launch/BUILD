@@ -2,14 +2,17 @@ load("//bazel:cc.bzl", "fisim_library", "fisim_test")
 load("//bazel:embed.bzl", "embedded_files")
 load("//bazel:unity.bzl", "fisim_unity_library")
 
-package(default_visibility = ["//sim:simulator"])
+package(default_visibility = ["//sim:tool"])
 
 fisim_library(
     name = "family",
     srcs = ["family.cc"],
     hdrs = ["family.h"],
     hot = False,
-    deps = ["@fisim_system//:absl"],
+    deps = [
+        "//sim/util:subprocess",
+        "@fisim_system//:absl",
+    ],
 )
 
 fisim_library(

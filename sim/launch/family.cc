@@ -15,6 +15,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/time/clock.h"
+#include "sim/util/subprocess.h"
 
 namespace fisim::launch {
 namespace {
@@ -167,15 +168,12 @@ int Family::End() {
 int RunAndOutliveAll(absl::FunctionRef<int()> main) {
   sigset_t usual_mask;
   const sigset_t held = BecomeGuardian(usual_mask);
-  fflush(nullptr);
-  const pid_t guardian = getpid();
-  pid_t child = fork();
-  if (child <= 0) {
+  const auto run = [&] {
     sigprocmask(SIG_SETMASK, &usual_mask, nullptr);
-    if (child < 0) return main();
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    exit(getppid() == guardian ? main() : EXIT_FAILURE);
-  }
+    return main();
+  };
+  pid_t child = util::Fork(SIGKILL, [&] { exit(run()); });
+  if (child < 0) return run();
 
   int child_status = 0;
   int stop_signal = 0;
