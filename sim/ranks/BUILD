@@ -33,7 +33,6 @@ fisim_binary(
     name = "libsim-rank.so",
     srcs = ["preload.cc"],
     copts = [
-        "-DFISIM_PRELOADED",
         "-fno-sanitize=all",
         "-U_FORTIFY_SOURCE",
         "-ftls-model=initial-exec",

@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <new>
 
+#include "sim/ranks/scheduler_stub.h"
 #include "sim/schedule/interpose.h"
 
 namespace fisim::schedule {

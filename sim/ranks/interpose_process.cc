@@ -14,6 +14,7 @@
 #include <cstdlib>
 #include <span>
 
+#include "sim/ranks/scheduler_stub.h"
 #include "sim/schedule/interpose.h"
 
 namespace fisim::schedule {

@@ -3,6 +3,9 @@
 #ifndef SIM_RANKS_SCHEDULER_STUB_H_
 #define SIM_RANKS_SCHEDULER_STUB_H_
 
+// For the headers of sim/schedule, which must come after this one.
+#define FISIM_PRELOADED
+
 #include <pthread.h>
 
 #include <atomic>

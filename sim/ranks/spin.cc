@@ -13,6 +13,7 @@
 #include <optional>
 #include <string_view>
 
+#include "sim/ranks/scheduler_stub.h"
 #include "sim/schedule/interpose.h"
 
 namespace fisim::ranks {

@@ -174,12 +174,12 @@ Servant* servant = nullptr;
 // Clang does not know std::adopt_lock.
 int64_t Servant::Step(bool sweep) ABSL_NO_THREAD_SAFETY_ANALYSIS {
   // After an escape its holder may be anywhere, and another step soon follows.
+  std::unique_lock hold(backend, std::defer_lock);
   if (!agent.block().loose) {
-    backend.lock();
-  } else if (!backend.try_lock()) {
+    hold.lock();
+  } else if (!hold.try_lock()) {
     return kNever;
   }
-  const std::lock_guard hold(backend, std::adopt_lock);
   if (sweep && backend.wire.shared()) {
     backend.wire.Sweep();
     backend.UnstallAll();

@@ -15,9 +15,7 @@
 #include "sim/schedule/native.h"
 #include "sim/schedule/task.h"
 
-#ifdef FISIM_PRELOADED
-#include "sim/ranks/scheduler_stub.h"
-#else
+#ifndef FISIM_PRELOADED
 #include "sim/schedule/scheduler.h"
 #endif
 

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <map>
 #include <optional>
 #include <utility>
 
@@ -130,9 +131,13 @@ void Wire::Sweep() {
     Receive(link, record);
   }) != 0) {
   }
+  // The order of a hash table would differ between two runs of one seed.
+  std::ranges::sort(lost, {}, [this](Job::Link* link) { return Name(*link); });
+  const std::map<Location, std::shared_ptr<Mailbox>> in_order(
+      listeners_.begin(), listeners_.end());
   for (Job::Link* link : lost) {
     links_.erase(link);
-    for (const auto& [location, mailbox] : listeners_) {
+    for (const auto& [location, mailbox] : in_order) {
       if (mailbox->listener != nullptr) mailbox->listener->OnLinkLost(*link);
     }
   }
