@@ -44,12 +44,14 @@ bool FollowsSteps(const Program& program, const search::Trial& trial) {
          (!program.layout || !trial.follow->Read(1).empty());
 }
 
+// The text of a finding is left out, since it may hold an address.
 std::string StartOfTrace(const std::string& path) {
-  std::error_code error;
-  std::string text(std::min(kMostTraceBytes, fs::file_size(path, error)), '\0');
+  std::string text;
   std::ifstream in(path);
-  in.read(text.data(), std::ssize(text));
-  text.resize(in.gcount());
+  for (std::string line;
+       text.size() < kMostTraceBytes && std::getline(in, line);) {
+    if (!line.starts_with(R"({"type":"report")")) text += line + "\n";
+  }
   return text;
 }
 
