@@ -163,7 +163,12 @@ class Storage {
   wire::Payload View() const { return {&view_, 0, view_.iov_len}; }
 
  private:
+#ifdef ABSL_HAVE_ADDRESS_SANITIZER
+  // LeakSanitizer does not look for pointers in a poisoned record.
+  static constexpr size_t kKeptBytes = 0;
+#else
   static constexpr size_t kKeptBytes = 65536;
+#endif
 
   iovec view_{};
   size_t capacity_ = 0;

@@ -32,6 +32,7 @@ _HEADERS = [
 ]
 
 _DEPS = [
+    "//sim/util:invariant",
     "//sim/api:runtime",
     "//sim/choice:pin",
     "@fisim_system//:absl",

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "sim/util/invariant.h"
+
 namespace fisim::schedule {
 namespace {
 
@@ -108,6 +110,8 @@ size_t ReadyQueue::Highest() const {
 
 Task& ReadyQueue::Take(size_t index) {
   Task& task = *tasks()[index];
+  FISIM_INVARIANT(task.state == Task::State::kReady &&
+                  task.blocked_on == nullptr);
   for (size_t i = first_ + index; i > first_; --i) queue_[i] = queue_[i - 1];
   if (++first_ >= kMaxCandidates && 2 * first_ >= queue_.size()) {
     queue_.erase(

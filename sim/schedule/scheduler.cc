@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "sim/schedule/native.h"
+#include "sim/util/invariant.h"
 
 namespace fisim::schedule {
 namespace {
@@ -173,6 +174,7 @@ void Scheduler::EndStillness() {
 
 void Scheduler::Park(Task::State state, Nanos due_ns, bool asked_for) {
   Task& task = *running_;
+  FISIM_INVARIANT(task.state == Task::State::kRunning);
   CatchUp(task);
   ++task.still_parks;
   now_ns_ += kPointCostNs;
@@ -190,6 +192,7 @@ void Scheduler::Unpark(Task& task) {
   timers_.Remove(task);
   if (task.state == Task::State::kIdle) --task.group->idlers;
   if (std::exchange(task.excuses_stillness, false)) --excuses_;
+  FISIM_INVARIANT(task.group->idlers >= 0);
   if (const void* key = std::exchange(task.blocked_on, nullptr)) {
     const auto entry = blocked_.find(key);
     auto& tasks = entry->second;
@@ -251,12 +254,15 @@ Nanos Scheduler::IdleStep(Nanos since_ns) const {
 [[gnu::always_inline]] inline void Scheduler::FireTimers() {
   while (timers_.next_due_ns() <= now_ns_) {
     Task& task = timers_.front();
+    FISIM_INVARIANT(task.state == Task::State::kIdle ||
+                    task.state == Task::State::kBlocked);
     task.timed_out = true;
     MakeReady(task);
   }
 }
 
 void Scheduler::StepWorld() {
+  FISIM_INVARIANT(!in_world_);
   in_world_ = true;
   next_step_ns_ = ToNanos(world_->Step());
   world_->ApplyRankEvents();
@@ -269,6 +275,8 @@ void Scheduler::Sync() {
 }
 
 void Scheduler::AdvanceTime() {
+  // Time jumps only when no task can run, and never past one that is due.
+  FISIM_INVARIANT(ready_->empty() && timers_.next_due_ns() > now_ns_);
   const Nanos due_ns = std::min(timers_.next_due_ns(), next_step_ns_);
   const bool still = excuses_ == 0 && next_step_ns_ == kNever &&
                      now_ns_ - last_move_ns_ >= hang_after_ns_;
