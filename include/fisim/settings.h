@@ -72,6 +72,8 @@ struct Settings {
   std::string run_dir;
   // The known findings of clients, which `fi_sim run` has them suppress.
   std::string known;
+  // The fields of the profile that it has them set: "LIBRARY:FIELD=VALUE;".
+  std::string known_limits;
 
   // -- Searches and recordings --
 

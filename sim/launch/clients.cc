@@ -6,9 +6,9 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "sim/run/libraries.h"
 
 namespace fisim::launch {
 namespace {
@@ -24,22 +24,17 @@ constexpr ClientFile kClientFiles[] = {
 
 std::vector<std::string> Strings(toml::node_view<const toml::node> list) {
   std::vector<std::string> strings;
+  if (!list) return strings;
   for (const toml::node& each : *list.as_array())
     strings.push_back(each.as_string()->get());
   return strings;
-}
-
-// As in a suppression, the rest of a library's version may be left out.
-bool IsLoaded(const std::string& library, const run::Journals& journals) {
-  return std::ranges::any_of(journals.libraries, [&](const std::string& file) {
-    return absl::StartsWith(file + ".", library + ".");
-  });
 }
 
 }  // namespace
 
 ClientDefaults::ClientDefaults(Settings& settings) {
   settings.known.clear();
+  settings.known_limits.clear();
   if (!settings.client_defaults) return;
   for (const ClientFile& file : kClientFiles) {
     const toml::table client = toml::parse(file.text, file.name);
@@ -53,9 +48,11 @@ ClientDefaults::ClientDefaults(Settings& settings) {
       setenv(name.c_str(), value.c_str(), /*replace=*/0);
       applied.variables.push_back(absl::StrCat(name, "=", value));
     }
-    for (const std::string& rule : applied.rules) {
-      for (const std::string& library : applied.libraries)
+    for (const std::string& library : applied.libraries) {
+      for (const std::string& rule : applied.rules)
         absl::StrAppend(&settings.known, rule, "@", library, ",");
+      for (const std::string& field : Strings(client["limits"]))
+        absl::StrAppend(&settings.known_limits, library, ":", field, ";");
     }
   }
 }
@@ -70,7 +67,7 @@ std::string ClientDefaults::Describe(const run::Journals& journals) const {
       what.push_back("suppressed " + absl::StrJoin(client.rules, ", "));
     if (!what.empty() &&
         std::ranges::any_of(client.libraries, [&](const std::string& library) {
-          return IsLoaded(library, journals);
+          return run::Has(journals.libraries, library);
         })) {
       parts.push_back(absl::StrCat("for ", client.name, ", ",
                                    absl::StrJoin(what, " and ")));
@@ -86,7 +83,8 @@ std::string ClientWithOwnLauncher(const run::Journals& journals) {
     const toml::table client = toml::parse(file.text, file.name);
     if (!client["needs_own_launcher"].value_or(false)) continue;
     for (const std::string& library : Strings(client["libraries"])) {
-      if (IsLoaded(library, journals)) return client["name"].as_string()->get();
+      if (run::Has(journals.libraries, library))
+        return client["name"].as_string()->get();
     }
   }
   return "";

@@ -29,6 +29,14 @@ fisim_library(
 )
 
 fisim_library(
+    name = "libraries",
+    srcs = ["libraries.cc"],
+    hdrs = ["libraries.h"],
+    hot = False,
+    deps = ["@fisim_system//:absl"],
+)
+
+fisim_library(
     name = "journal",
     srcs = ["journal.cc"],
     hdrs = [
@@ -36,6 +44,7 @@ fisim_library(
         "journal_layout.h",
     ],
     deps = [
+        ":libraries",
         ":run_directory",
         "//sim/check:json",
         "//sim/choice:order",
@@ -57,6 +66,7 @@ fisim_library(
     srcs = ["crash_watch.cc"],
     hdrs = ["crash_watch.h"],
     hot = False,
+    deps = ["//sim/api:guard"],
 )
 
 fisim_library(
@@ -111,6 +121,7 @@ fisim_library(
     hdrs = ["setup.h"],
     hot = False,
     deps = [
+        ":libraries",
         "//sim/check:suppressions",
         "//sim/choice:pin",
         "//sim/choice:script",

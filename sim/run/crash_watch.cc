@@ -12,6 +12,8 @@
 #include <tuple>
 #include <utility>
 
+#include "sim/api/guard.h"
+
 namespace fisim::run {
 namespace {
 
@@ -97,6 +99,8 @@ void Watch() {
     action.sa_flags |= SA_SIGINFO | SA_ONSTACK;
     sigaction(number, &action, nullptr);
   }
+  // A guarded access that fails is no crash, so its handler comes first.
+  api::ArmGuards();
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include "sim/run/journal.h"
 
 #include <fcntl.h>
-#include <link.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -18,9 +17,11 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "sim/check/json.h"
 #include "sim/choice/choice_tape.h"
 #include "sim/run/journal_layout.h"
+#include "sim/run/libraries.h"
 #include "sim/run/run_directory.h"
 #include "sim/util/file.h"
 
@@ -129,16 +130,7 @@ void Journal::NoteEndpoint(bool shared) {
 void Journal::NoteShared() { head_->shared = true; }
 
 void Journal::NoteLibraries() {
-  std::string names;
-  dl_iterate_phdr(
-      [](dl_phdr_info* library, size_t, void* out) {
-        absl::StrAppend(
-            static_cast<std::string*>(out),
-            std::filesystem::path(library->dlpi_name).filename().string(), "/");
-        return 0;
-      },
-      &names);
-  Append("libraries", names);
+  Append("libraries", absl::StrJoin(LoadedLibraries(), "/"));
 }
 
 void Journal::NoteChoice(const choice::Choice& choice) {

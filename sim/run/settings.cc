@@ -48,6 +48,7 @@ constexpr Setting kSettings[] = {
     {"host", kProcess, &Settings::host, "The simulated host of this process (default: one of its own)"},
     {"run_dir", kProcess, &Settings::run_dir, "Set by fi_sim run: where it collects the results of its processes"},
     {"known", kProcess, &Settings::known, "Set by fi_sim run: the known findings of clients, which are suppressed"},
+    {"known_limits", kProcess, &Settings::known_limits, "Set by fi_sim run: the fields of the profile that known clients need"},
     {"client_defaults", kSearch, &Settings::client_defaults, "Sets the variables that known clients need, and suppresses their known findings (default: on)"},
     {"seeds", kSearch, &Settings::seeds, "Searches this many seeds, from the given seed or else from 1"},
     {"jobs", kSearch, &Settings::jobs, "How many runs of a search go at once (default: one for each core)"},

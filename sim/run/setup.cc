@@ -4,12 +4,14 @@
 #include <cstdlib>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "sim/check/suppressions.h"
 #include "sim/choice/choice.h"
 #include "sim/choice/script.h"
 #include "sim/profile/file.h"
 #include "sim/profile/load.h"
+#include "sim/run/libraries.h"
 
 namespace fisim::run {
 namespace {
@@ -27,6 +29,20 @@ absl::Status InlineRules(std::string& entries) {
   check::Suppressions rules;
   const absl::Status status = rules.Add(entries);
   entries = rules.Text();
+  return status;
+}
+
+absl::Status KeepToKnownLimits(absl::string_view entries, Profile& profile) {
+  if (!profile.seed_varies_offer || entries.empty()) return absl::OkStatus();
+  const Libraries loaded = LoadedLibraries();
+  absl::Status status;
+  for (const absl::string_view entry :
+       absl::StrSplit(entries, ';', absl::SkipEmpty())) {
+    const std::pair<absl::string_view, absl::string_view> parts =
+        absl::StrSplit(entry, absl::MaxSplits(':', 1));
+    if (Has(loaded, parts.first))
+      status.Update(OverrideProfile(parts.second, profile));
+  }
   return status;
 }
 
@@ -61,11 +77,11 @@ absl::StatusOr<Profile> ProfileOf(const Settings& settings) {
     if (!real.ok()) return real.status();
   }
   absl::StatusOr<Profile> profile = LoadProfile(settings.profile);
-  if (!profile.ok() || settings.set.empty()) return profile;
-  if (absl::Status status = OverrideProfile(settings.set, *profile);
-      !status.ok()) {
-    return status;
-  }
+  if (!profile.ok()) return profile;
+  absl::Status status = KeepToKnownLimits(settings.known_limits, *profile);
+  if (!settings.set.empty())
+    status.Update(OverrideProfile(settings.set, *profile));
+  if (!status.ok()) return status;
   return profile;
 }
 

@@ -40,6 +40,7 @@ static void RunGroup(const char* name, World world) {
       {"point-to-point", CheckPointToPoint}, {"burst", CheckBurst},
       {"truncation", CheckTruncation},       {"probes", CheckProbes},
       {"collectives", CheckCollectives},     {"one-sided", CheckOneSided},
+      {"long", CheckLongTransfers},
   };
   for (size_t i = 0; i < sizeof kGroups / sizeof *kGroups; ++i) {
     if (strcmp(name, kGroups[i].name) != 0) continue;

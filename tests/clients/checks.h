@@ -33,5 +33,6 @@ void CheckTruncation(World world);
 void CheckProbes(World world);
 void CheckCollectives(World world);
 void CheckOneSided(World world);
+void CheckLongTransfers(World world);
 
 #endif  // TESTS_CLIENTS_CHECKS_H_

@@ -110,6 +110,8 @@ done
 check mpich.exact passes_exactly 8 "" "${all_groups[@]}"
 check mpich.exact.nodes passes_exactly 4 "--ranks-per-node 2 --seed 1" "${two_sided[@]}" one-sided
 check mpich.exact.order a_seed_fixes_the_order
+# This choice offers 16 MiB to a client that is not known.
+check mpich.long passes mpich 2 "--profile strict --pin profile:profile:getinfo:13=2" long
 check mpich.search a_default_search_passes
 check mpich.no_defaults without_its_defaults_it_tests_nothing
 check mpich.replay replay_repeats_the_order

@@ -89,3 +89,19 @@ void CheckOneSided(World world) {
   }
   MPI_Info_free(&hints);
 }
+
+// Longer than the least max_msg_size that a seed may offer.
+void CheckLongTransfers(World world) {
+  const int bytes = 20 << 20;
+  unsigned char* out = NewPattern(bytes, world.rank);
+  unsigned char* in = NewPattern(bytes, -1);
+  MPI_Win window;
+  MPI_Win_create(in, bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+  MPI_Win_fence(0, window);
+  MPI_Put(out, bytes, MPI_BYTE, world.right, 0, bytes, MPI_BYTE, window);
+  MPI_Win_fence(0, window);
+  EXPECT_EQ(Mismatches(in, bytes, world.left), 0);
+  MPI_Win_free(&window);
+  free(in);
+  free(out);
+}
