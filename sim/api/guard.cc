@@ -45,7 +45,9 @@ fisim_move_end:
 
 #pragma GCC visibility push(hidden)
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
-extern "C" GuardedInstruction __start_fisim_guards[], __stop_fisim_guards[];
+// Weak, for a program that has no Guard.
+extern "C" [[gnu::weak]] GuardedInstruction __start_fisim_guards[],
+    __stop_fisim_guards[];
 extern "C" bool fisim_move(void* to, const void* from, size_t bytes);
 extern "C" char fisim_move_end[];
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)

@@ -91,6 +91,13 @@ a_recording_is_drawn_only_with_its_own_trace() {
   "$fi_sim" view 'a z.rec'
 }
 
+a_private_file_stays_private() {
+  run 0 --record my.rec -- "$steps" msgs=1
+  chmod 600 my.rec
+  run 0 --record my.rec -- "$steps" msgs=2
+  [[ $(stat -c %a my.rec) == 600 ]]
+}
+
 a_long_run_takes_bounded_room() {
   run 0 --seed 1 --no-check -- "$steps" msgs=2000000 \
     sh='du -sm "$TMPDIR" >used; grep VmHWM "/proc/$(cut -d" " -f4 /proc/$PPID/stat)/status" >peak'
@@ -127,7 +134,7 @@ failures_do_not_pile_up() {
 }
 
 check_each paths_survive_a_change_of_directory a_recording_holds_the_files_of_its_run \
-  any_line_ends_will_do a_run_that_never_began_replaces_nothing \
+  a_private_file_stays_private any_line_ends_will_do a_run_that_never_began_replaces_nothing \
   only_its_own_files_are_replaced files_that_nobody_named_are_left_alone \
   a_recording_is_drawn_only_with_its_own_trace a_long_run_takes_bounded_room \
   the_next_run_removes_what_kill_9_left failures_do_not_pile_up

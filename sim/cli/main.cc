@@ -20,8 +20,14 @@ namespace {
 // Libraries that libfabric may link take signals over as they are loaded, and
 // turn Ctrl-C and crashes into an exit code of 1. This runs before they do.
 std::array<struct sigaction, NSIG> inherited_actions;
+sigset_t inherited_mask;
 
 void NoteSignalActions() {
+  sigset_t stops;
+  sigemptyset(&stops);
+  sigaddset(&stops, SIGINT);
+  sigaddset(&stops, SIGTERM);
+  sigprocmask(SIG_BLOCK, &stops, &inherited_mask);
   for (int number = 1; number < NSIG; ++number)
     sigaction(number, nullptr, &inherited_actions[number]);
 }
@@ -31,6 +37,7 @@ void NoteSignalActions() {
 void RestoreSignalActions() {
   for (int number = 1; number < NSIG; ++number)
     sigaction(number, &inherited_actions[number], nullptr);
+  sigprocmask(SIG_SETMASK, &inherited_mask, nullptr);
 }
 
 // mpiexec's -np, which CLI11 would take for -n p. The program's own stays.

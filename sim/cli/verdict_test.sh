@@ -19,6 +19,7 @@ any_crash_fails_the_run() {
 
 other_ends_do_not() {
   run 0 -- "$steps" handler msgs=1 raise=11 msgs=1
+  run 0 -- "$steps" handler msgs=1 raise=11 msgs=1 _exit
   run 0 -- "$steps" msgs=1 child-aborts
   run 0 -- sh -c "'$steps' msgs=1 raise=15; '$steps' msgs=1 _exit"
 }
@@ -46,6 +47,12 @@ the_verdict_needs_no_room_in_tmpdir() {
   says 'the recording was cut'
   run 1 --replay cut.rec -- "$steps" msgs=1
   says 'error[replay]: the recording was cut short'
+  TMPDIR=/proc run 2 --seeds 1 --self-check -- "$steps" msgs=1
+  says 'cannot make the self-check'
+  run 0 --record whole.rec -- "$steps" msgs=1
+  TMPDIR=/proc run 2 --record whole.rec -- "$steps" msgs=2
+  says 'whole.rec is left as it was'
+  run 0 --replay whole.rec -- "$steps" msgs=1
 }
 
 a_process_that_cannot_start_is_no_pass() {

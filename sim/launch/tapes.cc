@@ -41,9 +41,10 @@ Tapes::Tapes(const search::Trial& trial, std::string run_dir)
   if (!directory_.ok()) return;
   util::Tape::Create(Link(run::kChoicesTape), kChoiceBytes).IgnoreError();
   if (trial.steps == nullptr) return;
-  util::Tape::Create(Link(run::kStepsTape), trial.settings.record.empty()
-                                                ? kStepBytes
-                                                : kStepBytesOnRequest)
+  util::Tape::Create(Link(run::kStepsTape),
+                     trial.settings.record.empty() && !trial.wants_trace
+                         ? kStepBytes
+                         : kStepBytesOnRequest)
       .IgnoreError();
 }
 

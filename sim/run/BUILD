@@ -44,6 +44,7 @@ fisim_library(
         "journal_layout.h",
     ],
     deps = [
+        ":crash_watch",
         ":libraries",
         ":run_directory",
         "//sim/check:json",

@@ -21,7 +21,7 @@ constexpr std::array kCrashSignals = {SIGSEGV, SIGBUS, SIGILL, SIGFPE,
                                       SIGABRT, SIGSYS, SIGTRAP};
 
 std::array<struct sigaction, NSIG> earlier_actions;
-std::atomic<std::atomic<int>*> crash_mark;
+std::atomic<const CrashMark*> crash_mark;
 std::atomic<LastWords*> last_words;
 std::atomic<pid_t> watched;
 
@@ -49,11 +49,15 @@ bool IsFatalNow(int number) {
 
 void OnSignal(int number, siginfo_t* info, void* context) {
   const int error = errno;
-  std::atomic<int>* mark = IsWatched() ? crash_mark.load() : nullptr;
-  if (mark != nullptr) *mark = number;
+  const struct sigaction& earlier = earlier_actions[number];
+  const CrashMark* mark = IsWatched() ? crash_mark.load() : nullptr;
+  if (mark != nullptr) {
+    const bool fatal = earlier.sa_handler == SIG_DFL || number == SIGABRT;
+    mark->operations_when_handled = fatal ? UINT64_MAX : mark->operations;
+    mark->signal = number;
+  }
   SayLastWords();
   errno = error;
-  const struct sigaction& earlier = earlier_actions[number];
   if (earlier.sa_handler == SIG_DFL) {
     signal(number, SIG_DFL);
     // A bad access comes again by itself, with its address for the core file.
@@ -69,7 +73,9 @@ void OnSignal(int number, siginfo_t* info, void* context) {
     earlier.sa_handler(number);
   }
   // Some runtimes take such signals as a matter of course.
-  if (mark != nullptr && !IsFatalNow(number)) *mark = 0;
+  if (mark == nullptr) return;
+  mark->operations_when_handled = UINT64_MAX;
+  if (!IsFatalNow(number)) mark->signal = 0;
 }
 
 // A thread that has overflowed its stack has no room there for a handler.
@@ -86,7 +92,7 @@ void GiveSignalStack() {
 void Watch() {
   const pid_t before = watched.exchange(getpid());
   if (before == getpid()) return;
-  crash_mark = nullptr;
+  delete crash_mark.exchange(nullptr);
   // A forked child has its parent's handlers.
   if (before != 0) return;
   GiveSignalStack();
@@ -109,18 +115,18 @@ bool IsCrashSignal(int number) {
   return std::ranges::count(kCrashSignals, number) > 0;
 }
 
-void MarkCrashesIn(std::atomic<int>& mark) {
+void MarkCrashesIn(const CrashMark& mark) {
   Watch();
-  crash_mark = &mark;
+  delete crash_mark.exchange(new CrashMark(mark));
 }
 
 void ForgetHandledSignal() {
-  std::atomic<int>* mark = crash_mark;
-  if (mark == nullptr || *mark == 0) return;
+  const CrashMark* mark = crash_mark;
+  if (mark == nullptr || mark->signal == 0) return;
   // A handler that calls exit still has its signal blocked.
   sigset_t blocked;
   pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
-  if (sigismember(&blocked, *mark) == 0) *mark = 0;
+  if (sigismember(&blocked, mark->signal) == 0) mark->signal = 0;
 }
 
 void SetLastWords(LastWords words) {

@@ -4,6 +4,7 @@
 #define SIM_RUN_CRASH_WATCH_H_
 
 #include <atomic>
+#include <cstdint>
 #include <string>
 
 namespace fisim::run {
@@ -11,8 +12,15 @@ namespace fisim::run {
 // Whether a process gets this signal by its own fault.
 bool IsCrashSignal(int number);
 
-// `mark` gets the number of the signal, and must last as long as the process.
-void MarkCrashesIn(std::atomic<int>& mark);
+// Where a crash is noted. All three last as long as the process.
+struct CrashMark {
+  std::atomic<int>& signal;
+  const uint64_t& operations;
+  // What `operations` was when the program's own handler got the signal. If it
+  // grows after that, the handler has jumped out, and there was no crash.
+  uint64_t& operations_when_handled;
+};
+void MarkCrashesIn(const CrashMark& mark);
 
 // At exit: a signal that the program's own handler has got over was no crash.
 void ForgetHandledSignal();

@@ -97,7 +97,9 @@ Journal::~Journal() {
 }
 
 uint64_t& Journal::operations() { return head_->tally.operations; }
-std::atomic<int>& Journal::crash_signal() { return head_->crash_signal; }
+CrashMark Journal::crash_signal() {
+  return {head_->crash_signal, operations(), head_->operations_when_handled};
+}
 
 absl::StatusOr<choice::Order*> Journal::StartOrder() {
   head_->sequenced = true;

@@ -18,6 +18,7 @@
 #include "fisim/finding.h"
 #include "sim/choice/choice.h"
 #include "sim/choice/order.h"
+#include "sim/run/crash_watch.h"
 #include "sim/util/tape.h"
 
 namespace fisim::run {
@@ -37,7 +38,7 @@ class Journal final : private choice::Order::Listener {
   // Where the process keeps its count of operations, if it has no order.
   uint64_t& operations();
   // Where it notes the signal that it crashes by.
-  std::atomic<int>& crash_signal();
+  CrashMark crash_signal();
 
   // The order of this process's steps, which in a replay follows the recording.
   absl::StatusOr<choice::Order*> StartOrder();

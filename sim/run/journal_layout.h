@@ -48,6 +48,7 @@ struct Head {
 
   choice::Tally tally;
   uint64_t endpoints;
+  uint64_t operations_when_handled;  // As in CrashMark.
   pid_t pid;
   std::atomic<int> crash_signal;
   bool exited;

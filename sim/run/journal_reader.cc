@@ -152,7 +152,9 @@ void JournalReader::Add(const Head& head, const std::string& path) {
   Merge(notes.findings + notes.provisional, sum_.findings);
   Merge(notes.provisional, sum_.unsaid);
 
-  Casualty casualty{head.name.text(), head.pid, head.crash_signal};
+  Casualty casualty{head.name.text(), head.pid};
+  if (head.tally.operations <= head.operations_when_handled)
+    casualty.crash_signal = head.crash_signal;
   for (const auto& [rule, fired] : notes.faults) {
     sum_.faults[rule] += fired;
     if (fired > 0) casualty.faults.push_back(rule);

@@ -23,6 +23,8 @@ namespace {
 
 using choice::Choices;
 
+constexpr size_t kStepBytesASecond = size_t{20} << 20;
+
 // A timeout that a correct run does not meet, even on a busy machine.
 absl::Duration Generous(absl::Duration calm_run) {
   return absl::Ceil(absl::Seconds(10) + 30 * calm_run, absl::Seconds(1));
@@ -87,7 +89,11 @@ class Hunter {
     trial_.follow = other_steps_.get();
     // The processes of a failure were killed at some point or other.
     trial_.exhaustive = recording->cause.empty() || recording->steps_cut;
-    trial_.timeout = settings.timeout.value_or(recording->timeout);
+    // Every process reads the steps before it can begin.
+    const absl::Duration reading =
+        other_steps_ ? absl::Seconds(other_steps_->size() / kStepBytesASecond)
+                     : absl::ZeroDuration();
+    trial_.timeout = settings.timeout.value_or(recording->timeout + reading);
     Try(recording->choices);
     CheckFit(*recording, std::exchange(report_.unreached, {}), report_.result);
     Conclude();
@@ -296,8 +302,14 @@ class Hunter {
             ? Repeatable() && subject_.save_failures && settings.replay.empty()
             : result.ending == Ending::kPassed || Repeatable();
     if (!due || !result.began) return;
-    absl::StatusOr<Saved> saved = Saved::Save(
-        Record(subject_.name, settings, result), steps_.get(), settings.record);
+    const bool would_lose = result.steps_cut && steps_ && steps_->size() == 0 &&
+                            util::IsKind(settings.record, Recording::kKind);
+    absl::StatusOr<Saved> saved =
+        would_lose ? absl::ResourceExhaustedError(
+                         absl::StrCat("TMPDIR had no room for the steps, so ",
+                                      settings.record, " is left as it was"))
+                   : Saved::Save(Record(subject_.name, settings, result),
+                                 steps_.get(), settings.record);
     if (saved.ok()) {
       saved_ = *std::move(saved);
       report_.recording = saved_->path();

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -40,6 +41,11 @@ bool ScratchFile::Append(absl::string_view text) const {
     text.remove_prefix(written);
   }
   return true;
+}
+
+size_t ScratchFile::size() const {
+  struct stat file = {};
+  return fstat(descriptor_, &file) == 0 ? file.st_size : 0;
 }
 
 void ScratchFile::Clear() const {

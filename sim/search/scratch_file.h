@@ -24,6 +24,7 @@ class ScratchFile {
   // For this process and its forks.
   std::string path() const;
 
+  size_t size() const;
   // False, with errno, if not all of it was written.
   bool Append(absl::string_view text) const;
   void Clear() const;

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "sim/search/child.h"
 
 namespace fisim::search {
 namespace {
@@ -43,9 +44,15 @@ Runner SelfChecking(Runner run) {
     Result first = run(trial);
     if (first.ending != Ending::kPassed) return first;
 
+    if (!first.exact && first.steps_cut) {
+      return Unusable(
+          "cannot make the self-check: the run has more steps than there was "
+          "room for; shorten it, or make room in TMPDIR");
+    }
+
     trial.quiet = true;
     trial.on_choice = nullptr;
-    if (!first.exact && !first.steps_cut) trial.follow = trial.steps;
+    if (!first.exact) trial.follow = trial.steps;
     trial.exhaustive = true;
     trial.steps = nullptr;
     const std::string difference = FirstDifference(first, run(trial));

@@ -80,6 +80,10 @@ Draft::Draft(std::string path) : path_(std::move(path)) {
     target_ = Followed(path_);
     draft_ = absl::StrCat(target_, ".", getpid(), ".tmp");
     file_ = fopen(draft_.c_str(), "we");
+    // What its owner has kept private stays so.
+    if (struct stat old = {};
+        file_ != nullptr && stat(target_.c_str(), &old) == 0)
+      fchmod(fileno(file_), old.st_mode & ACCESSPERMS);
   }
   if (file_ == nullptr) status_ = Cannot("write", path_);
 }

@@ -104,6 +104,9 @@ for seed in 1 2 3; do
   check "mpich.seeded.$seed" passes mpich 4 "--seed $seed" "${two_sided[@]}" one-sided
   check "mpich.strict.$seed" passes mpich 4 "--profile strict --seed $seed" "${two_sided[@]}" one-sided
 done
+for name in efa gni rxd shm sockets tcp verbs-rxm; do
+  check "mpich.profile.$name" passes mpich 2 "--profile $name" "${two_sided[@]}"
+done
 for name in cxi verbs; do
   check "mpich.as.$name" passes mpich 4 "--as $name" "${two_sided[@]}" one-sided
 done
