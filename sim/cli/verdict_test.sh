@@ -137,6 +137,17 @@ a_run_that_moves_is_no_hang() {
   never_says cause
 }
 
+nor_is_one_that_has_not_begun() {
+  run 124 --timeout 0.2 -- sleep 100
+  says 'before any process had reached libfabric'
+  never_says 'error[hang]'
+}
+
+a_daemon_that_moves_is_waited_for() {
+  run 124 --timeout 6 -- "$steps" daemon msgs=2000000000
+  says 'while still moving'
+}
+
 peeks_that_find_nothing_are_no_movement() {
   run 124 --hang-after 1 --timeout 60 -- "$steps" msgs=1 peek
   says 'nothing moved for 1s'
@@ -174,5 +185,6 @@ check_each receives_alone_test_nothing any_crash_fails_the_run other_ends_do_not
   a_replay_must_follow_its_recording a_replay_of_a_failure_must_fail \
   a_search_keeps_the_warnings_of_seeds_that_pass a_mistyped_rank_in_a_list_fails \
   findings_outlive_their_process so_does_a_getinfo_that_found_nothing \
+  nor_is_one_that_has_not_begun a_daemon_that_moves_is_waited_for \
   a_run_that_moves_is_no_hang peeks_that_find_nothing_are_no_movement \
   time_spent_stopped_does_not_count ctrl_c_ends_it_by_its_signal

@@ -270,6 +270,20 @@ std::string OutputOf(const std::string& command) {
   return text;
 }
 
+TEST(StatusDeathTest, LeavesAFileThatIsNotItsOwn) {
+  const std::string file = ::testing::TempDir() + "/mine.json";
+  std::ofstream(file) << "{}";
+  EXPECT_EXIT(
+      {
+        setenv("FI_SIM_STATUS_DIR", ::testing::TempDir().c_str(), 1);
+        setenv("FI_SIM_NAME", "mine", 1);
+        const Loopback fabric;
+        _exit(0);
+      },
+      ExitedWithCode(0), "");
+  EXPECT_EQ(std::filesystem::file_size(file), 2);
+}
+
 TEST(StatusDeathTest, MergesTheFilesOfAStallAndASignal) {
   const std::string directory = ::testing::TempDir() + "/status";
   std::filesystem::remove_all(directory);

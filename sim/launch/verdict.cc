@@ -88,6 +88,11 @@ void CheckTested(const run::Journals& journals, bool may_be_idle,
           ? "no process opened a sim endpoint"
           : "sim endpoints were opened, but nothing was transmitted";
   absl::StrAppend(&result.report, "fi_sim: ", why, "\n");
+  if (!trouble && journals.endpoints == 0 && result.began) {
+    result.report +=
+        "  see    --explain-getinfo for the hints that sim refused; a client "
+        "that knows providers by name needs --as\n";
+  }
   if (result.failed() || (may_be_idle && !trouble)) return;
   result.ending = Ending::kUnusable;
   result.cause = why;

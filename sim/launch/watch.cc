@@ -24,9 +24,10 @@ using search::Ending;
 using search::Result;
 
 constexpr absl::Duration kPeriod = util::AwakeClock::kPeriod;
-// What the command has left running goes on while it moves, within limits.
+// What the command has left running goes on while it moves, and has this long
+// to reach libfabric.
 constexpr absl::Duration kLeftoverStillness = absl::Seconds(1);
-constexpr absl::Duration kLongestLeftover = absl::Seconds(5);
+constexpr absl::Duration kLongestLeftoverStart = absl::Seconds(5);
 
 // What the processes of a run say of why it hangs.
 struct Testimony {
@@ -85,13 +86,24 @@ Result StillMoving(const Pace& pace, const std::string& occasion) {
           .report = ToString(timeout)};
 }
 
+Result NeverBegan(const std::string& occasion) {
+  const Finding timeout{
+      .rule = "timeout",
+      .summary = occasion + ", before any process had reached libfabric",
+      .fix = "allow it more with --timeout, or see what the command waits for"};
+  return {.ending = Ending::kHung,
+          .cause = search::kTimedOut,
+          .report = ToString(timeout)};
+}
+
 Result TimedOut(const Pace& pace, Pace::Verdict verdict, const Inquire& inquire,
                 absl::Duration timeout) {
   const absl::Duration allowed =
       std::max(timeout, absl::Floor(pace.now(), absl::Seconds(1)));
   const std::string occasion =
       "timed out after " + absl::FormatDuration(allowed);
-  Result result = verdict == Pace::kMoving
+  Result result = pace.progress().processes == 0 ? NeverBegan(occasion)
+                  : verdict == Pace::kMoving
                       ? StillMoving(pace, occasion)
                       : Hung(inquire(), search::kTimedOut, occasion);
   result.ended_after = allowed;
@@ -130,12 +142,24 @@ Result Watch(Family& family, run::JournalReader& journals,
   // begun.
   const int status = family.wait_status().value_or(0);
   const absl::Duration end = pace.now();
+  bool said = false;
   while (family.AwaitRest(kPeriod) && !family.interrupted()) {
     look();
-    const bool busy = status == 0 && (pace.progress().processes == 0 ||
-                                      pace.idle() < kLeftoverStillness);
-    if (pace.now() - end >= (busy ? kLongestLeftover : kLeftoverStillness))
+    const absl::Duration waited = pace.now() - end;
+    const bool starting =
+        pace.progress().processes == 0 && waited < kLongestLeftoverStart;
+    const bool moving =
+        pace.progress().processes != 0 && pace.idle() < kLeftoverStillness;
+    if (waited >= kLeftoverStillness && (status != 0 || !(starting || moving)))
       break;
+    if (moving &&
+        pace.Judge(trial.timeout, trial.calm_operations) != Pace::kGoesOn)
+      return TimedOut(pace, Pace::kMoving, nullptr, trial.timeout);
+    if (waited >= kLongestLeftoverStart && !std::exchange(said, true)) {
+      absl::FPrintF(stderr,
+                    "fi_sim: the command has ended; waiting for the processes "
+                    "that it left, which still move\n");
+    }
   }
   if (status == 0) return {};
   return {.ending = Ending::kFailed,

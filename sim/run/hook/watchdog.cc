@@ -23,6 +23,8 @@
 namespace fisim::hook {
 namespace {
 
+constexpr util::FileKind kStatusKind{"a status file", R"({"events":[)"};
+
 constexpr char kDefaultDirectory[] = "fi_sim_status";
 constexpr absl::Duration kDefaultStall = absl::Seconds(60);
 
@@ -89,7 +91,7 @@ absl::StatusOr<std::unique_ptr<Watchdog>> Watchdog::Start(
     watchdog->signal_ = number;
   }
   // It is from an earlier run.
-  std::remove(watchdog->path_.c_str());
+  watchdog->RemoveFile();
 
   watchdog->thread_ =
       util::StartDeafThread([self = watchdog.get()] { self->Run(); });
@@ -148,15 +150,20 @@ void Watchdog::Write(absl::string_view occasion) {
   }
   std::error_code shows_in_the_write;
   std::filesystem::create_directories(directory_, shows_in_the_write);
-  const absl::Status status = util::WriteFile(path_, check::StateToJson(state));
+  const absl::Status status =
+      util::WriteFile(path_, check::StateToJson(state), kStatusKind);
   absl::FPrintF(stderr, "fi_sim: %s: %s; %s\n", process_, occasion,
                 status.ok()
                     ? "see what is pending with: fi_sim status " + directory_
                     : std::string(status.message()));
 }
 
+void Watchdog::RemoveFile() const {
+  if (util::IsKind(path_, kStatusKind)) std::remove(path_.c_str());
+}
+
 void Watchdog::RetractStall() {
-  if (std::exchange(stall_written_, false)) std::remove(path_.c_str());
+  if (std::exchange(stall_written_, false)) RemoveFile();
 }
 
 }  // namespace fisim::hook

@@ -33,6 +33,8 @@ class Watchdog {
   void OnSignal();
   void Write(absl::string_view occasion);
   // A stall that has ended must not be taken for a hang.
+  // Unless it is not fisim's.
+  void RemoveFile() const;
   void RetractStall();
 
   Relay& relay_;
