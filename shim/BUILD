@@ -44,7 +44,7 @@ fisim_unity_library(
     deps = [
         "//include:headers",
         "//sim/api:operation",
-        "//sim/api:stand_in",
+        "//sim/api:posted_for",
         "//sim/check:suppressions",
         "//sim/choice:script",
         "//sim/hook:interface",

@@ -40,7 +40,7 @@ search::Ending ToEnding(Verdict verdict);
 CaseResult RunOnce(const CaseBody& body, const search::Trial& trial,
                    Peers* peers = nullptr);
 
-class Case final : private schedule::World {
+class Case final : private schedule::Network {
  public:
   // What the body has asked for.
   struct Plan {

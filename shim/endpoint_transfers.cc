@@ -10,7 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "shim/endpoint_state.h"
-#include "sim/api/stand_in.h"
+#include "sim/api/posted_for.h"
 #include "sim/util/mutex.h"
 
 namespace fisim {

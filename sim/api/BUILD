@@ -17,7 +17,7 @@ fisim_library(
 fisim_library(
     name = "runtime",
     hdrs = [
-        "favour.h",
+        "bias.h",
         "runtime.h",
     ],
     visibility = [
@@ -38,8 +38,8 @@ fisim_library(
 )
 
 fisim_library(
-    name = "stand_in",
-    hdrs = ["stand_in.h"],
+    name = "posted_for",
+    hdrs = ["posted_for.h"],
     visibility = [
         "//shim:__subpackages__",
         "//sim:simulator",
@@ -114,9 +114,9 @@ fisim_unity_library(
     deps = [
         ":guard",
         ":operation",
+        ":posted_for",
         ":recorder",
         ":runtime",
-        ":stand_in",
         "//sim/util:mutex",
     ],
 )

@@ -40,7 +40,7 @@ class CallScope {
     announced_ =
         MayBlock(call) ||
         layer_.only_caller_.load(std::memory_order_relaxed) != ThisThread() ||
-        !layer_.lock_.TakeByFavour();
+        !layer_.lock_.TakeByBias();
     if (announced_) [[unlikely]]
       Enter(object, call, caller);
     layer_.caller_ = caller;

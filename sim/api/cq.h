@@ -75,7 +75,7 @@ class Cq : public Waitable {
  private:
   [[gnu::noinline]] void TellOfRead(ssize_t result);
   [[gnu::always_inline]] void Record(const Completion& completion, int error) {
-    layer().recorder().Record({.type = trace::Event::kRead,
+    layer().recorder().Record({.type = Event::kRead,
                                .error = static_cast<int16_t>(error),
                                .object = completion.id.endpoint,
                                .number = completion.id.number,

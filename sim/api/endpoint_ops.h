@@ -53,7 +53,7 @@ template <typename Start>
   std::memcpy(static_cast<void*>(&operation.id), &both, sizeof(both));
   if (watcher != nullptr)
     operation.id.ticket = watcher->OnPost(endpoint, operation);
-  layer.recorder().Record({.type = trace::Event::kPost,
+  layer.recorder().Record({.type = Event::kPost,
                            .call = operation.call,
                            .object = operation.id.endpoint,
                            .number = operation.id.number,

@@ -61,12 +61,12 @@ int Layer::Adopt(std::unique_ptr<Object> object, void* context) {
   adopted.slot_ = open_.size();
   if (adopted.parent_ != nullptr) adopted.Hold(*adopted.parent_);
   open_.push_back(std::move(object));
-  recorder_.Record({.type = trace::Event::kOpen, .object = adopted.id_});
+  recorder_.Record({.type = Event::kOpen, .object = adopted.id_});
   return 0;
 }
 
 void Layer::Retire(Object& object) {
-  recorder_.Record({.type = trace::Event::kClose, .object = object.id_});
+  recorder_.Record({.type = Event::kClose, .object = object.id_});
   if (watcher_ != nullptr) watcher_->OnRetire(object);
   for (Object* held : object.held_) --held->holders_;
   object.held_.clear();

@@ -65,7 +65,7 @@ class ABSL_LOCKABLE Layer {
   Watcher* watcher() const { return watcher_; }
   // Before any object is opened.
   void set_watcher(Watcher* watcher) { watcher_ = watcher; }
-  trace::Recorder& recorder() { return recorder_; }
+  Recorder& recorder() { return recorder_; }
   // Whether more than one thread or task has made calls.
   bool concurrent() const {
     return only_caller_.load(std::memory_order_relaxed) == nullptr;
@@ -135,7 +135,7 @@ class ABSL_LOCKABLE Layer {
   Caller caller_;
   uint64_t until_arming_ = 1;
   uint64_t next_arming_ = 1;
-  trace::Recorder recorder_;
+  Recorder recorder_;
   uint32_t last_id_ = 0;
   std::vector<std::unique_ptr<Object>> open_;
   std::deque<std::unique_ptr<Object>> closed_;

@@ -13,8 +13,8 @@ extern "C" [[gnu::weak]] void __tsan_init();
 namespace fisim::api {
 namespace {
 
-// Enough that losing the favour again costs little beside them.
-constexpr uint32_t kTurnsToFavour = 1024;
+// Enough that losing the bias again costs little beside them.
+constexpr uint32_t kTurnsToBias = 1024;
 constexpr int kTriesBeforeSleep = 10;
 
 int64_t Membarrier(int command) {
@@ -23,7 +23,7 @@ int64_t Membarrier(int command) {
 
 // ThreadSanitizer must see every hand-over, also where this code is not
 // instrumented, and it sees only the mutex.
-bool CanFavour() {
+bool CanBias() {
   static const bool can = [] {
     const int64_t commands = Membarrier(MEMBARRIER_CMD_QUERY);
     return &__tsan_init == nullptr && commands > 0 &&
@@ -41,15 +41,15 @@ void FenceAllThreads() {
 
 }  // namespace
 
-Lock::Lock(Favour* shared) : shared_(shared) {
-  if (!CanFavour()) return;
-  favour_ = shared != nullptr ? shared : &favours_.emplace_front(ThisThread());
+Lock::Lock(Bias* shared) : shared_(shared) {
+  if (!CanBias()) return;
+  bias_ = shared != nullptr ? shared : &biases_.emplace_front(ThisThread());
 }
 
-Favour* Lock::EndFavour() {
-  Favour* ended = favour_.load(std::memory_order_relaxed);
+Bias* Lock::EndBias() {
+  Bias* ended = bias_.load(std::memory_order_relaxed);
   if (ended == &nobody_) return ended;
-  favour_.store(&nobody_);
+  bias_.store(&nobody_);
   if (ended->holder() != ThisThread()) FenceAllThreads();
   return ended;
 }
@@ -66,7 +66,7 @@ bool Lock::TryMutex() {
 void Lock::TakeMutex() {
   if (!TryMutex()) mutex_.lock();
   // Not a library call, which a test's scheduler would take for its own.
-  for (const Favour* ended = EndFavour();
+  for (const Bias* ended = EndBias();
        ended->inside.load(std::memory_order_acquire);) {
     syscall(SYS_sched_yield);
   }
@@ -87,9 +87,9 @@ void Lock::ReleaseMutex() {
 
 bool Lock::try_lock() {
   if (!mutex_.try_lock()) return false;
-  Favour* ended = EndFavour();
+  Bias* ended = EndBias();
   if (ended->inside.load(std::memory_order_acquire)) {
-    favour_.store(ended);
+    bias_.store(ended);
     mutex_.unlock();
     return false;
   }
@@ -101,12 +101,12 @@ void Lock::CountTurn() {
   const void* thread = ThisThread();
   const void* taker = held_for_shared_ ? shared_ : thread;
   if (std::exchange(last_taker_, taker) != taker) turns_ = 0;
-  if (++turns_ < kTurnsToFavour || !CanFavour()) return;
+  if (++turns_ < kTurnsToBias || !CanBias()) return;
   turns_ = 0;
-  if (held_for_shared_) return favour_.store(shared_);
-  const auto known = std::ranges::find(favours_, thread, &Favour::holder);
-  favour_.store(known != favours_.end() ? &*known
-                                        : &favours_.emplace_front(thread));
+  if (held_for_shared_) return bias_.store(shared_);
+  const auto known = std::ranges::find(biases_, thread, &Bias::holder);
+  bias_.store(known != biases_.end() ? &*known
+                                     : &biases_.emplace_front(thread));
 }
 
 }  // namespace fisim::api

@@ -8,8 +8,8 @@
 namespace fisim::api {
 namespace {
 
-TEST(LockTest, ExcludesWhileItsFavourComesAndGoes) {
-  // Runs of turns that are long enough to win the favour, and others that end
+TEST(LockTest, ExcludesWhileItsBiasComesAndGoes) {
+  // Runs of turns that are long enough to win the bias, and others that end
   // it in the middle of those.
   constexpr uint64_t kBursts = 40;
   constexpr uint64_t kTurns[] = {20000, 3000, 1};
@@ -45,15 +45,15 @@ TEST(LockTest, TryLockFailsWhileAnyThreadHoldsIt) {
   }).join();
 }
 
-TEST(LockTest, ASharedFavourShowsWhenItsHolderIsInside) {
-  Favour shared(ThisThread());
+TEST(LockTest, ASharedBiasShowsWhenItsHolderIsInside) {
+  Bias shared(ThisThread());
   Lock lock(&shared);
-  std::thread([&] {  // This ends the favour.
+  std::thread([&] {  // This ends the bias.
     const std::lock_guard hold(lock);
     EXPECT_FALSE(shared.inside);
   })
       .join();
-  // Through the mutex at first, and then by favour again.
+  // Through the mutex at first, and then by bias again.
   for (int turn = 0; turn < 3000; ++turn) {
     lock.lock();
     ASSERT_TRUE(shared.inside) << turn;

@@ -2,19 +2,19 @@
 
 #include <algorithm>
 
-namespace fisim::trace {
+namespace fisim::api {
 namespace {
 
 // Several ranks may retry by turns, so a loop's refusal need not be the latest.
 constexpr size_t kRefusalsSearched = 64;
 
-bool Concerns(const Event& event, api::OperationId id) {
+bool Concerns(const Event& event, OperationId id) {
   return event.object == id.endpoint && event.number == id.number;
 }
 
 }  // namespace
 
-size_t Recorder::AttemptLength(api::OperationId id) {
+size_t Recorder::AttemptLength(OperationId id) {
   for (size_t back = 0; back < kLongestAttempt && back < count_; ++back) {
     const Event& event = Latest(back);
     if (!Concerns(event, id)) break;
@@ -24,7 +24,7 @@ size_t Recorder::AttemptLength(api::OperationId id) {
   return 0;
 }
 
-void Recorder::Refuse(api::OperationId id, api::Call call, int error) {
+void Recorder::Refuse(OperationId id, Call call, int error) {
   const size_t attempt = AttemptLength(id);
   const size_t end =
       attempt == 0 ? 0 : std::min<uint64_t>(count_, kRefusalsSearched);
@@ -59,4 +59,4 @@ std::vector<Event> Recorder::Recent() const {
   return recent;
 }
 
-}  // namespace fisim::trace
+}  // namespace fisim::api

@@ -13,7 +13,7 @@
 #include "sim/api/call.h"
 #include "sim/api/operation.h"
 
-namespace fisim::trace {
+namespace fisim::api {
 
 // An operation is known by its endpoint (`object`) and its `number` there. At
 // the other end it is known by its sender's location (`peer`) and
@@ -22,10 +22,10 @@ struct Event {
   enum Type : uint8_t {
     kOpen,
     kClose,
-    kListen,      // The endpoint has taken the location in `peer`.
-    kPost,        // `peer` is the fi_addr_t that was passed.
-    kRefuse,      // The post with this number returned -`error`, `bytes` times.
-    kFault,       // `tag` is the RuleId of the rule that befell the operation.
+    kListen,  // The endpoint has taken the location in `peer`.
+    kPost,    // `peer` is the fi_addr_t that was passed.
+    kRefuse,  // The post with this number returned -`error`, `bytes` times.
+    kFault,   // `tag` is the FaultRuleId of the rule that befell the operation.
     kUnexpected,  // A message has arrived, and no receive matches it.
     kMatch,       // Receive `number` has met its message.
     kAccess,  // A peer's RMA or atomic was carried out, or denied with `error`.
@@ -35,9 +35,9 @@ struct Event {
   };
 
   Type type;
-  api::Call call;
+  Call call;
   int16_t error;  // A positive FI_ errno, or 0.
-  api::ObjectId object;
+  ObjectId object;
   uint32_t number;
   uint32_t peer_number;
   uint64_t peer;
@@ -53,8 +53,7 @@ class Glossary {
   // "server/ep0".
   virtual std::string NameOfLocation(uint64_t location) = 0;
   // The endpoint that `address` leads to from `endpoint`, as things are now.
-  virtual std::string NameOfAddressee(api::ObjectId endpoint,
-                                      fi_addr_t address) = 0;
+  virtual std::string NameOfAddressee(ObjectId endpoint, fi_addr_t address) = 0;
   // The rule, as a script would spell it.
   virtual std::string NameOfFault(uint64_t rule) = 0;
   virtual std::string NameOfRank(uint64_t rank) = 0;
@@ -66,7 +65,7 @@ class Sink {
   virtual ~Sink() = default;
   virtual void OnEvent(const Event& event) = 0;
   virtual void OnAccept() = 0;
-  virtual void OnReport(api::OperationId subject, absl::string_view text) = 0;
+  virtual void OnReport(OperationId subject, absl::string_view text) = 0;
 };
 
 // Not thread safe.
@@ -92,7 +91,7 @@ class Recorder {
 
   // Records that the post just recorded was refused. A retry loop takes a few
   // events however long it runs, so that it pushes no history out.
-  void Refuse(api::OperationId id, api::Call call, int error);
+  void Refuse(OperationId id, Call call, int error);
 
   // Says that the post just recorded was accepted.
   void Accept() {
@@ -102,7 +101,7 @@ class Recorder {
 
   // Marks a finding or a hang report, as it is printed, in the full trace.
   // `subject` may lack its number, or its object too.
-  void Report(api::OperationId subject, absl::string_view text) {
+  void Report(OperationId subject, absl::string_view text) {
     if (sink_ != nullptr) sink_->OnReport(subject, text);
   }
 
@@ -124,7 +123,7 @@ class Recorder {
     return events_[(count_ - 1 - back) % kCapacity];
   }
   // How many of the latest events are the post of `id` and its fault.
-  size_t AttemptLength(api::OperationId id);
+  size_t AttemptLength(OperationId id);
 
   uint64_t count_ = 0;
   Sink* sink_ = nullptr;
@@ -133,6 +132,6 @@ class Recorder {
       std::make_unique_for_overwrite<Event[]>(kCapacity);
 };
 
-}  // namespace fisim::trace
+}  // namespace fisim::api
 
 #endif  // SIM_API_RECORDER_H_

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "absl/time/time.h"
-#include "sim/api/favour.h"
+#include "sim/api/bias.h"
 
 namespace fisim {
 
@@ -39,7 +39,7 @@ class Runtime {
 
   // If it is scheduled: what its tasks pass on to each other, so that they take
   // the simulator's lock as one thread would.
-  virtual api::Favour* baton() { return nullptr; }
+  virtual api::Bias* baton() { return nullptr; }
 
   virtual RankId CurrentRank() = 0;
 

@@ -16,7 +16,7 @@
 #include "sim/api/incident.h"
 #include "sim/api/object.h"
 #include "sim/api/operation.h"
-#include "sim/api/stand_in.h"
+#include "sim/api/posted_for.h"
 
 namespace fisim::api {
 

@@ -98,13 +98,13 @@ fisim_library(
 )
 
 fisim_library(
-    name = "site",
+    name = "call_site",
     srcs = [
-        "site.cc",
+        "call_site.cc",
         "symbols.cc",
     ],
     hdrs = [
-        "site.h",
+        "call_site.h",
         "symbols.h",
     ],
     hot = False,
@@ -151,8 +151,8 @@ fisim_unity_library(
         "memory.h",
     ],
     deps = [
+        ":call_site",
         ":report",
-        ":site",
         ":sleepers",
         ":suppressions",
         "//sim/api",
@@ -192,8 +192,8 @@ fisim_test(
         "rules_test.cc",
     ],
     deps = [
+        ":call_site",
         ":json",
-        ":site",
         ":sleepers",
         "//sim/check/testing:cases",
         "//sim/check/testing:optimized",

@@ -34,8 +34,8 @@ api::Av* AvFor(const api::Endpoint& endpoint, api::Kind kind) {
 
 void AddUser(api::Av& av, Flight& flight) {
   if (flight.more == nullptr) {
-    const std::span<const Loan> loans = flight.loans();
-    flight.Furnish().loans.assign(loans.begin(), loans.end());
+    const std::span<const WatchedBuffer> buffers = flight.buffers();
+    flight.ResetExtras().buffers.assign(buffers.begin(), buffers.end());
   }
   flight.more->av = &av;
   NotesOf(av).users.emplace(av.WithoutContext(flight.peer), flight.ticket);
@@ -217,9 +217,9 @@ void CheckPeer(Post& post) {
   } else if (NotesOf(*av).tracks_users) {
     AddUser(*av, post.flight);
   }
-  Lane& lane = post.notes.LaneFor(operation.kind);
-  lane.av = av;
-  lane.last_peer = operation.peer;
+  PlainBounds& bounds = post.notes.LaneFor(operation.kind);
+  bounds.av = av;
+  bounds.last_peer = operation.peer;
 }
 
 void BeforeAvCall(Watch& watch, api::Av& av,

@@ -42,7 +42,7 @@ Use UseOf(const Post& post, bool inbound) {
 }
 
 [[gnu::cold]] void ReportUnusable(Post& post, iovec buffer, const char* why) {
-  post.belongings.memory_gone = true;
+  post.extras.memory_gone = true;
   if (Draft finding = post.Error("buffer-released-in-flight")) {
     finding
         .Say("%s on %s passes a buffer that %s", post.call_name(),
@@ -61,7 +61,7 @@ Use UseOf(const Post& post, bool inbound) {
   if (look.why_gone != nullptr) {
     ReportUnusable(post, buffer, look.why_gone);
   } else if (use != Use::kNone) {
-    post.belongings.loans.push_back({buffer, look.digest, use});
+    post.extras.buffers.push_back({buffer, look.digest, use});
   }
 }
 
@@ -90,25 +90,25 @@ void ReportVector(Watch& watch, const Flight& flight, const char* what) {
   }
 }
 
-void ReportSource(Watch& watch, const Flight& flight, const Loan& loan,
-                  Severity severity) {
+void ReportSource(Watch& watch, const Flight& flight,
+                  const WatchedBuffer& watched, Severity severity) {
   const bool by_program =
       watch.options.simulated &&
-      watch.writes.Find(loan.buffer, flight.stamp) == Writer::kNobody;
+      watch.writes.Find(watched.buffer, flight.stamp) == Writer::kNobody;
   if (Draft finding = watch.reporter.Report(
           "send-buffer-modified-in-flight",
           by_program ? severity : Severity::kWarning, flight.blame())) {
     Cite(finding, flight)
         .Say("the source buffer of %s changed before its completion was read%s",
              NameOf(flight), by_program ? "" : ", perhaps by incoming data")
-        .Detail("buffer", Describe(loan.buffer))
+        .Detail("buffer", Describe(watched.buffer))
         .Fix("leave the buffer alone until then, or inject small messages");
   }
 }
 
-void ReportSink(Watch& watch, const Flight& flight, const Loan& loan,
-                Severity severity) {
-  const Writer writer = watch.writes.Find(loan.buffer, flight.stamp);
+void ReportSink(Watch& watch, const Flight& flight,
+                const WatchedBuffer& watched, Severity severity) {
+  const Writer writer = watch.writes.Find(watched.buffer, flight.stamp);
   if (writer == Writer::kPeer) return;
   if (writer == Writer::kReceive) {
     if (Draft finding = watch.reporter.Warning("overlapping-receive-buffers",
@@ -118,7 +118,7 @@ void ReportSink(Watch& watch, const Flight& flight, const Loan& loan,
               "the buffer of %s overlaps that of another operation, whose data "
               "it is about to overwrite",
               NameOf(flight))
-          .Detail("buffer", Describe(loan.buffer))
+          .Detail("buffer", Describe(watched.buffer))
           .Fix("give each pending receive and read its own buffer");
     }
     return;
@@ -131,15 +131,16 @@ void ReportSink(Watch& watch, const Flight& flight, const Loan& loan,
     Cite(finding, flight)
         .Say("the buffer of %s changed while it was waiting for data",
              NameOf(flight))
-        .Detail("buffer", Describe(loan.buffer))
+        .Detail("buffer", Describe(watched.buffer))
         .Fix("leave a posted buffer alone until its completion is read");
   }
 }
 
 // False if the operation cannot go on without it.
-[[gnu::cold]] bool ReportGone(Watch& watch, const Flight& flight, Loan& loan,
-                              Severity severity, const char* why) {
-  if (std::exchange(loan.use, Use::kNone) == Use::kVector) {
+[[gnu::cold]] bool ReportGone(Watch& watch, const Flight& flight,
+                              WatchedBuffer& watched, Severity severity,
+                              const char* why) {
+  if (std::exchange(watched.use, Use::kNone) == Use::kVector) {
     ReportVector(watch, flight, "went away");
     return true;
   }
@@ -148,36 +149,37 @@ void ReportSink(Watch& watch, const Flight& flight, const Loan& loan,
     Cite(finding, flight)
         .Say("the buffer of %s %s, though its completion has not been read",
              NameOf(flight), why)
-        .Detail("buffer", Describe(loan.buffer))
+        .Detail("buffer", Describe(watched.buffer))
         .Fix(
             "free it only after the completion, or after closing the endpoint");
   }
   return false;
 }
 
-[[gnu::cold]] void ReportChange(Watch& watch, const Flight& flight, Loan& loan,
-                                Severity severity) {
-  if (loan.use == Use::kSink) {
-    ReportSink(watch, flight, loan, severity);
-  } else if (loan.use == Use::kSource) {
-    ReportSource(watch, flight, loan, severity);
-    loan.use = Use::kLater;
+[[gnu::cold]] void ReportChange(Watch& watch, const Flight& flight,
+                                WatchedBuffer& watched, Severity severity) {
+  if (watched.use == Use::kSink) {
+    ReportSink(watch, flight, watched, severity);
+  } else if (watched.use == Use::kSource) {
+    ReportSource(watch, flight, watched, severity);
+    watched.use = Use::kLater;
   } else {
     if (severity == Severity::kError) ReportVector(watch, flight, "changed");
-    loan.use = Use::kNone;
+    watched.use = Use::kNone;
   }
 }
 
 // False if the memory is gone. A change is reported once.
 [[gnu::always_inline]] inline bool Verify(Watch& watch, const Flight& flight,
-                                          Loan& loan, Severity severity) {
-  if (loan.use == Use::kNone) return true;
-  const Look look = LookAt(watch, loan.buffer, loan.use);
+                                          WatchedBuffer& watched,
+                                          Severity severity) {
+  if (watched.use == Use::kNone) return true;
+  const Look look = LookAt(watch, watched.buffer, watched.use);
   if (look.why_gone != nullptr) {
-    return ReportGone(watch, flight, loan, severity, look.why_gone);
+    return ReportGone(watch, flight, watched, severity, look.why_gone);
   }
-  if (HasDigest(loan.use) && look.digest != loan.digest) {
-    ReportChange(watch, flight, loan, severity);
+  if (HasDigest(watched.use) && look.digest != watched.digest) {
+    ReportChange(watch, flight, watched, severity);
   }
   return true;
 }
@@ -201,7 +203,7 @@ void LendBuffers(Post& post) {
   });
   if (post.operation.atomic == nullptr) return;
   for (const iovec& result : post.operation.atomic->result.iov)
-    ExcuseOperands(post.belongings.loans, result);
+    ExcuseOperands(post.extras.buffers, result);
 }
 
 bool VerifyAtAccess(Watch& watch, Flight& flight) {
@@ -209,19 +211,22 @@ bool VerifyAtAccess(Watch& watch, Flight& flight) {
   bool there = flight.more == nullptr || !flight.more->memory_gone;
   // A long transfer goes in many pieces, and each look costs its whole length.
   const bool due =
-      std::ranges::all_of(
-          flight.loans(),
-          [](const Loan& loan) { return loan.buffer.iov_len < kProbedFrom; }) ||
+      std::ranges::all_of(flight.buffers(),
+                          [](const WatchedBuffer& watched) {
+                            return watched.buffer.iov_len < kProbedFrom;
+                          }) ||
       std::has_single_bit(++flight.more->accesses);
-  for (Loan& loan : due ? flight.loans() : std::span<Loan>()) {
-    there &= Verify(watch, flight, loan, WhileAtWork(flight));
+  for (WatchedBuffer& watched :
+       due ? flight.buffers() : std::span<WatchedBuffer>()) {
+    there &= Verify(watch, flight, watched, WhileAtWork(flight));
   }
   if (!there) {
     Doubt(flight);
     flight.more->memory_gone = true;
     return false;
   }
-  for (Loan& loan : flight.loans()) watch.writes.NoteAccess(loan);
+  for (WatchedBuffer& watched : flight.buffers())
+    watch.writes.NoteAccess(watched);
   return true;
 }
 
@@ -229,20 +234,22 @@ void VerifyAtCompletion(Watch& watch, Flight& flight) {
   const std::optional<Severity> severity = WhileInFlight(flight);
   if (!severity) return;
   VerifyContext(watch, flight);
-  for (Loan& loan : flight.loans()) {
-    if (loan.use == Use::kSink) loan.use = Use::kFilling;
-    Verify(watch, flight, loan, *severity);
+  for (WatchedBuffer& watched : flight.buffers()) {
+    if (watched.use == Use::kSink) watched.use = Use::kFilling;
+    Verify(watch, flight, watched, *severity);
   }
 }
 
 void ExplainFault(Watch& watch, Flight& flight) {
   const std::optional<Severity> severity = WhileInFlight(flight);
-  for (Loan& loan : severity ? flight.loans() : std::span<Loan>()) {
+  for (WatchedBuffer& watched :
+       severity ? flight.buffers() : std::span<WatchedBuffer>()) {
     // A memory checker has had its say, and would object to this look.
-    if (loan.use == Use::kNone || under_memory_checker) continue;
-    const bool written = loan.use == Use::kSink || loan.use == Use::kFilling;
-    if (const char* why = WhyAccessFailed(loan.buffer, written)) {
-      ReportGone(watch, flight, loan, *severity, why);
+    if (watched.use == Use::kNone || under_memory_checker) continue;
+    const bool written =
+        watched.use == Use::kSink || watched.use == Use::kFilling;
+    if (const char* why = WhyAccessFailed(watched.buffer, written)) {
+      ReportGone(watch, flight, watched, *severity, why);
     }
   }
 }
@@ -253,11 +260,11 @@ void VerifyAtClose(Watch& watch, api::Endpoint& endpoint) {
   for (const api::Ticket ticket : NotesOf(endpoint).tickets) {
     Flight* flight = watch.flights.Find(ticket);
     if (flight == nullptr || !WhileInFlight(*flight)) continue;
-    for (Loan& loan : flight->loans()) {
+    for (WatchedBuffer& watched : flight->buffers()) {
       // Only whether it is still there: the close discards what it holds.
-      if (loan.use == Use::kNone || loan.use == Use::kVector) continue;
-      loan.use = Use::kLater;
-      Verify(watch, *flight, loan, Severity::kWarning);
+      if (watched.use == Use::kNone || watched.use == Use::kVector) continue;
+      watched.use = Use::kLater;
+      Verify(watch, *flight, watched, Severity::kWarning);
     }
   }
 }

@@ -58,14 +58,14 @@ class RuleChecker final : public Checker {
     flight.stamp = watch_.writes.count();
     flight.call = operation.call;
     flight.silent = !operation.wants_completion;
-    Lane& lane = notes->LaneFor(operation.kind);
-    if (!IsPlain(*notes, lane, operation)) [[unlikely]]
+    PlainBounds& bounds = notes->LaneFor(operation.kind);
+    if (!IsPlain(*notes, bounds, operation)) [[unlikely]]
       return LookClosely(flight, operation, /*plain=*/false);
-    if (HasBelongings(*notes, lane, operation))
-      return PostWithBelongings(flight, operation, lane);
-    if (!HasKnownPeer(lane, operation) || !IsTwoWords(operation.local.iov[0]))
-      return PostBare(flight, operation, lane);
-    return LendBare(flight, operation, lane);
+    if (HasExtras(*notes, bounds, operation))
+      return PostWithExtras(flight, operation, bounds);
+    if (!HasKnownPeer(bounds, operation) || !IsTwoWords(operation.local.iov[0]))
+      return PostBare(flight, operation, bounds);
+    return LendBare(flight, operation, bounds);
   }
 
   bool OnBufferAccess(Ticket ticket) override {
@@ -143,10 +143,10 @@ class RuleChecker final : public Checker {
   // -- Other calls --
 
   void Enter(api::Object& object, Call call, api::Caller caller) override {
-    EnterMonitor(watch_, object, call, caller);
+    EnterCriticalSection(watch_, object, call, caller);
   }
   void Leave(api::Object& object, Call call) override {
-    LeaveMonitor(object, call);
+    LeaveCriticalSection(object, call);
   }
 
   void OnClosedObject(api::Object& object, Call call) override {
@@ -213,29 +213,29 @@ class RuleChecker final : public Checker {
 
   [[gnu::always_inline]] Ticket LendBare(Flight& flight,
                                          const api::Operation& operation,
-                                         const Lane& lane) {
+                                         const PlainBounds& bounds) {
     return LendPlainly(watch_, flight.few_loans[0], operation.local.iov[0],
-                       lane.For(operation).use)
+                       bounds.For(operation).use)
                ? flight.ticket
                : LookClosely(flight, operation, /*plain=*/true);
   }
 
   [[gnu::noinline]] Ticket PostBare(Flight& flight,
                                     const api::Operation& operation,
-                                    Lane& lane) {
-    if (!HasKnownPeer(lane, operation) && !LearnPeer(lane, operation))
+                                    PlainBounds& bounds) {
+    if (!HasKnownPeer(bounds, operation) && !LearnPeer(bounds, operation))
       return LookClosely(flight, operation, /*plain=*/false);
-    return LendBare(flight, operation, lane);
+    return LendBare(flight, operation, bounds);
   }
 
-  [[gnu::noinline]] Ticket PostWithBelongings(Flight& flight,
-                                              const api::Operation& operation,
-                                              Lane& lane) {
+  [[gnu::noinline]] Ticket PostWithExtras(Flight& flight,
+                                          const api::Operation& operation,
+                                          PlainBounds& bounds) {
     const bool plain =
-        (HasKnownPeer(lane, operation) || LearnPeer(lane, operation)) &&
+        (HasKnownPeer(bounds, operation) || LearnPeer(bounds, operation)) &&
         (operation.atomic == nullptr ||
          IsPlainAtomic(*flight.owner, operation));
-    return plain && PlainPost(watch_, lane, operation, flight).Take()
+    return plain && PlainPost(watch_, bounds, operation, flight).Take()
                ? flight.ticket
                : LookClosely(flight, operation, plain);
   }
@@ -256,7 +256,7 @@ class RuleChecker final : public Checker {
 
   [[gnu::always_inline]] void End(Flight& flight) {
     if (!flight.bare) {
-      if (flight.more != nullptr) ReturnBelongings(flight);
+      if (flight.more != nullptr) ReturnExtras(flight);
       flight.region_link.Unlink();
       watch_.contexts.Remove(flight);
       flight.bare = true;
@@ -272,7 +272,7 @@ class RuleChecker final : public Checker {
                                        bool plain);
   [[gnu::noinline]] void Complete(Flight& flight,
                                   const api::Completion& completion, int error);
-  [[gnu::noinline]] static void ReturnBelongings(Flight& flight);
+  [[gnu::noinline]] static void ReturnExtras(Flight& flight);
   // This process's open objects, oldest first.
   std::vector<api::Object*> Survivors() const;
 
@@ -285,7 +285,7 @@ Ticket RuleChecker::LookClosely(Flight& flight, const api::Operation& operation,
                                 bool plain) {
   api::Endpoint& endpoint = *flight.owner->endpoint;
   flight.few_loans[0].use = Use::kNone;
-  flight.Furnish().flags = operation.flags;
+  flight.ResetExtras().flags = operation.flags;
   if (endpoint.opaque) return flight.ticket;
   Post post{watch_, endpoint, *flight.owner, operation, flight, *flight.more};
   bool lengths_fit = true;
@@ -297,7 +297,7 @@ Ticket RuleChecker::LookClosely(Flight& flight, const api::Operation& operation,
     CheckPeer(post);
     CheckContextUse(post);
     NoteMore(post);
-    if (post.plain) OpenLane(post);
+    if (post.plain) SetPlainBounds(post);
   }
   CheckPrefix(post);
   CheckContextStorage(post);
@@ -325,8 +325,8 @@ void RuleChecker::Complete(Flight& flight, const api::Completion& completion,
   End(flight);
 }
 
-void RuleChecker::ReturnBelongings(Flight& flight) {
-  Belongings& more = *std::exchange(flight.more, nullptr);
+void RuleChecker::ReturnExtras(Flight& flight) {
+  Extras& more = *std::exchange(flight.more, nullptr);
   for (Link& link : more.region_links) link.Unlink();
   more.region_links.clear();
   if (more.av != nullptr) {

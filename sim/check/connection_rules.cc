@@ -260,8 +260,8 @@ void CheckConnected(Post& post) {
 }
 
 void ReportUnanswered(Watch& watch, api::Object& request) {
-  if (Draft finding =
-          watch.reporter.Warning("connreq-misuse", {Call::kListen, Site{}})) {
+  if (Draft finding = watch.reporter.Warning("connreq-misuse",
+                                             {Call::kListen, RawCallSite{}})) {
     finding.Say("the connection request %s was never answered", request.name())
         .Fix("accept or reject every FI_CONNREQ");
   }

@@ -200,9 +200,10 @@ void NoteClaim(const Flight& flight, bool succeeded) {
 void CheckClaimsCollected(Watch& watch, api::Endpoint& endpoint) {
   const auto& claims = NotesOf(endpoint).claims;
   if (claims.empty()) return;
-  const Site first = std::ranges::min_element(claims, {}, [](const auto& each) {
-                       return each.second.first;
-                     })->second.second;
+  const RawCallSite first =
+      std::ranges::min_element(claims, {}, [](const auto& each) {
+        return each.second.first;
+      })->second.second;
   if (Draft finding =
           watch.reporter.Warning("claim-mismatch", {Call::kTrecvmsg, first})) {
     finding

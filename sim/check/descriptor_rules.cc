@@ -115,7 +115,7 @@ void CheckDescriptor(Post& post, void* descriptor, iovec buffer, bool inbound) {
   if (!inbound && post.injected()) return;
   NotesOf(region).users.Add(
       post.flight.region_link.linked()
-          ? post.belongings.region_links.emplace_front(Link{&post.flight})
+          ? post.extras.region_links.emplace_front(Link{&post.flight})
           : post.flight.region_link);
 }
 

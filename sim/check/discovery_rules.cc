@@ -194,7 +194,7 @@ void CheckGetinfo(Watch& watch, const profile::Request& request,
   const bool explain = watch.options.explain_getinfo;
   if (offer.infos != nullptr || (discovery.answered && !explain)) return;
   discovery.mismatches = offer.mismatches;
-  discovery.failed_at = Site{CallerOfLibrary()};
+  discovery.failed_at = RawCallSite{CallerOfLibrary()};
   if (explain) return ReportNoMatch(watch, "fi_getinfo found nothing in sim");
   DescribeNoMatch(watch.reporter.Provisional(kNoMatch, Call::kGetinfo,
                                              *discovery.failed_at),

@@ -11,9 +11,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "sim/check/call_site.h"
 #include "sim/check/json.h"
 #include "sim/check/print.h"
-#include "sim/check/site.h"
 #include "sim/check/testing/rig.h"
 
 namespace fisim::check {
@@ -104,13 +104,13 @@ int LineOfCaller(fid*) {
   return FramesAt(Resolve(caller)).front().line;
 }
 
-TEST(Site, IsTheWrappersCallerFromUnderLargeFrames) {
+TEST(RawCallSite, IsTheWrappersCallerFromUnderLargeFrames) {
   fi_ops ops{.close = LineOfCaller};
   fid object{.ops = &ops};
   EXPECT_EQ(fi_close(&object), __LINE__);
 }
 
-TEST(Site, InAStrippedLibraryStartsNoDebuginfodClient) {
+TEST(RawCallSite, InAStrippedLibraryStartsNoDebuginfodClient) {
   const std::string cache = ::testing::TempDir() + "/debuginfod";
   setenv("DEBUGINFOD_CACHE_PATH", cache.c_str(), /*replace=*/1);
   setenv("DEBUGINFOD_URLS", ("file://" + cache).c_str(), /*replace=*/1);

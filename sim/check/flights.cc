@@ -55,8 +55,8 @@ std::optional<Severity> WhileInFlight(const Flight& flight) {
 }
 
 void Doubt(Flight& flight) {
-  if (flight.more == nullptr) flight.Furnish();
-  flight.more->loans.clear();
+  if (flight.more == nullptr) flight.ResetExtras();
+  flight.more->buffers.clear();
   flight.more->doubtful = true;
 }
 

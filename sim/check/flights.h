@@ -27,23 +27,23 @@ namespace fisim::check {
 
 inline bool HasDigest(Use use) { return use >= Use::kSource; }
 
-struct Loan {
+struct WatchedBuffer {
   iovec buffer;
   uint64_t digest;
   Use use;
 };
 
 // An atomic's result may replace its own operand.
-inline void ExcuseOperands(std::span<Loan> loans, iovec result) {
-  for (Loan& loan : loans) {
-    if (loan.use == Use::kSource && Overlap(loan.buffer, result))
-      loan.use = Use::kLater;
+inline void ExcuseOperands(std::span<WatchedBuffer> buffers, iovec result) {
+  for (WatchedBuffer& watched : buffers) {
+    if (watched.use == Use::kSource && Overlap(watched.buffer, result))
+      watched.use = Use::kLater;
   }
 }
 
 // What only some operations have.
-struct Belongings {
-  std::vector<Loan> loans;
+struct Extras {
+  std::vector<WatchedBuffer> buffers;
   std::forward_list<Link> region_links;  // After the flight's own.
   api::Av* av = nullptr;                 // If the operation is among its users.
   uint64_t flags = 0;
@@ -57,24 +57,24 @@ struct Flight {
   explicit Flight(api::Ticket its_ticket) : ticket(its_ticket) {}
 
   bool live() const { return number != 0; }
-  std::span<Loan> loans() {
-    return more != nullptr ? std::span<Loan>(more->loans)
+  std::span<WatchedBuffer> buffers() {
+    return more != nullptr ? std::span<WatchedBuffer>(more->buffers)
                            : std::span(few_loans.data(), loan_count);
   }
   Blame blame() const { return {call, site}; }
-  // Gives it empty belongings, in the memory of those that it had last.
-  Belongings& Furnish() {
-    if (spare == nullptr) spare = std::make_unique<Belongings>();
+  // Gives it empty extras, in the memory of those that it had last.
+  Extras& ResetExtras() {
+    if (spare == nullptr) spare = std::make_unique<Extras>();
     bare = false;
     more = spare.get();
-    more->loans.clear();
+    more->buffers.clear();
     more->av = nullptr;
     more->flags = more->accesses = 0;
     more->memory_gone = more->doubtful = false;
     return *more;
   }
 
-  Site site;
+  RawCallSite site;
   void* context = nullptr;
   fi_addr_t peer = 0;
   EndpointNotes* owner = nullptr;
@@ -86,20 +86,20 @@ struct Flight {
   api::Call call{};
   bool silent = false;
 
-  // Whether it has one loan and nothing else. The values below are then these,
-  // as they are while it is idle.
+  // Whether it has one watched buffer and nothing else. The values below are
+  // then these, as they are while it is idle.
   bool bare = true;
   uint8_t loan_count = 1;
   uint8_t context_bytes = 0;  // Not 0 if the context is the provider's.
   bool context_filled = false;
   bool context_unusable = false;
-  Belongings* more = nullptr;
+  Extras* more = nullptr;
   Link context_link{this};
   Link region_link{this};
 
   // Unless there is `more`: enough for an operand, a comparand and a result.
-  std::array<Loan, 3> few_loans{};
-  std::unique_ptr<Belongings> spare;
+  std::array<WatchedBuffer, 3> few_loans{};
+  std::unique_ptr<Extras> spare;
 };
 
 // Whether its context holds what the provider has filled it with.
@@ -180,11 +180,11 @@ class Writes {
   void Note(iovec buffer, Writer writer) {
     ring_[count_++ % kKept] = {buffer, writer};
   }
-  // The provider is about to use the loan.
-  void NoteAccess(Loan& loan) {
-    if (loan.use != Use::kSink && loan.use != Use::kFilling) return;
-    loan.use = Use::kFilling;
-    Note(loan.buffer, Writer::kReceive);
+  // The provider is about to use the watched buffer.
+  void NoteAccess(WatchedBuffer& watched) {
+    if (watched.use != Use::kSink && watched.use != Use::kFilling) return;
+    watched.use = Use::kFilling;
+    Note(watched.buffer, Writer::kReceive);
   }
   // Who has written to `buffer` since the count was `stamp`.
   Writer Find(iovec buffer, uint32_t stamp) const;

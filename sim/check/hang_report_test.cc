@@ -9,7 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "sim/api/stand_in.h"
+#include "sim/api/posted_for.h"
 #include "sim/check/json.h"
 #include "sim/check/testing/rig.h"
 

@@ -23,15 +23,15 @@ void NoteEarlyEnd(Watch& watch, const Incident& incident) {
 }
 
 // Where an operation that has ended was posted, if that is still known.
-Site SiteOfEnded(const Watch& watch, api::ObjectId endpoint, api::Call call,
-                 uint32_t number) {
+RawCallSite SiteOfEnded(const Watch& watch, api::ObjectId endpoint,
+                        api::Call call, uint32_t number) {
   const auto& ended = watch.ended_early;
   const auto found =
       std::find_if(ended.rbegin(), ended.rend(), [&](const EndedEarly& each) {
         return each.number == number && each.endpoint == endpoint &&
                each.call == call;
       });
-  return found != ended.rend() ? found->site : Site{};
+  return found != ended.rend() ? found->site : RawCallSite{};
 }
 
 // An incident, and whatever is still known of its operation.
@@ -225,8 +225,8 @@ void ReportOverlap(Watch& watch, const Scene& scene, const Incident& incident) {
   if (!finding) return;
   const auto& [call, ticket, number] = incident.passed;
   const Flight* passed = watch.flights.Find(ticket);
-  const Site site = passed != nullptr
-                        ? passed->site
+  const RawCallSite site =
+      passed != nullptr ? passed->site
                         : SiteOfEnded(watch, incident.object, call, number);
   const std::string name = absl::StrCat(api::Name(call), " #", number);
   finding

@@ -22,13 +22,13 @@
 #include "sim/api/endpoint.h"
 #include "sim/api/eq.h"
 #include "sim/api/region.h"
+#include "sim/check/call_site.h"
 #include "sim/check/flight_list.h"
-#include "sim/check/site.h"
 
 namespace fisim::check {
 
 // What the threading model lets one caller use at a time.
-struct Monitor {
+struct CriticalSection {
   std::atomic<uint32_t> callers = 0;
   // Of the caller that came first.
   std::atomic<const void*> thread = nullptr;
@@ -39,13 +39,13 @@ struct Monitor {
 
 struct Notes : api::Annotation {
   api::Call opened_by{};
-  Site opened_at;
-  Site closed_at;
+  RawCallSite opened_at;
+  RawCallSite closed_at;
   uint32_t forks = 0;  // The process's count when it was opened.
   // For the threading model, which is checked without the lock.
   fi_threading threading = FI_THREAD_SAFE;
   api::Domain* domain = nullptr;
-  Monitor monitor;
+  CriticalSection section;
 };
 
 // A descriptor, and whose it was.
@@ -82,7 +82,7 @@ enum class Use : uint8_t {
 };
 
 // What a post of one kind may have, and still need no closer look.
-struct Lane {
+struct PlainBounds {
   struct Buffer {
     uint32_t max_bytes;
     Use use;
@@ -100,15 +100,17 @@ struct Lane {
   size_t prefix_bytes;
   bool may_be_silent;
   bool raw_keys;
-  // Whether even a plain post has belongings to check.
+  // Whether even a plain post has extras to check.
   bool demanding;
 };
 
 // The call that opened an FI_MORE run which has not ended.
-using OpenRun = std::optional<std::pair<api::Call, Site>>;
+using OpenRun = std::optional<std::pair<api::Call, RawCallSite>>;
 
 struct EndpointNotes : Notes {
-  Lane& LaneFor(api::Kind kind) { return lanes[static_cast<size_t>(kind)]; }
+  PlainBounds& LaneFor(api::Kind kind) {
+    return plain_bounds[static_cast<size_t>(kind)];
+  }
 
   // A bit for each call that has been found in order, for as long as nothing
   // changes that its rules depend on.
@@ -125,7 +127,7 @@ struct EndpointNotes : Notes {
   bool needs_descriptors = false;
   bool may_lend_device_memory = false;
   bool counted = false;  // Whether a counter is bound to it.
-  std::array<Lane, std::size(api::kCapsForKind)> lanes{};
+  std::array<PlainBounds, std::size(api::kCapsForKind)> plain_bounds{};
 
   api::Endpoint* endpoint = nullptr;
   api::Av* av = nullptr;  // The one that lists it, if any, and where.
@@ -143,7 +145,7 @@ struct EndpointNotes : Notes {
   uint32_t refusals = 0;
   uint64_t activity = 0;
   // By context: the number and the place of the peek that made the claim.
-  absl::flat_hash_map<void*, std::pair<uint32_t, Site>> claims;
+  absl::flat_hash_map<void*, std::pair<uint32_t, RawCallSite>> claims;
   // Set by fi_setopt, in the order of the FI_OPT_MAX_ and FI_OPT_INJECT_ names.
   std::array<std::optional<size_t>, 8> limits;
   absl::flat_hash_set<api::Region*> regions;  // Those that are bound to it.
@@ -189,12 +191,12 @@ struct RegionNotes : Notes {
 struct QueueNotes : Notes {
   // Reads in a row that gave -FI_EAVAIL, and where the last one was made.
   uint32_t unanswered = 0;
-  Site unanswered_at;
+  RawCallSite unanswered_at;
   // What the provider last gave as err_data, when the program had no buffer.
   const void* lent_error_data = nullptr;
   bool own_error_buffer = false;
   // Where its native wait object was fetched, until fi_trywait is called on it.
-  std::optional<Site> fetched_at;
+  std::optional<RawCallSite> fetched_at;
   std::vector<int> descriptors;  // Those that the fetch gave.
   bool waited_properly = false;
   bool has_enabled_endpoint = false;

@@ -1,6 +1,6 @@
-// The shortcut for posts that can do without a close look. OpenLane sets its
-// limits. It reports nothing: whatever it cannot vouch for gets the close look,
-// and testing/plain_test.cc holds the two to the same findings.
+// The shortcut for posts that can do without a close look. SetPlainBounds sets
+// its limits. It reports nothing: whatever it cannot vouch for gets the close
+// look, and testing/plain_test.cc holds the two to the same findings.
 #ifndef SIM_CHECK_PLAIN_H_
 #define SIM_CHECK_PLAIN_H_
 
@@ -13,7 +13,7 @@ namespace fisim::check {
 // Whether a post is like one that has had a close look, and within its limits.
 // A program's every post comes through here, so the tests are made together.
 [[gnu::always_inline]] inline bool IsPlain(const EndpointNotes& notes,
-                                           const Lane& lane,
+                                           const PlainBounds& bounds,
                                            const api::Operation& operation) {
   const api::Buffers& local = operation.local;
   if ((notes.plain_calls >> static_cast<int>(operation.call) & 1) == 0 ||
@@ -21,12 +21,12 @@ namespace fisim::check {
     return false;
   }
   const uint64_t odd =
-      (operation.flags & lane.odd_flags) | (operation.tag & notes.odd_tag) |
+      (operation.flags & bounds.odd_flags) | (operation.tag & notes.odd_tag) |
       (operation.ignore & notes.odd_ignore) |
       (operation.data & notes.odd_data) |
       (notes.forks ^ fork_count.load(std::memory_order_relaxed));
-  if (odd != 0 || local.bytes > lane.For(operation).max_bytes) return false;
-  if (!operation.wants_completion && !lane.may_be_silent) return false;
+  if (odd != 0 || local.bytes > bounds.For(operation).max_bytes) return false;
+  if (!operation.wants_completion && !bounds.may_be_silent) return false;
   return api::IsMessage(operation.kind) ||
          (operation.remote.size() == 1 &&
           operation.remote[0].key != FI_KEY_NOTAVAIL);
@@ -43,19 +43,20 @@ inline bool IsPlainAtomic(const EndpointNotes& notes,
          (atomic.result.bytes | atomic.compare.bytes) < kProbedFrom;
 }
 
-inline bool HasKnownPeer(const Lane& lane, const api::Operation& operation) {
-  return operation.peer == lane.last_peer || lane.av == nullptr;
+inline bool HasKnownPeer(const PlainBounds& bounds,
+                         const api::Operation& operation) {
+  return operation.peer == bounds.last_peer || bounds.av == nullptr;
 }
 
-// Whether the peer is in order, which the lane then remembers.
-inline bool LearnPeer(Lane& lane, const api::Operation& operation) {
+// Whether the peer is in order, which the set of bounds then remembers.
+inline bool LearnPeer(PlainBounds& bounds, const api::Operation& operation) {
   const fi_addr_t peer = operation.peer;
   if (peer == FI_ADDR_UNSPEC
           ? !api::IsReceive(operation.kind)
-          : !lane.av->Contains(lane.av->WithoutContext(peer))) {
+          : !bounds.av->Contains(bounds.av->WithoutContext(peer))) {
     return false;
   }
-  lane.last_peer = peer;
+  bounds.last_peer = peer;
   return true;
 }
 
@@ -64,34 +65,36 @@ inline void* DescriptorOf(const api::Buffers& buffers) {
 }
 
 // Whether a plain post lends the provider more than one bare buffer.
-inline bool HasBelongings(const EndpointNotes& notes, const Lane& lane,
-                          const api::Operation& operation) {
-  return lane.demanding ||
+inline bool HasExtras(const EndpointNotes& notes, const PlainBounds& bounds,
+                      const api::Operation& operation) {
+  return bounds.demanding ||
          (notes.descriptors_count && DescriptorOf(operation.local) != nullptr);
 }
 
 // False if the buffer cannot be used.
-[[gnu::always_inline]] inline bool LendPlainly(const Watch& watch, Loan& loan,
+[[gnu::always_inline]] inline bool LendPlainly(const Watch& watch,
+                                               WatchedBuffer& watched,
                                                iovec buffer, Use use) {
-  loan.buffer = buffer;
-  loan.use = use;
+  watched.buffer = buffer;
+  watched.use = use;
   if (Begin(buffer) < kLowestAddress) [[unlikely]] {
-    loan.use = Use::kNone;
+    watched.use = Use::kNone;
     return buffer.iov_len == 0;
   }
-  return HasDigest(use) ? Digest(buffer, watch.options.every_byte, loan.digest)
-                        : EachPageIsThere(buffer);
+  return HasDigest(use)
+             ? Digest(buffer, watch.options.every_byte, watched.digest)
+             : EachPageIsThere(buffer);
 }
 
 // Takes what a plain post lends besides one bare buffer. If it cannot vouch for
 // all of it, the flight is left in no list.
 class PlainPost {
  public:
-  PlainPost(Watch& watch, const Lane& lane, const api::Operation& operation,
-            Flight& flight)
+  PlainPost(Watch& watch, const PlainBounds& bounds,
+            const api::Operation& operation, Flight& flight)
       : watch_(watch),
         notes_(*flight.owner),
-        lane_(lane),
+        lane_(bounds),
         operation_(operation),
         flight_(flight) {}
 
@@ -178,20 +181,20 @@ class PlainPost {
 
   Watch& watch_;
   const EndpointNotes& notes_;
-  const Lane& lane_;
+  const PlainBounds& lane_;
   const api::Operation& operation_;
   Flight& flight_;
   RegionNotes* region_ = nullptr;
 };
 
-// Of a loan that took the shortcut.
+// Of a watched buffer that took the shortcut.
 [[gnu::always_inline]] inline bool IsIntact(const Watch& watch,
-                                            const Loan& loan) {
-  if (!HasDigest(loan.use))
-    return loan.use == Use::kNone || EachPageIsThere(loan.buffer);
+                                            const WatchedBuffer& watched) {
+  if (!HasDigest(watched.use))
+    return watched.use == Use::kNone || EachPageIsThere(watched.buffer);
   uint64_t digest = 0;
-  return Digest(loan.buffer, watch.options.every_byte, digest) &&
-         digest == loan.digest;
+  return Digest(watched.buffer, watch.options.every_byte, digest) &&
+         digest == watched.digest;
 }
 
 // False for any flight that has had a close look.
@@ -207,9 +210,10 @@ class PlainPost {
 // The same for the most usual flights, which take no call; else false.
 [[gnu::always_inline]] inline bool IsIntactAtAGlance(const Watch& watch,
                                                      const Flight& flight) {
-  const Loan& loan = flight.few_loans[0];
-  return flight.bare && (!HasDigest(loan.use) || IsTwoWords(loan.buffer)) &&
-         IsIntact(watch, loan);
+  const WatchedBuffer& watched = flight.few_loans[0];
+  return flight.bare &&
+         (!HasDigest(watched.use) || IsTwoWords(watched.buffer)) &&
+         IsIntact(watch, watched);
 }
 
 }  // namespace fisim::check

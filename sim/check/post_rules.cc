@@ -326,32 +326,32 @@ void CheckPrefix(Post& post) {
   }
 }
 
-void OpenLane(Post& post) {
+void SetPlainBounds(Post& post) {
   // A memory checker is asked about every buffer.
   if (under_memory_checker || !post.watch.options.shortcut) return;
   EndpointNotes& notes = post.notes;
   const Kind kind = post.operation.kind;
   const api::Limits& limits = post.endpoint.limits();
-  Lane& lane = notes.LaneFor(kind);
-  lane.odd_flags = ~kLevels;
+  PlainBounds& bounds = notes.LaneFor(kind);
+  bounds.odd_flags = ~kLevels;
   size_t max_bytes = kProbedFrom - 1;
   if (!post.receive()) {
-    lane.odd_flags &=
+    bounds.odd_flags &=
         ~(FI_INJECT | (limits.data_bits != 0 ? FI_REMOTE_CQ_DATA : 0));
     max_bytes = std::min(max_bytes, MessageLimit(post, ClassOf(kind)));
   }
   const bool inbound = post.receive() || kind == Kind::kRead;
   const Use sink = post.watch.options.simulated ? Use::kSink : Use::kFilling;
-  lane.buffers.fill(
+  bounds.buffers.fill(
       {static_cast<uint32_t>(max_bytes), inbound ? sink : Use::kSource});
   if (!inbound) {
     max_bytes = std::min(max_bytes, InjectLimit(post, ClassOf(kind)));
-    lane.buffers[1] = {static_cast<uint32_t>(max_bytes), Use::kNone};
+    bounds.buffers[1] = {static_cast<uint32_t>(max_bytes), Use::kNone};
   }
-  lane.access = AccessFor(kind, inbound);
-  lane.prefix_bytes = post.prefix();
-  lane.may_be_silent = !post.receive() || notes.has_silent_receives;
-  lane.raw_keys =
+  bounds.access = AccessFor(kind, inbound);
+  bounds.prefix_bytes = post.prefix();
+  bounds.may_be_silent = !post.receive() || notes.has_silent_receives;
+  bounds.raw_keys =
       !api::IsMessage(kind) && (post.domain().mr_mode & FI_MR_RAW) != 0;
   const uint64_t format = post.attributes().ep.mem_tag_format;
   const bool has_fields = post.watch.discovery.tag_format_asked &&
@@ -366,9 +366,9 @@ void OpenLane(Post& post) {
   notes.needs_descriptors = (post.domain().mr_mode & FI_MR_LOCAL) != 0;
   notes.context_bytes = api::ContextBytes(post.attributes().mode);
   notes.may_lend_device_memory = (post.attributes().caps & FI_HMEM) != 0;
-  lane.demanding = api::IsAtomic(kind) || lane.prefix_bytes != 0 ||
-                   lane.raw_keys || notes.context_bytes != 0 ||
-                   notes.needs_descriptors || notes.may_lend_device_memory;
+  bounds.demanding = api::IsAtomic(kind) || bounds.prefix_bytes != 0 ||
+                     bounds.raw_keys || notes.context_bytes != 0 ||
+                     notes.needs_descriptors || notes.may_lend_device_memory;
   notes.plain_calls |= uint64_t{1} << static_cast<int>(post.operation.call);
 }
 

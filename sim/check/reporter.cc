@@ -43,7 +43,7 @@ void Draft::Publish() {
   reporter_->Publish(std::move(*finding_), subject_);
 }
 
-Draft Reporter::Provisional(RuleId rule, api::Call call, Site site) {
+Draft Reporter::Provisional(RuleId rule, api::Call call, RawCallSite site) {
   const Rule& row = kRules[rule.index()];
   if (!options_.on_provisional || suppressions_.Cover(row.id)) return {};
   const std::vector<CallSite>& frames = FramesAt(Resolve(site));
@@ -111,7 +111,7 @@ void Reporter::Publish(Finding finding, api::OperationId subject) {
   if (options_.stop_in_debugger && kept.error()) std::raise(SIGTRAP);
 }
 
-std::string Describe(Site site) {
+std::string Describe(RawCallSite site) {
   return ToString(FramesAt(Resolve(site)).front());
 }
 

@@ -23,9 +23,9 @@
 #include "absl/strings/str_format.h"
 #include "fisim/finding.h"
 #include "sim/api/layer.h"
+#include "sim/check/call_site.h"
 #include "sim/check/checker.h"
 #include "sim/check/rule.h"
-#include "sim/check/site.h"
 #include "sim/check/suppressions.h"
 
 namespace fisim::check {
@@ -36,10 +36,10 @@ class Reporter;
 struct Blame {
   Blame(api::Call blamed)  // NOLINT(google-explicit-constructor)
       : call(blamed) {}
-  Blame(api::Call blamed, Site where) : call(blamed), site(where) {}
+  Blame(api::Call blamed, RawCallSite where) : call(blamed), site(where) {}
 
   api::Call call;
-  std::optional<Site> site;  // With none, it is the call under way.
+  std::optional<RawCallSite> site;  // With none, it is the call under way.
 };
 
 // A finding that is being written. It is reported when it goes out of scope.
@@ -90,7 +90,7 @@ class Reporter {
     return Report(rule, Severity::kWarning, blame);
   }
   // A warning for Options::on_provisional alone.
-  Draft Provisional(RuleId rule, api::Call call, Site site);
+  Draft Provisional(RuleId rule, api::Call call, RawCallSite site);
 
   Suppressions& suppressions() { return suppressions_; }
   std::span<const Finding> findings() const { return findings_; }
@@ -115,7 +115,7 @@ constexpr Severity ErrorIf(bool definite) {
 }
 
 // "ring.cc:88 in Ring::Push".
-std::string Describe(Site site);
+std::string Describe(RawCallSite site);
 
 // The flight recorder's last lines on these operations.
 std::vector<std::string> History(api::Layer& layer,

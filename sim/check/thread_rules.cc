@@ -71,28 +71,28 @@ const char* ModelName(fi_threading threading) {
 
 }  // namespace
 
-void EnterMonitor(Watch& watch, api::Object& object, Call call,
-                  api::Caller caller) {
+void EnterCriticalSection(Watch& watch, api::Object& object, Call call,
+                          api::Caller caller) {
   api::Object* unit = UnitOf(object, call);
   if (unit == nullptr) return;
   // Relaxed, so that ThreadSanitizer learns of no order from it.
   constexpr auto kRelaxed = std::memory_order_relaxed;
-  Monitor& monitor = Existing(*unit)->monitor;
-  const Site site = SiteOf(caller);
-  if (monitor.callers.fetch_add(1, kRelaxed) == 0) {
-    monitor.thread.store(api::ThisThread(), kRelaxed);
-    monitor.call.store(call, kRelaxed);
-    monitor.return_address.store(site.return_address, kRelaxed);
-    monitor.outer.store(site.outer, kRelaxed);
+  CriticalSection& section = Existing(*unit)->section;
+  const RawCallSite site = SiteOf(caller);
+  if (section.callers.fetch_add(1, kRelaxed) == 0) {
+    section.thread.store(api::ThisThread(), kRelaxed);
+    section.call.store(call, kRelaxed);
+    section.return_address.store(site.return_address, kRelaxed);
+    section.outer.store(site.outer, kRelaxed);
     return;
   }
   // A real provider may call the program back, which may then call again.
   if (!watch.options.simulated &&
-      monitor.thread.load(kRelaxed) == api::ThisThread()) {
+      section.thread.load(kRelaxed) == api::ThisThread()) {
     return;
   }
-  const Call other_call = monitor.call;
-  const Site other_site{monitor.return_address, monitor.outer};
+  const Call other_call = section.call;
+  const RawCallSite other_site{section.return_address, section.outer};
   const util::Hold lock(watch.layer);
   if (object.closed()) return;
   const bool control = !IsDataCall(call) || !IsDataCall(other_call);
@@ -116,9 +116,9 @@ void EnterMonitor(Watch& watch, api::Object& object, Call call,
   }
 }
 
-void LeaveMonitor(api::Object& object, Call call) {
+void LeaveCriticalSection(api::Object& object, Call call) {
   if (api::Object* unit = UnitOf(object, call)) {
-    Existing(*unit)->monitor.callers.fetch_sub(1, std::memory_order_relaxed);
+    Existing(*unit)->section.callers.fetch_sub(1, std::memory_order_relaxed);
   }
 }
 

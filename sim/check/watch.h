@@ -35,7 +35,7 @@ struct Discovery {
   std::array<size_t, 7> limits{};
   // The last query that failed.
   std::vector<profile::Mismatch> mismatches;
-  std::optional<Site> failed_at;
+  std::optional<RawCallSite> failed_at;
 };
 
 // An RMA or atomic that completed before its target had seen it.
@@ -43,7 +43,7 @@ struct EndedEarly {
   api::ObjectId endpoint;
   api::Call call;
   uint32_t number;
-  Site site;
+  RawCallSite site;
 };
 
 struct Watch {
@@ -51,7 +51,7 @@ struct Watch {
   Watch(api::Layer& watched, Options given)
       : layer(watched), options(std::move(given)), reporter(layer, options) {}
 
-  Site Here() const { return SiteOf(layer.caller()); }
+  RawCallSite Here() const { return SiteOf(layer.caller()); }
 
   api::Layer& layer;
   Options options;
@@ -63,7 +63,7 @@ struct Watch {
   Discovery discovery;
   Contexts contexts;
   // How each connection request was answered.
-  std::map<api::ObjectId, std::pair<api::Call, Site>> answers;
+  std::map<api::ObjectId, std::pair<api::Call, RawCallSite>> answers;
   // The open endpoints of type FI_EP_MSG, which events name by their fid.
   absl::flat_hash_map<const fid*, api::Endpoint*> connected_endpoints;
   std::deque<EndedEarly> ended_early;  // The latest of them.
@@ -143,7 +143,7 @@ struct Post {
   EndpointNotes& notes;
   const api::Operation& operation;
   Flight& flight;
-  Belongings& belongings;
+  Extras& extras;
   // Whether the next such call can do without the close look.
   bool plain = true;
 };
@@ -165,9 +165,9 @@ void ReportClosed(Watch& watch, api::Object& object, api::Call call);
 void CheckLeaks(Watch& watch, std::span<api::Object* const> survivors);
 
 // thread_rules.cc. These two are called without the lock.
-void EnterMonitor(Watch& watch, api::Object& object, api::Call call,
-                  api::Caller caller) ABSL_LOCKS_EXCLUDED(watch.layer);
-void LeaveMonitor(api::Object& object, api::Call call);
+void EnterCriticalSection(Watch& watch, api::Object& object, api::Call call,
+                          api::Caller caller) ABSL_LOCKS_EXCLUDED(watch.layer);
+void LeaveCriticalSection(api::Object& object, api::Call call);
 
 // endpoint_rules.cc
 void BeforeEndpointCall(Watch& watch, api::Endpoint& endpoint,
@@ -194,7 +194,7 @@ void ReportUnanswered(Watch& watch, api::Object& request);
 bool CheckArguments(Post& post);
 void CheckPrefix(Post& post);
 // Lets the calls like this one skip the close look.
-void OpenLane(Post& post);
+void SetPlainBounds(Post& post);
 
 // context_rules.cc
 void CheckContextUse(Post& post);

@@ -27,14 +27,14 @@ struct Faults::State {
   struct Rank {
     RuleIndex index;
     // The call rules that have begun since the rank's last call.
-    std::vector<RuleId> unindexed;
+    std::vector<FaultRuleId> unindexed;
     size_t indexed_for_all = 0;
   };
 
   using WayKey = std::pair<absl::string_view, absl::string_view>;
-  using Blocked = absl::flat_hash_map<WayKey, std::set<RuleId>>;
+  using Blocked = absl::flat_hash_map<WayKey, std::set<FaultRuleId>>;
 
-  Rule& At(RuleId id) { return rules[static_cast<size_t>(id)]; }
+  Rule& At(FaultRuleId id) { return rules[static_cast<size_t>(id)]; }
   Blocked& BlockedBy(Blockage kind) {
     return kind == Blockage::kStall ? stalled : cut;
   }
@@ -47,10 +47,10 @@ struct Faults::State {
     return *rank;
   }
 
-  void Fire(RuleId id) {
+  void Fire(FaultRuleId id) {
     if (At(id).fired++ == 0) Tell(id, 1);
   }
-  void Tell(RuleId id, int change) {
+  void Tell(FaultRuleId id, int change) {
     if (listener) listener(At(id).statement.text, change);
   }
 
@@ -63,20 +63,20 @@ struct Faults::State {
 
   absl::Status Validate(const std::vector<Statement>& statements) const;
   void Schedule(Statement statement, absl::Duration now);
-  void Begin(RuleId id, absl::Duration when);
-  void End(RuleId id);
+  void Begin(FaultRuleId id, absl::Duration when);
+  void End(FaultRuleId id);
   void Carry(const Release& release);
   void Carry(const Reopen& reopen);
-  void RestartAt(absl::Duration when, std::string rank, RuleId id);
+  void RestartAt(absl::Duration when, std::string rank, FaultRuleId id);
 
   Chooser& chooser;
   std::deque<Rule> rules;  // A deque, since the indexes point into it.
   std::multimap<absl::Duration, std::function<void()>> timeline;
   absl::node_hash_map<std::string, Rank> ranks;
   std::vector<Rank*> ranks_by_actor;  // Of those that have made calls.
-  std::vector<RuleId> for_all_ranks;
+  std::vector<FaultRuleId> for_all_ranks;
   // The rules that have begun, by name; the holds are also under "".
-  absl::flat_hash_map<std::string, std::vector<RuleId>> releasable;
+  absl::flat_hash_map<std::string, std::vector<FaultRuleId>> releasable;
   absl::flat_hash_set<std::string> names;
   absl::flat_hash_map<std::string, Exposure> exposures;  // By `from`.
   Blocked stalled;
@@ -112,7 +112,7 @@ void Faults::State::Schedule(Statement statement, absl::Duration now) {
   } else if (const auto* dead = std::get_if<DeadPeer>(&statement.action)) {
     timeline.emplace(begin, [this, how = dead->reaction] { dead_peer = how; });
   } else {
-    const auto id = static_cast<RuleId>(rules.size());
+    const auto id = static_cast<FaultRuleId>(rules.size());
     names.insert(statement.name);
     rules.push_back({std::move(statement)});
     Tell(id, 0);
@@ -123,7 +123,7 @@ void Faults::State::Schedule(Statement statement, absl::Duration now) {
   }
 }
 
-void Faults::State::Begin(RuleId id, absl::Duration when) {
+void Faults::State::Begin(FaultRuleId id, absl::Duration when) {
   const Statement& statement = At(id).statement;
   if (!statement.name.empty()) releasable[statement.name].push_back(id);
   if (const auto* rule = std::get_if<CallRule>(&statement.action)) {
@@ -145,13 +145,13 @@ void Faults::State::Begin(RuleId id, absl::Duration when) {
 }
 
 void Faults::State::RestartAt(absl::Duration when, std::string rank,
-                              RuleId id) {
+                              FaultRuleId id) {
   timeline.emplace(when, [this, id, name = std::move(rank)] {
     events.push_back({RankEvent::kRestart, name, id});
   });
 }
 
-void Faults::State::End(RuleId id) {
+void Faults::State::End(FaultRuleId id) {
   Rule& rule = At(id);
   rule.ended = true;
   const auto* link = std::get_if<LinkRule>(&rule.statement.action);
@@ -166,7 +166,8 @@ void Faults::State::End(RuleId id) {
 }
 
 void Faults::State::Carry(const Release& release) {
-  for (const RuleId id : std::exchange(releasable[release.name], {})) End(id);
+  for (const FaultRuleId id : std::exchange(releasable[release.name], {}))
+    End(id);
 }
 
 void Faults::State::Carry(const Reopen& reopen) {
@@ -260,7 +261,7 @@ std::optional<Fault> Faults::OnAttempt(const Attempt& attempt) {
   if (ignores_calls_) return std::nullopt;
   State& state = *state_;
   state.Advance(attempt.now);
-  const auto rule_of = [&](RuleId id) -> const CallRule& {
+  const auto rule_of = [&](FaultRuleId id) -> const CallRule& {
     return std::get<CallRule>(state.At(id).statement.action);
   };
 
@@ -268,18 +269,20 @@ std::optional<Fault> Faults::OnAttempt(const Attempt& attempt) {
   while (rank.indexed_for_all < state.for_all_ranks.size()) {
     rank.unindexed.push_back(state.for_all_ranks[rank.indexed_for_all++]);
   }
-  for (const RuleId id : rank.unindexed) {
+  for (const FaultRuleId id : rank.unindexed) {
     rank.index.Add(id, rule_of(id), state.At(id).ended);
   }
   rank.unindexed.clear();
 
-  const std::optional<RuleId> id = rank.index.Match(attempt, [&](RuleId due) {
-    const double probability = rule_of(due).probability;
-    return probability >= 1 ||
-           state.chooser.Fires({Site::kFaultFires, attempt.actor, attempt.call,
-                                attempt.ordinal, attempt.attempt},
-                               static_cast<uint32_t>(due) + 1, probability);
-  });
+  const std::optional<FaultRuleId> id =
+      rank.index.Match(attempt, [&](FaultRuleId due) {
+        const double probability = rule_of(due).probability;
+        return probability >= 1 ||
+               state.chooser.Fires(
+                   {Site::kFaultFires, attempt.actor, attempt.call,
+                    attempt.ordinal, attempt.attempt},
+                   static_cast<uint32_t>(due) + 1, probability);
+      });
   if (!id) return std::nullopt;
 
   state.Fire(*id);
@@ -294,7 +297,7 @@ std::optional<Fault> Faults::OnAttempt(const Attempt& attempt) {
                rule.delay};
 }
 
-bool Faults::Holding(RuleId rule, absl::Duration now) const {
+bool Faults::Holding(FaultRuleId rule, absl::Duration now) const {
   state_->Advance(now);
   return !state_->At(rule).ended;
 }
@@ -316,7 +319,7 @@ LinkState Faults::Link(absl::string_view from_rank, absl::string_view to_rank,
           (from_rank == to_rank && way.first != way.second)) {
         continue;
       }
-      const RuleId id = *found->second.begin();
+      const FaultRuleId id = *found->second.begin();
       state.Fire(id);
       return {kind == Blockage::kStall ? LinkState::kStalled : LinkState::kCut,
               id};

@@ -38,7 +38,7 @@ struct Attempt {
 
 struct Fault {
   Effect effect;
-  RuleId rule;
+  FaultRuleId rule;
   int error = 0;  // A positive FI_ errno.
   absl::Duration delay;
 };
@@ -50,14 +50,14 @@ struct LinkState {
     kStalled,  // Operations are accepted, and wait.
     kCut,      // The peer looks dead.
   } state = kOpen;
-  RuleId rule{};
+  FaultRuleId rule{};
 };
 
 // Something that befalls a whole rank, at a time or by command.
 struct RankEvent {
   enum : uint8_t { kCrash, kRestart } what;
   std::string rank;
-  RuleId rule{};
+  FaultRuleId rule{};
 };
 
 struct RuleReport {
@@ -122,7 +122,7 @@ class Faults {
   // From now on no fault befalls a call, since a layer above sees to those.
   void IgnoreCalls() { ignores_calls_ = true; }
 
-  bool Holding(RuleId rule, absl::Duration now) const;
+  bool Holding(FaultRuleId rule, absl::Duration now) const;
 
   // An answer other than kOpen counts as that rule having fired.
   LinkState Link(absl::string_view from_rank, absl::string_view to_rank,
@@ -145,7 +145,7 @@ class Faults {
   // firing (1), and of that being taken back (-1).
   void Listen(std::function<void(absl::string_view rule, int change)> listener);
 
-  // Indexed by RuleId.
+  // Indexed by FaultRuleId.
   std::vector<RuleReport> Report() const;
 
  private:

@@ -158,8 +158,8 @@ TEST_F(FaultsTest, ChanceIsAChoice) {
 
 TEST_F(FaultsTest, HoldsUntilReleased) {
   Add("hold nth=1 name=first; hold; release at=5s");
-  const RuleId first = Try().value().rule;
-  const RuleId second = Try().value().rule;
+  const FaultRuleId first = Try().value().rule;
+  const FaultRuleId second = Try().value().rule;
   EXPECT_TRUE(faults_.Holding(first, next_.now));
   Add("release first");
   EXPECT_FALSE(faults_.Holding(first, next_.now));

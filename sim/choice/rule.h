@@ -33,7 +33,7 @@ enum class Effect : uint8_t {
   kCrash,      // Its rank crashes in the call.
 };
 
-enum class RuleId : uint32_t {};
+enum class FaultRuleId : uint32_t {};
 
 inline constexpr uint64_t kUnlimited = std::numeric_limits<uint64_t>::max();
 

@@ -29,7 +29,7 @@ RuleIndex::Key RuleIndex::KeyOf(size_t shape, absl::string_view object,
           tag & parts.tag_mask.value_or(0), parts.size ? size : 0};
 }
 
-void RuleIndex::Add(RuleId id, const CallRule& rule, const bool& ended) {
+void RuleIndex::Add(FaultRuleId id, const CallRule& rule, const bool& ended) {
   const Selector& selector = rule.selector;
   Shape shape{.object = absl::StrContains(selector.from, '/'),
               .peer = selector.to.empty()                   ? Shape::kAnyPeer
@@ -57,9 +57,9 @@ void RuleIndex::Add(RuleId id, const CallRule& rule, const bool& ended) {
 
 // The first live rule, from that id on, that wants the group's next call.
 // Forgets the spent rules that it passes.
-std::map<RuleId, RuleIndex::Entry>::iterator RuleIndex::FirstDue(
+std::map<FaultRuleId, RuleIndex::Entry>::iterator RuleIndex::FirstDue(
     Group& group, uint64_t from_rule) {
-  auto it = group.live.lower_bound(static_cast<RuleId>(from_rule));
+  auto it = group.live.lower_bound(static_cast<FaultRuleId>(from_rule));
   while (it != group.live.end()) {
     const Entry& entry = it->second;
     const CallRule& rule = *entry.rule;
@@ -95,8 +95,8 @@ void RuleIndex::Select(const Attempt& attempt) {
   }
 }
 
-std::optional<RuleId> RuleIndex::Match(const Attempt& attempt,
-                                       absl::FunctionRef<bool(RuleId)> lucky) {
+std::optional<FaultRuleId> RuleIndex::Match(
+    const Attempt& attempt, absl::FunctionRef<bool(FaultRuleId)> lucky) {
   Select(attempt);
   bool any_live = false;
   for (Group* group : selected_) {
@@ -109,9 +109,9 @@ std::optional<RuleId> RuleIndex::Match(const Attempt& attempt,
   }
 
   // Rules get their chance in the order of the script, across the groups.
-  std::optional<RuleId> winner;
+  std::optional<FaultRuleId> winner;
   for (uint64_t from_rule = 0; any_live && !winner;) {
-    std::pair<const RuleId, Entry>* first = nullptr;
+    std::pair<const FaultRuleId, Entry>* first = nullptr;
     uint64_t count = 0;
     for (Group* group : selected_) {
       const auto due = FirstDue(*group, from_rule);

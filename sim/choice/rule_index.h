@@ -27,12 +27,12 @@ class RuleIndex {
  public:
   // `rule` and `ended` must outlive the index. The rule counts calls from now
   // until `ended` is set.
-  void Add(RuleId id, const CallRule& rule, const bool& ended);
+  void Add(FaultRuleId id, const CallRule& rule, const bool& ended);
 
   // Counts the call, and returns the first rule that is due and for which
   // `lucky` holds. A call that is refused is not counted, since it comes again.
-  std::optional<RuleId> Match(const Attempt& attempt,
-                              absl::FunctionRef<bool(RuleId)> lucky);
+  std::optional<FaultRuleId> Match(const Attempt& attempt,
+                                   absl::FunctionRef<bool(FaultRuleId)> lucky);
 
  private:
   struct Entry {
@@ -47,8 +47,9 @@ class RuleIndex {
   struct Group {
     const Selector* selector;
     uint64_t count = 0;
-    std::multimap<uint64_t, std::pair<RuleId, Entry>> waiting;  // By count.
-    std::map<RuleId, Entry> live;
+    std::multimap<uint64_t, std::pair<FaultRuleId, Entry>>
+        waiting;  // By count.
+    std::map<FaultRuleId, Entry> live;
   };
 
   // Which parts of a call a selector gives exactly.
@@ -69,8 +70,8 @@ class RuleIndex {
             uint64_t tag, uint64_t size) const;
   // Sets `selected_`.
   void Select(const Attempt& attempt);
-  static std::map<RuleId, Entry>::iterator FirstDue(Group& group,
-                                                    uint64_t from_rule);
+  static std::map<FaultRuleId, Entry>::iterator FirstDue(Group& group,
+                                                         uint64_t from_rule);
 
   std::vector<Shape> shapes_;
   absl::flat_hash_map<Key, std::vector<Group>> groups_;

@@ -13,7 +13,7 @@ size_t AuditPeer(const Port& port, const Peer& peer) {
   uint32_t waiting = 0;
   for (const Transmit& transmit : peer.transmits) {
     ++records;
-    const Context& context = *transmit.promise.context;
+    const Context& context = *transmit.pending.context;
     FISIM_INVARIANT(transmit.peer == &peer && context.port == &port);
     FISIM_INVARIANT(transmit.header.transmit == transmit.handle());
     // Only the order of completions keeps one that has finished.
@@ -41,7 +41,7 @@ size_t AuditReceives(RxQueue& queue) {
     side.posted.FindIf([&](const Receive& receive) {
       ++posted;
       FISIM_INVARIANT(receive.posted && !receive.cancelled);
-      FISIM_INVARIANT(receive.promise.context->rx == &queue);
+      FISIM_INVARIANT(receive.pending.context->rx == &queue);
       FISIM_INVARIANT(receive.used <= receive.bytes);
       return false;
     });

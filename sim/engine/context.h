@@ -106,8 +106,9 @@ struct Context {
       return 0;
     return world.chooser.Choose({site, actor, call, ordinal, attempt}, n);
   }
-  uint32_t Choose(choice::Site site, const Promise& promise, uint32_t n) const {
-    return Choose(site, promise.call, promise.ordinal, n);
+  uint32_t Choose(choice::Site site, const PendingCompletion& pending,
+                  uint32_t n) const {
+    return Choose(site, pending.call, pending.ordinal, n);
   }
   uint32_t NextOrdinal(api::Call call) const {
     return ordinals[static_cast<size_t>(call)] + 1;
@@ -166,7 +167,7 @@ struct Context {
     api::Refusals::Reason reason = api::Refusals::kNone;
     api::Call call{};
     Peer* peer = nullptr;
-    std::optional<choice::RuleId> rule;
+    std::optional<choice::FaultRuleId> rule;
   } refusals;
 
   // For a shared receive context: what it borrows from an endpoint of its own.

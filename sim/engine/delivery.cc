@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "sim/engine/address_table.h"
-#include "sim/engine/promise.h"
+#include "sim/engine/pending_completion.h"
 #include "sim/engine/receive.h"
 #include "sim/engine/target.h"
 
@@ -16,12 +16,13 @@ using wire::Type;
 
 constexpr uint32_t kMostPaddingWords = 4;
 
-void RecordMatch(const Promise& promise, const wire::Header& message) {
-  promise.context->world.recorder().Record(
-      {.type = trace::Event::kMatch,
-       .call = promise.call,
-       .object = promise.id.endpoint,
-       .number = promise.id.number,
+void RecordMatch(const PendingCompletion& pending,
+                 const wire::Header& message) {
+  pending.context->world.recorder().Record(
+      {.type = api::Event::kMatch,
+       .call = pending.call,
+       .object = pending.id.endpoint,
+       .number = pending.id.number,
        .peer_number = message.number,
        .peer = static_cast<uint64_t>(message.source),
        .tag = message.tag,
@@ -35,10 +36,10 @@ bool IsMulti(const Receive& receive) {
 // Uses up the part of a multi-receive buffer that a message takes. Returns
 // whether enough is left for another.
 [[gnu::noinline]] bool Consume(Receive& receive, size_t end) {
-  Context& context = *receive.promise.context;
+  Context& context = *receive.pending.context;
   const size_t padding =
       sizeof(uint64_t) *
-      context.Choose(Site::kMultiRecvPadding, receive.promise.call,
+      context.Choose(Site::kMultiRecvPadding, receive.pending.call,
                      ++context.multi_recv_messages, kMostPaddingWords + 1);
   receive.used = std::min(receive.bytes, end + padding);
   const size_t left = receive.bytes - receive.used;
@@ -48,12 +49,12 @@ bool IsMulti(const Receive& receive) {
 
 [[gnu::noinline, gnu::cold]] void ReportTruncation(Match match,
                                                    const Header& message) {
-  const Promise& promise = match.receive->promise;
+  const PendingCompletion& pending = match.receive->pending;
   match.receiver->world.Report(
       {.type = api::Incident::kTruncated,
-       .object = promise.id.endpoint,
-       .call = promise.call,
-       .ticket = promise.id.ticket,
+       .object = pending.id.endpoint,
+       .call = pending.call,
+       .ticket = pending.id.ticket,
        .peer = match.receiver->port->NameOf(*match.peer),
        .bytes = message.bytes,
        .limit = match.bytes,
@@ -105,7 +106,7 @@ Outlet OutletOf(const Match& match) {
 // outlast it.
 [[gnu::noinline]] void CompleteWithMore(Match match, const Header& message) {
   Receive& receive = *match.receive;
-  Promise& promise = receive.promise;
+  PendingCompletion& pending = receive.pending;
   Context& receiver = *match.receiver;
   const Profile& profile = receiver.world.profile;
   const bool ends = !receive.posted && receive.deliveries == 0;
@@ -118,28 +119,28 @@ Outlet OutletOf(const Match& match) {
         (message.Has(Header::kFromWrite) ? 0 : receiver.limits.prefix_bytes);
     if (ends && !receive.cancelled) {
       released_apart =
-          !promise.wants_entry || profile.multi_recv_own_entry ||
-          promise.context->Choose(Site::kMultiRecvOwnEntry, promise, 2) != 0;
+          !pending.wants_entry || profile.multi_recv_own_entry ||
+          pending.context->Choose(Site::kMultiRecvOwnEntry, pending, 2) != 0;
       if (!released_apart) entry.flags |= FI_MULTI_RECV;
     }
   }
-  if (promise.context != &receiver && receiver.facts.bindings().rx_selective)
-    promise.wants_entry = (receive.flags & FI_COMPLETION) != 0;
+  if (pending.context != &receiver && receiver.facts.bindings().rx_selective)
+    pending.wants_entry = (receive.flags & FI_COMPLETION) != 0;
   // The program must always learn that it has its buffer back.
-  promise.wants_entry |= (entry.flags & FI_MULTI_RECV) != 0;
+  pending.wants_entry |= (entry.flags & FI_MULTI_RECV) != 0;
   Outlet outlet = OutletOf(match);
   outlet.last = ends && !released_apart && !receive.cancelled;
   if (outcome.error != 0) {
-    Fail(promise, outlet, std::move(outcome));
+    Fail(pending, outlet, std::move(outcome));
   } else {
-    Succeed(promise, outlet,
+    Succeed(pending, outlet,
             [&](api::Completion& made) { made = outcome.completion; });
   }
   if (released_apart) {
-    promise.wants_entry = true;
-    promise.counted = false;
-    promise.work_counter = nullptr;
-    Succeed(promise, {receiver, receiver.rx_cq, true}, uint64_t{FI_MULTI_RECV});
+    pending.wants_entry = true;
+    pending.counted = false;
+    pending.work_counter = nullptr;
+    Succeed(pending, {receiver, receiver.rx_cq, true}, uint64_t{FI_MULTI_RECV});
   }
   if (ends && receive.cancelled) return EndCancelled(receive, receiver);
   if (ends) receiver.world.receives.Return(receive);
@@ -151,11 +152,11 @@ void Complete(const Match& match, const Header& message) {
   Receive& receive = *match.receive;
   Context& receiver = *match.receiver;
   if (IsMulti(receive) || match.error != 0 || match.bytes != message.bytes ||
-      receive.promise.context != &receiver ||
+      receive.pending.context != &receiver ||
       (receiver.caps & FI_SOURCE_ERR) != 0) [[unlikely]] {
     return CompleteWithMore(match, message);
   }
-  Succeed(receive.promise, OutletOf(match),
+  Succeed(receive.pending, OutletOf(match),
           [&](api::Completion& made) { DescribeEntry(match, message, made); });
   receiver.world.receives.Return(receive);
 }
@@ -222,7 +223,7 @@ bool Place(const Match& match, size_t prefix, const Header& message,
            const wire::Payload& payload) {
   const Receive& receive = *match.receive;
   return !receive.unbacked &&
-         match.receiver->world.MayAccess(receive.promise.id.ticket) &&
+         match.receiver->world.MayAccess(receive.pending.id.ticket) &&
          (prefix == 0 || FillPrefix(receive, prefix)) &&
          (message.type != Type::kSend ||
           wire::TryCopy(receive.iov.data(), match.offset,
@@ -238,7 +239,7 @@ fi_addr_t LookUpSource(const Context& receiver, const Peer& peer) {
 
 bool Deliver(Context& receiver, Peer& peer, Receive& receive,
              const Header& message, const wire::Payload& payload) {
-  RecordMatch(receive.promise, message);
+  RecordMatch(receive.pending, message);
   Match match{&receive, &receiver, &peer, receive.used};
   if (!message.Has(Header::kFromWrite)) [[likely]] {
     const size_t prefix = receiver.limits.prefix_bytes;
@@ -275,8 +276,8 @@ void GiveRoomBack(Port& port, Peer& peer) {
 
 void EndCancelled(Receive& receive, const Context& outlet) {
   const uint64_t flags =
-      api::CapsFor(receive.promise.kind) | (receive.flags & FI_MULTI_RECV);
-  Fail(receive.promise, {outlet, outlet.rx_cq},
+      api::CapsFor(receive.pending.kind) | (receive.flags & FI_MULTI_RECV);
+  Fail(receive.pending, {outlet, outlet.rx_cq},
        {{.entry = {.flags = flags, .tag = receive.pattern.tag},
          .source = FI_ADDR_NOTAVAIL},
         FI_ECANCELED});
@@ -296,7 +297,7 @@ void EndCancelled(Receive& receive, const Context& outlet) {
   Match& match = delivery->match;
   if (match.error == 0) match.error = header.error;
   if (match.error == 0 && payload.bytes != 0 &&
-      (!port.world.MayAccess(match.receive->promise.id.ticket) ||
+      (!port.world.MayAccess(match.receive->pending.id.ticket) ||
        !wire::TryCopy(match.receive->iov.data(), match.offset + header.offset,
                       payload))) {
     match.error = FI_EFAULT;
@@ -322,7 +323,7 @@ void DropDeliveries(Context& context) {
       Delivery& delivery = *next++;
       Receive& receive = *delivery.match.receive;
       if (delivery.match.receiver != &context) continue;
-      if (receive.promise.context != &context && !context.rank.crashed) {
+      if (receive.pending.context != &context && !context.rank.crashed) {
         // A shared receive outlives this endpoint, and is owed its entry.
         delivery.match.error = FI_ECANCELED;
         Release(*context.port, delivery);
@@ -336,7 +337,7 @@ void DropDeliveries(Context& context) {
 void DropDeliveriesElsewhere(Context& poster) {
   std::vector<Match> dropped;
   for (Delivery* delivery : poster.world.deliveries.InUse()) {
-    if (delivery->match.receive->promise.context != &poster) continue;
+    if (delivery->match.receive->pending.context != &poster) continue;
     dropped.push_back(delivery->match);
     Drop(poster.world, *delivery);
   }

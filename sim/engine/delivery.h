@@ -37,8 +37,8 @@ inline void DescribeEntry(const Context& receiver, const Peer& peer,
 
 // Takes a posted receive out of matching.
 inline void Unpost(Receive& receive) {
-  RxQueue& queue = *receive.promise.context->rx;
-  queue.For(api::IsTagged(receive.promise.kind)).posted.Remove(receive);
+  RxQueue& queue = *receive.pending.context->rx;
+  queue.For(api::IsTagged(receive.pending.kind)).posted.Remove(receive);
   --queue.depth.used;
   receive.posted = false;
 }

@@ -21,7 +21,7 @@ api::PeerName NameOf(Port& port, Peer& peer) {
   return {static_cast<uint64_t>(peer.location), port.NameOf(peer)};
 }
 
-std::string RuleText(const World& world, choice::RuleId rule) {
+std::string RuleText(const World& world, choice::FaultRuleId rule) {
   return world.faults.Report().at(static_cast<size_t>(rule)).text;
 }
 
@@ -30,16 +30,16 @@ void AddTransmits(Context& context, Peer& peer, api::EndpointState& state) {
   absl::flat_hash_set<uint64_t> unsent;
   for (const Packet& packet : peer.outbox)
     unsent.insert(packet.header.transmit);
-  std::optional<choice::RuleId> cut;
+  std::optional<choice::FaultRuleId> cut;
   if (!unsent.empty()) {
     const choice::LinkState link = port.outbox.LinkTo(peer);
     if (link.state != choice::LinkState::kOpen) cut = link.rule;
   }
   for (const Transmit& transmit : peer.transmits) {
-    if (transmit.promise.context != &context) continue;
+    if (transmit.pending.context != &context) continue;
     api::PendingOperation& pending = state.pending.emplace_back(
-        api::PendingOperation{.id = transmit.promise.id,
-                              .call = transmit.promise.call,
+        api::PendingOperation{.id = transmit.pending.id,
+                              .call = transmit.pending.call,
                               .stage = transmit.stage,
                               .peer = NameOf(port, peer),
                               .tag = transmit.header.Has(wire::Header::kTagged)
@@ -56,8 +56,8 @@ void AddTransmits(Context& context, Peer& peer, api::EndpointState& state) {
 
 api::PendingOperation PendingFor(const Receive& receive, Stage stage,
                                  api::PeerName peer) {
-  return {.id = receive.promise.id,
-          .call = receive.promise.call,
+  return {.id = receive.pending.id,
+          .call = receive.pending.call,
           .stage = stage,
           .peer = std::move(peer),
           .tag = receive.pattern.tag,
@@ -128,7 +128,7 @@ api::EndpointState Describe(Context& context) {
   }
   for (RxQueue::Side& side : context.rx->sides) {
     side.posted.FindIf([&](const Receive& receive) {
-      if (receive.promise.context != &context) return false;
+      if (receive.pending.context != &context) return false;
       state.pending.push_back(
           PendingFor(receive, Stage::kPosted,
                      NameOf(context.world, receive.pattern.source)));

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "sim/engine/promise.h"
+#include "sim/engine/pending_completion.h"
 #include "sim/engine/transmit.h"
 
 namespace fisim::engine {
@@ -29,7 +29,7 @@ wire::Payload Lend(const Transmit& transmit, wire::Payload payload) {
 void Unqueue(Transmit& transmit) {
   if (std::exchange(transmit.started, true)) return;
   CountedList<Transmit, Waiting>& waiting =
-      transmit.promise.context->port->waiting;
+      transmit.pending.context->port->waiting;
   waiting.erase(waiting.iterator_to(transmit));
   --transmit.peer->waiting;
 }
@@ -37,12 +37,12 @@ void Unqueue(Transmit& transmit) {
 void Unlist(Transmit& transmit) {
   Peer& peer = *transmit.peer;
   peer.transmits.erase(peer.transmits.iterator_to(transmit));
-  if (peer.waiting != 0) transmit.promise.context->port->RecheckWaiting();
+  if (peer.waiting != 0) transmit.pending.context->port->RecheckWaiting();
 }
 
 void Recycle(Transmit& transmit) {
   transmit.storage.Trim();
-  transmit.promise.context->world.transmits.Return(transmit);
+  transmit.pending.context->world.transmits.Return(transmit);
 }
 
 void Complete(Transmit& transmit) {
@@ -53,7 +53,7 @@ void Complete(Transmit& transmit) {
 void Drop(Transmit& transmit) {
   Unqueue(transmit);
   Unlist(transmit);
-  transmit.promise.context->tx->LeaveAtOnce();
+  transmit.pending.context->tx->LeaveAtOnce();
   Recycle(transmit);
 }
 
@@ -62,11 +62,11 @@ void Drop(Transmit& transmit) {
 [[gnu::noinline]] void FinishInOrder(Transmit& transmit) {
   transmit.finished = true;
   transmit.stage = Stage::kBehindEarlier;
-  const Context* context = transmit.promise.context;
+  const Context* context = transmit.pending.context;
   List<Transmit, ByPeer>& transmits = transmit.peer->transmits;
   for (auto next = transmits.begin(); next != transmits.end();) {
     Transmit& oldest = *next++;
-    if (oldest.promise.context != context) continue;
+    if (oldest.pending.context != context) continue;
     if (!oldest.finished) return;
     Complete(oldest);
   }
@@ -114,8 +114,8 @@ bool Cancel(Port& port, Transmit& transmit) {
 
 void OnFetched(Transmit& transmit, const Header& header,
                const wire::Payload& payload) {
-  const World& world = transmit.promise.context->world;
-  if (transmit.error == 0 && !world.MayAccess(transmit.promise.id.ticket)) {
+  const World& world = transmit.pending.context->world;
+  if (transmit.error == 0 && !world.MayAccess(transmit.pending.id.ticket)) {
     transmit.error = FI_EFAULT;
   }
   if (transmit.error == FI_EFAULT) return;
@@ -145,8 +145,8 @@ void OnFetched(Transmit& transmit, const Header& header,
                          .peer = port.NameOf(peer)};
   wire::Copy(&incident.denial, payload);
   if (transmit != nullptr) {
-    incident.object = transmit->promise.id.endpoint;
-    incident.ticket = transmit->promise.id.ticket;
+    incident.object = transmit->pending.id.endpoint;
+    incident.ticket = transmit->pending.id.ticket;
   }
   port.world.Report(incident);
 }
@@ -161,7 +161,7 @@ bool LeavesAtOnce(Port& port, Transmit& transmit) {
     if (header.type == Type::kAtomic) header.lanes |= wire::kBarrierLane;
     port.world.Report({.type = api::Incident::kEndsEarly,
                        .object = port.facts.id(),
-                       .ticket = transmit.promise.id.ticket});
+                       .ticket = transmit.pending.id.ticket});
   }
   return port.outbox.TryEmit(*transmit.peer, header, transmit.payload);
 }
@@ -224,20 +224,20 @@ void Launch(Port& port, Transmit& transmit) {
 }
 
 void Conclude(Transmit& transmit, int error) {
-  const Promise& promise = transmit.promise;
-  Context& context = *promise.context;
+  const PendingCompletion& pending = transmit.pending;
+  Context& context = *pending.context;
   if (context.port->automatic()) {
     context.tx->LeaveAtOnce();
   } else {
     context.tx->Leave(context.polls());
   }
   if (error != 0) [[unlikely]] {
-    Fail(promise, error);
+    Fail(pending, error);
   } else {
-    Succeed(promise,
+    Succeed(pending,
             {context, context.tx_cq,
              KeepsOrder(context.keeps_tx_order, *transmit.peer)},
-            api::CapsFor(promise.kind));
+            api::CapsFor(pending.kind));
   }
   Recycle(transmit);
 }
@@ -245,7 +245,7 @@ void Conclude(Transmit& transmit, int error) {
 void Finish(Transmit& transmit, int error) {
   Unqueue(transmit);
   transmit.error = error;
-  if (transmit.promise.context->keeps_tx_order) [[unlikely]]
+  if (transmit.pending.context->keeps_tx_order) [[unlikely]]
     return FinishInOrder(transmit);
   Complete(transmit);
 }
@@ -254,7 +254,7 @@ void FailTransmits(Peer& peer, int error) {
   while (!peer.transmits.empty()) {
     Transmit& transmit = peer.transmits.front();
     if (error == 0 && !transmit.finished) {
-      EndSilently(transmit.promise, FI_ECANCELED);
+      EndSilently(transmit.pending, FI_ECANCELED);
       Drop(transmit);
     } else {
       Unqueue(transmit);
@@ -269,8 +269,8 @@ bool CancelTransmit(Context& context, void* op_context) {
   const Port::Turn turn(port);
   for (const auto& peer : port.peers()) {
     for (Transmit& transmit : peer->transmits) {
-      if (transmit.promise.context != &context || transmit.finished ||
-          transmit.promise.op_context != op_context) {
+      if (transmit.pending.context != &context || transmit.finished ||
+          transmit.pending.op_context != op_context) {
         continue;
       }
       if (Cancel(port, transmit)) return true;
@@ -284,19 +284,19 @@ void DropTransmits(Context& context, bool flush) {
   for (const auto& peer : port.peers()) {
     for (auto next = peer->transmits.begin(); next != peer->transmits.end();) {
       Transmit& transmit = *next++;
-      if (transmit.promise.context != &context) continue;
+      if (transmit.pending.context != &context) continue;
       const bool stayed =
           !transmit.started || !peer->outbox.empty() ||
           (transmit.header.type == Type::kOffer && !transmit.finished);
       if (stayed && !context.rank.crashed) {
         port.world.Report({.type = api::Incident::kDropped,
                            .object = context.facts.id(),
-                           .call = transmit.promise.call,
-                           .ticket = transmit.promise.id.ticket,
+                           .call = transmit.pending.call,
+                           .ticket = transmit.pending.id.ticket,
                            .peer = port.NameOf(*peer),
                            .bytes = transmit.header.bytes});
       }
-      if (flush && transmit.promise.wants_entry) {
+      if (flush && transmit.pending.wants_entry) {
         Unqueue(transmit);
         if (!transmit.finished) transmit.error = FI_ECANCELED;
         Complete(transmit);

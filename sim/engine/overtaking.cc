@@ -37,7 +37,7 @@ bool Race(const Transmit& later, const Transmit& earlier) {
 }
 
 api::Ticket TicketOf(const Transmit* transmit) {
-  return transmit != nullptr ? transmit->promise.id.ticket : api::Ticket::kNone;
+  return transmit != nullptr ? transmit->pending.id.ticket : api::Ticket::kNone;
 }
 
 // Of each header, only what a reply carries counts.

@@ -153,7 +153,7 @@ const std::string& Port::NameOf(Peer& peer) {
 
 void Port::Enable() {
   if (std::exchange(enabled_, true)) return;
-  world.recorder().Record({.type = trace::Event::kListen,
+  world.recorder().Record({.type = api::Event::kListen,
                            .object = facts.id(),
                            .peer = static_cast<uint64_t>(location_)});
   if (automatic_ && regions != nullptr && world.wire.shared()) {

@@ -5,8 +5,8 @@
 #include "sim/api/guard.h"
 #include "sim/engine/address_table.h"
 #include "sim/engine/connection.h"
+#include "sim/engine/pending_completion.h"
 #include "sim/engine/port.h"
-#include "sim/engine/promise.h"
 #include "sim/engine/receive.h"
 #include "sim/engine/transmit.h"
 #include "sim/profile/atomics.h"
@@ -289,7 +289,7 @@ void CheckContact(Context& context, const api::Operation& operation, Peer& peer,
   if (!fault) return;
   verdict.afflicted = true;
   context.fault = *fault;
-  world.recorder().Record({.type = trace::Event::kFault,
+  world.recorder().Record({.type = api::Event::kFault,
                            .call = operation.call,
                            .object = operation.id.endpoint,
                            .number = operation.id.number,
@@ -352,11 +352,11 @@ void Consult(Context& context, const api::Operation& operation, Peer* peer,
                                           const Work* work, Verdict verdict,
                                           bool lost) {
   if (!verdict.Accepts()) return TurnDown(context, operation, nullptr, verdict);
-  Promise promise;
-  Accept(context, operation, work, promise);
-  promise.lost = lost;
+  PendingCompletion pending;
+  Accept(context, operation, work, pending);
+  pending.lost = lost;
   if (verdict.reaction == Reaction::kErrorEntry)
-    Fail(promise, operation, verdict.error);
+    Fail(pending, operation, verdict.error);
   return 0;
 }
 
@@ -398,7 +398,7 @@ int WhyNoAddressee(const Port& port) {
                                            Verdict verdict) {
   if (!verdict.Accepts()) return TurnDown(context, operation, &peer, verdict);
   if (verdict.reason == Refusals::kTxFull) {
-    Promise never_kept;
+    PendingCompletion never_kept;
     Accept(context, operation, work, never_kept);
     return 0;
   }

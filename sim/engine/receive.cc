@@ -7,7 +7,7 @@
 #include "sim/api/guard.h"
 #include "sim/engine/address_table.h"
 #include "sim/engine/delivery.h"
-#include "sim/engine/promise.h"
+#include "sim/engine/pending_completion.h"
 #include "sim/engine/target.h"
 
 namespace fisim::engine {
@@ -24,10 +24,10 @@ Pattern PatternOf(const Context& context, const api::Operation& operation,
           operation.ignore & context.limits.tag_bits, source};
 }
 
-// Puts a receive that has its promise in its queue.
+// Puts a receive that has its pending completion in its queue.
 void Enter(Receive& receive, const api::Operation& operation,
            const Pattern& pattern) {
-  Context& context = *receive.promise.context;
+  Context& context = *receive.pending.context;
   receive.pattern = pattern;
   receive.flags = operation.flags;
   receive.bytes = operation.local.bytes;
@@ -115,52 +115,52 @@ void DiscardKept(Packet& message) {
   port.world.packets.Discard(message);
 }
 
-void Describe(const Promise& promise, const Packet& message) {
+void Describe(const PendingCompletion& pending, const Packet& message) {
   const Context& receiver = *message.receiver;
-  Succeed(promise, {receiver, receiver.rx_cq},
+  Succeed(pending, {receiver, receiver.rx_cq},
           [&](api::Completion& completion) {
             DescribeEntry(receiver, *message.peer, message.header, completion);
             completion.entry.len += receiver.limits.prefix_bytes;
           });
 }
 
-[[gnu::noinline]] void Peek(Promise promise, const api::Operation& operation,
-                            Pattern pattern) {
-  Context& context = *promise.context;
-  promise.wants_entry = true;
+[[gnu::noinline]] void Peek(PendingCompletion pending,
+                            const api::Operation& operation, Pattern pattern) {
+  Context& context = *pending.context;
+  pending.wants_entry = true;
   UnexpectedMessages& unexpected =
-      context.rx->For(api::IsTagged(promise.kind)).unexpected;
+      context.rx->For(api::IsTagged(pending.kind)).unexpected;
   Packet* message = FindUnexpected(context, unexpected, pattern);
   if (message == nullptr) {
     return Fail(
-        promise, {context, context.rx_cq},
-        {{.entry = {.flags = api::CapsFor(promise.kind), .tag = operation.tag},
+        pending, {context, context.rx_cq},
+        {{.entry = {.flags = api::CapsFor(pending.kind), .tag = operation.tag},
           .source = FI_ADDR_NOTAVAIL},
          FI_ENOMSG});
   }
-  Describe(promise, *message);
+  Describe(pending, *message);
   if ((operation.flags & (FI_CLAIM | FI_DISCARD)) == 0) return;
   unexpected.Remove(*message);
   if ((operation.flags & FI_DISCARD) != 0) return DiscardKept(*message);
   const bool in_context =
-      context.Choose(choice::Site::kClaimInContext, promise, 2) != 0 &&
+      context.Choose(choice::Site::kClaimInContext, pending, 2) != 0 &&
       MayUseContext(context, operation) &&
       Fill(operation.context, sizeof(fi_context));
   context.rx->claimed.push_back({operation.context, message, in_context});
 }
 
-[[gnu::noinline]] void Claim(Promise promise, const api::Operation& operation,
-                             Pattern pattern) {
-  RxQueue& queue = *promise.context->rx;
+[[gnu::noinline]] void Claim(PendingCompletion pending,
+                             const api::Operation& operation, Pattern pattern) {
+  RxQueue& queue = *pending.context->rx;
   const auto claim = FindClaim(queue, operation.context);
   Packet& message = *claim->message;
   queue.claimed.erase(claim);
   if ((operation.flags & FI_DISCARD) != 0) {
-    Describe(promise, message);
+    Describe(pending, message);
     return DiscardKept(message);
   }
-  Receive& receive = promise.context->world.receives.Take();
-  receive.promise = promise;
+  Receive& receive = pending.context->world.receives.Take();
+  receive.pending = pending;
   Enter(receive, operation, pattern);
   DeliverKept(receive, message);
 }
@@ -176,7 +176,7 @@ void Describe(const Promise& promise, const Packet& message) {
       (receiver.datagrams && unexpected.count() >= kMostDatagramsKept)) {
     return;
   }
-  world.recorder().Record({.type = trace::Event::kUnexpected,
+  world.recorder().Record({.type = api::Event::kUnexpected,
                            .call = header.call,
                            .object = receiver.facts.id(),
                            .peer_number = header.number,
@@ -208,7 +208,7 @@ void Describe(const Promise& promise, const Packet& message) {
 
 [[gnu::noinline, gnu::flatten]] void TakeUnexpected(
     Receive& receive, UnexpectedMessages& unexpected) {
-  const Context& context = *receive.promise.context;
+  const Context& context = *receive.pending.context;
   const Pattern pattern = receive.pattern;
   // What a delivery brings in must wait, or it could pass older messages.
   const Port::Turn turn(context.port);
@@ -224,7 +224,7 @@ void Describe(const Promise& promise, const Packet& message) {
 void Cancel(Receive& receive) {
   Unpost(receive);
   receive.cancelled = true;
-  if (receive.deliveries == 0) EndCancelled(receive, *receive.promise.context);
+  if (receive.deliveries == 0) EndCancelled(receive, *receive.pending.context);
 }
 
 template <typename Predicate>
@@ -241,7 +241,7 @@ std::vector<Receive*> PostedBy(Context& context) {
   if (context.rx != &context.own_rx && !context.has_posted_shared)
     return posted;
   FindPosted(*context.rx, [&](Receive& each) {
-    if (each.promise.context == &context) posted.push_back(&each);
+    if (each.pending.context == &context) posted.push_back(&each);
     return false;
   });
   return posted;
@@ -268,15 +268,15 @@ void StartReceive(Context& context, const api::Operation& operation,
   const Pattern pattern = PatternOf(context, operation, source);
   context.has_posted_shared = context.rx != &context.own_rx;
   if ((operation.flags & (FI_PEEK | FI_CLAIM)) != 0) [[unlikely]] {
-    Promise promise;
-    Accept(context, operation, work, promise);
-    promise.lost = lost;
-    return ((operation.flags & FI_PEEK) != 0 ? Peek : Claim)(promise, operation,
+    PendingCompletion pending;
+    Accept(context, operation, work, pending);
+    pending.lost = lost;
+    return ((operation.flags & FI_PEEK) != 0 ? Peek : Claim)(pending, operation,
                                                              pattern);
   }
   Receive& receive = context.world.receives.Take();
-  Accept(context, operation, work, receive.promise);
-  receive.promise.lost = lost;
+  Accept(context, operation, work, receive.pending);
+  receive.pending.lost = lost;
   context.world.NoteActivity(context.rank);
   Enter(receive, operation, pattern);
   UnexpectedMessages& unexpected =
@@ -327,12 +327,12 @@ void OnRemoteData(Context& receiver, Peer& peer, const Header& header) {
   if ((receiver.attributes().mode & FI_RX_CQ_DATA) != 0) {
     return MatchRemoteData(receiver, peer, message);
   }
-  const Promise unposted{.context = &receiver,
-                         .id = {receiver.facts.id()},
-                         .ordinal = ++receiver.remote_entries,
-                         .call = api::Call::kCqRead,
-                         .kind = api::Kind::kRecv,
-                         .wants_entry = true};
+  const PendingCompletion unposted{.context = &receiver,
+                                   .id = {receiver.facts.id()},
+                                   .ordinal = ++receiver.remote_entries,
+                                   .call = api::Call::kCqRead,
+                                   .kind = api::Kind::kRecv,
+                                   .wants_entry = true};
   if (receiver.rx_cq == nullptr) return;
   Succeed(unposted,
           {receiver, receiver.rx_cq, KeepsOrder(receiver.keeps_rx_order, peer)},
@@ -343,13 +343,13 @@ void OnRemoteData(Context& receiver, Peer& peer, const Header& header) {
 
 bool CancelReceive(Context& context, void* op_context) {
   Receive* receive = FindPosted(*context.rx, [&](const Receive& each) {
-    return each.promise.op_context == op_context &&
+    return each.pending.op_context == op_context &&
            (context.port == nullptr ||
             std::ranges::count(context.port->late_cancels, each.handle()) == 0);
   });
   if (receive == nullptr) return false;
   if (context.port != nullptr &&
-      context.Choose(choice::Site::kCancelLoses, receive->promise, 2) != 0) {
+      context.Choose(choice::Site::kCancelLoses, receive->pending, 2) != 0) {
     context.port->late_cancels.push_back(receive->handle());
     context.port->WantProgress();
   } else {

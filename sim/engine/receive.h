@@ -6,8 +6,8 @@
 
 #include "sim/api/operation.h"
 #include "sim/engine/context.h"
+#include "sim/engine/pending_completion.h"
 #include "sim/engine/port.h"
-#include "sim/engine/promise.h"
 
 namespace fisim::engine {
 

@@ -26,7 +26,7 @@ struct Context;
 struct Peer;
 
 // An accepted operation's claim to be completed, exactly once.
-struct Promise {
+struct PendingCompletion {
   Context* context;  // That it was posted to.
   void* op_context;
   // For deferred work: the counter that takes the place of the endpoint's.
@@ -87,7 +87,7 @@ struct alignas(8) Plan {
 
 // A send, RMA or atomic. It is on its peer's list only if it outlasts its call.
 struct Transmit : Pooled, Hook<ByPeer>, Hook<Waiting> {
-  Promise promise;
+  PendingCompletion pending;
   Peer* peer;
   wire::Header header;
   wire::Payload payload;
@@ -119,7 +119,7 @@ struct Pattern {
 
 struct Receive : Pooled, Hook<> {
   Pattern pattern;
-  Promise promise;
+  PendingCompletion pending;
   uint64_t flags;
   size_t bytes;
   size_t used;          // Of a multi-receive buffer.

@@ -20,7 +20,7 @@ uint64_t AccessFor(const wire::Header& header) {
 void RecordAccess(const Context& receiver, const wire::Header& header,
                   int error) {
   receiver.world.recorder().Record(
-      {.type = trace::Event::kAccess,
+      {.type = api::Event::kAccess,
        .call = header.call,
        .error = static_cast<int16_t>(error),
        .object = receiver.facts.id(),

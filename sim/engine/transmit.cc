@@ -7,7 +7,7 @@
 #include "sim/engine/address_table.h"
 #include "sim/engine/connection.h"
 #include "sim/engine/overtaking.h"
-#include "sim/engine/promise.h"
+#include "sim/engine/pending_completion.h"
 
 namespace fisim::engine {
 namespace {
@@ -37,7 +37,7 @@ constexpr uint64_t kNeedsTarget =
 Transmit& Begin(Context& context, const api::Operation& operation,
                 const Work* work, Peer& peer) {
   Transmit& transmit = context.world.transmits.Take();
-  Accept(context, operation, work, transmit.promise);
+  Accept(context, operation, work, transmit.pending);
   transmit.peer = &peer;
   transmit.plan = {.injected = (operation.flags & FI_INJECT) != 0};
   const AddressTable* av = context.port->av;
@@ -124,7 +124,7 @@ void PlanSend(const Context& context, const api::Operation& operation,
   // A datagram completes whether or not anybody takes it.
   if (context.datagrams) [[unlikely]] {
     transmit.plan.completes_early = true;
-    if (context.Choose(Site::kDropDatagram, transmit.promise, 2) != 0)
+    if (context.Choose(Site::kDropDatagram, transmit.pending, 2) != 0)
       header.flags |= Header::kDroppable;
     return;
   }
@@ -132,7 +132,7 @@ void PlanSend(const Context& context, const api::Operation& operation,
   if (__builtin_expect(!short_enough, 0) && profile.buffers_within_process &&
       (operation.flags & FI_MATCH_COMPLETE) == 0 &&
       context.port->SharesRankWith(peer) &&
-      context.Choose(Site::kRendezvous, transmit.promise, 2) == 0) {
+      context.Choose(Site::kRendezvous, transmit.pending, 2) == 0) {
     return;
   }
   const bool out_of_room =
@@ -144,7 +144,7 @@ void PlanSend(const Context& context, const api::Operation& operation,
   const bool waits =
       !api::IsInjectCall(operation.call) &&
       (!short_enough || (operation.flags & FI_MATCH_COMPLETE) != 0 ||
-       context.Choose(Site::kRendezvous, transmit.promise, 2) != 0);
+       context.Choose(Site::kRendezvous, transmit.pending, 2) != 0);
   if (waits || out_of_room) [[unlikely]] {
     header.type = Type::kOffer;
     transmit.plan.out_of_room = out_of_room;
@@ -164,7 +164,7 @@ void PlanAccess(const Context& context, const api::Operation& operation,
       (operation.flags & kNeedsTarget) == 0 &&
       ((operation.kind == Kind::kWrite &&
         header.bytes < context.world.profile.early_write_limit) ||
-       context.Choose(Site::kCompleteEarly, transmit.promise, 2) != 0);
+       context.Choose(Site::kCompleteEarly, transmit.pending, 2) != 0);
 }
 
 // fi_endpoint(3), Max RMA Ordered Size: the lanes whose data a longer access
@@ -183,9 +183,9 @@ uint8_t UnorderedLanes(const fi_ep_attr& ep, const Header& header) {
 
 [[gnu::noinline, gnu::flatten]] void TakeChoices(
     Transmit& transmit, const api::Operation& operation) {
-  Context& context = *transmit.promise.context;
+  Context& context = *transmit.pending.context;
   const auto choose = [&](Site site, uint32_t n) {
-    return static_cast<uint8_t>(context.Choose(site, transmit.promise, n));
+    return static_cast<uint8_t>(context.Choose(site, transmit.pending, n));
   };
   Header& header = transmit.header;
   // An entry at the target is no data, so it keeps its place.
@@ -211,10 +211,10 @@ uint8_t UnorderedLanes(const fi_ep_attr& ep, const Header& header) {
 
 void Afflict(Transmit& transmit, const choice::Fault& fault) {
   transmit.fault = fault;
-  World& world = transmit.promise.context->world;
+  World& world = transmit.pending.context->world;
   switch (fault.effect) {
     case Effect::kDropCompletion:
-      transmit.promise.lost = true;
+      transmit.pending.lost = true;
       break;
     case Effect::kCorrupt:
       if (transmit.payload.bytes == 0) break;
@@ -292,11 +292,11 @@ void Track(Transmit& transmit, const api::Operation& operation) {
 // For one that something may hold back.
 [[gnu::noinline]] void Park(Transmit& transmit, const api::Operation& operation,
                             bool afflicted) {
-  Port& port = *transmit.promise.context->port;
+  Port& port = *transmit.pending.context->port;
   Peer& peer = *transmit.peer;
   Track(transmit, operation);
   if (transmit.plan.injected && transmit.payload.bytes != 0) CopyData(transmit);
-  if (afflicted) Afflict(transmit, transmit.promise.context->fault);
+  if (afflicted) Afflict(transmit, transmit.pending.context->fault);
   if (Suffers(transmit, Effect::kBreak)) {
     Finish(transmit, transmit.fault->error);
     return Disconnect(port, peer);
@@ -416,7 +416,7 @@ bool StartWaiting(Port& port, bool step) {
 void EndMoreRun(Context& context) {
   context.holds_for_more = false;
   for (Transmit& transmit : context.port->waiting) {
-    if (transmit.promise.context == &context)
+    if (transmit.pending.context == &context)
       transmit.plan.held_for_more = false;
   }
   context.port->RecheckWaiting();

@@ -4,8 +4,8 @@
 
 #include "sim/engine/context.h"
 #include "sim/engine/counter.h"
+#include "sim/engine/pending_completion.h"
 #include "sim/engine/post.h"
-#include "sim/engine/promise.h"
 #include "sim/engine/world.h"
 #include "sim/wire/payload.h"
 
@@ -133,8 +133,8 @@ void Triggers::Forget(const Counter& counter) {
   });
   const auto forget = [&](const auto& pool) {
     for (auto* started : pool.InUse()) {
-      if (started->promise.work_counter == &counter)
-        started->promise.work_counter = nullptr;
+      if (started->pending.work_counter == &counter)
+        started->pending.work_counter = nullptr;
     }
   };
   forget(world_.transmits);

@@ -128,7 +128,7 @@ void World::Crash(Rank& rank) {
   MarkCrashed(rank);
   runtime()->Dismiss(rank.id);
   recorder().Record(
-      {.type = trace::Event::kCrash, .tag = static_cast<uint64_t>(rank.id)});
+      {.type = api::Event::kCrash, .tag = static_cast<uint64_t>(rank.id)});
   Abandon(&rank);
   rank_events_.push_back({choice::RankEvent::kCrash, rank.name});
   idler.WakeSleepers();
@@ -158,7 +158,7 @@ int World::Intercept(const api::Invocation& invocation) {
        .ordinal = ++call_counts_[{object.id(), invocation.call}],
        .now = ScriptTime()});
   if (!fault) return 0;
-  recorder().Record({.type = trace::Event::kFault,
+  recorder().Record({.type = api::Event::kFault,
                      .call = invocation.call,
                      .object = object.id(),
                      .tag = static_cast<uint64_t>(fault->rule)});

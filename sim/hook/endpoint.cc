@@ -119,7 +119,7 @@ std::optional<choice::Fault> Endpoint::FaultFor(
       faults.OnCall(*this, operation.call, &operation,
                     faults.names_peers() ? LocalName(operation) : "");
   if (fault) {
-    relay().recorder().Record({.type = trace::Event::kFault,
+    relay().recorder().Record({.type = api::Event::kFault,
                                .call = operation.call,
                                .object = id(),
                                .number = operation.id.number,

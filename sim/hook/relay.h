@@ -19,7 +19,7 @@
 namespace fisim::hook {
 
 // All calls but the first three need the lock.
-class Relay final : public api::Layer, private trace::Glossary {
+class Relay final : public api::Layer, private api::Glossary {
  public:
   // `name` is the process's. `faults` must outlive the relay.
   Relay(absl::string_view name, EdgeFaults& faults);

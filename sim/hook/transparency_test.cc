@@ -141,7 +141,7 @@ class TransparencyTest : public ::testing::Test {
 };
 
 TEST_F(TransparencyTest, LeavesAProviderTheFabricThatItsDomainOpens) {
-  // On a thread that lacks the lock's favour, a second taking would never end.
+  // On a thread that lacks the lock's bias, a second taking would never end.
   std::thread([this] {
     OpenFake("outer");
     OpenCq();

@@ -27,7 +27,7 @@
 
 namespace fisim::launch {
 
-class Dispatcher final : private schedule::World {
+class Dispatcher final : private schedule::Network {
  public:
   // `goes_on` is called every few hundredths of a second, and may end the run.
   // `restarts` has the faults that it carries out itself.

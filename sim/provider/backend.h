@@ -14,7 +14,7 @@
 namespace fisim::provider {
 
 // Every call but the destructor needs the layer's lock.
-class Backend final : public engine::World, private trace::Glossary {
+class Backend final : public engine::World, private api::Glossary {
  public:
   explicit Backend(Options options);
   // Frees the objects that the application left open.

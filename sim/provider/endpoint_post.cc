@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "sim/api/guard.h"
+#include "sim/engine/pending_completion.h"
 #include "sim/engine/post.h"
-#include "sim/engine/promise.h"
 #include "sim/engine/receive.h"
 #include "sim/engine/transmit.h"
 #include "sim/provider/counter.h"

@@ -32,7 +32,7 @@ class Agent {
   virtual uint32_t rank() const = 0;
 
   // As in Runtime. The largest time means never.
-  virtual api::Favour* baton() = 0;
+  virtual api::Bias* baton() = 0;
   virtual int64_t now_ns() const = 0;
   virtual void Yield() = 0;
   virtual void Idle(int64_t deadline_ns) = 0;

@@ -55,7 +55,7 @@ class Scheduler final : public ranks::Agent {
   void Attach(Obey obey) override;
   ranks::ControlBlock& block() override { return block_; }
   uint32_t rank() const override { return rank_; }
-  api::Favour* baton() override { return &baton_; }
+  api::Bias* baton() override { return &baton_; }
   Nanos now_ns() const override {
     return now_ns_.load(std::memory_order_relaxed);
   }
@@ -103,7 +103,7 @@ class Scheduler final : public ranks::Agent {
 
   ranks::ControlBlock& block_;
   const uint32_t rank_;
-  api::Favour baton_{api::ThisThread()};
+  api::Bias baton_{api::ThisThread()};
   TaskGroup group_;
   std::atomic<Nanos> now_ns_ = 0;
   Obey obey_ = nullptr;

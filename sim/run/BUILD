@@ -2,7 +2,9 @@ load("//bazel:cc.bzl", "fisim_library", "fisim_test")
 
 package(default_visibility = [
     "//shim:__subpackages__",
-    "//sim:simulator",
+    "//sim:assembly",
+    "//sim:tool",
+    "//sim/provider:__pkg__",
 ])
 
 fisim_library(
@@ -169,7 +171,7 @@ fisim_library(
         ":settings",
         ":setup",
         ":simulation",
-        "//sim/check:site",
+        "//sim/check:call_site",
         "//sim/profile:vary",
         "//sim/provider",
         "//sim/ranks:protocol",

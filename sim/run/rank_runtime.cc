@@ -30,7 +30,7 @@ class RankRuntime final : public Runtime {
   explicit RankRuntime(Agent& agent) : agent_(agent) {}
 
   bool scheduled() const override { return true; }
-  api::Favour* baton() override { return agent_.baton(); }
+  api::Bias* baton() override { return agent_.baton(); }
   RankId CurrentRank() override { return RankId::kMain; }
   absl::Duration Now() override { return absl::Nanoseconds(agent_.now_ns()); }
   void Yield() override { agent_.Yield(); }

@@ -93,7 +93,7 @@ fisim_test(
     srcs = [
         "os_threads_test.cc",
         "scheduler_test.cc",
-        "test_world.h",
+        "test_network.h",
     ],
     deps = [
         ":schedule",

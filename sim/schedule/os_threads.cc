@@ -163,12 +163,12 @@ class OsThreads final : public Runner {
     }
   }
 
-  Ending Run(World& world) override {
+  Ending Run(Network& network) override {
     SurveyLibraries();
-    Ending ending = Supervise(world);
+    Ending ending = Supervise(network);
     ending.inexact_because = "the ranks ran on OS threads";
     if (ending.how != Ending::kFinished) Stop();
-    SeeOut(world);
+    SeeOut(network);
     Disband();
     return ending;
   }
@@ -243,7 +243,7 @@ class OsThreads final : public Runner {
     }
   }
 
-  Ending Supervise(World& world) {
+  Ending Supervise(Network& network) {
     absl::Duration still;
     for (absl::Duration nap = absl::Microseconds(50);;
          nap = std::min(nap * 2, absl::Milliseconds(2))) {
@@ -251,7 +251,7 @@ class OsThreads final : public Runner {
           std::all_of(mains_.begin(), mains_.end(), [](const Main& main) {
             return main.thread->state != Thread::State::kRunning;
           });
-      world.ApplyRankEvents();
+      network.ApplyRankEvents();
       if (crew_->stopping) return {.how = Ending::kStopped};
       if (finished && unstarted_.empty()) return {};
       LaunchUnstarted();
@@ -263,7 +263,7 @@ class OsThreads final : public Runner {
                   : still + nap;
       if (still >= hang_after_) {
         Ending ending = {.how = Ending::kHung, .waiters = Waiters()};
-        world.OnHang();
+        network.OnHang();
         return ending;
       }
     }
@@ -283,7 +283,7 @@ class OsThreads final : public Runner {
     return any;
   }
 
-  void SeeOut(World& world) {
+  void SeeOut(Network& network) {
     for (size_t i = mains_.size() - unstarted_.size(); i < mains_.size(); ++i) {
       mains_[i].thread->state = Thread::State::kReturned;
     }
@@ -298,7 +298,7 @@ class OsThreads final : public Runner {
         any = true;
         if (!patient) thread->overstays = true;
       }
-      if (any && !patient && !std::exchange(halted, true)) world.Halt();
+      if (any && !patient && !std::exchange(halted, true)) network.Halt();
       if (!Chase() && !any) return;
     }
   }

@@ -9,7 +9,7 @@
 #include <mutex>
 #include <thread>
 
-#include "sim/schedule/test_world.h"
+#include "sim/schedule/test_network.h"
 
 namespace fisim::schedule {
 namespace {
@@ -17,7 +17,7 @@ namespace {
 TEST(OsThreads, RanksRunAtOnceAndOwnTheirThreads) {
   const auto runner = NewOsThreads(absl::Minutes(1));
   std::atomic<RankId> seen = RankId::kMain;
-  const Ending ending = TestWorld().Run(
+  const Ending ending = TestNetwork().Run(
       *runner,
       {[&] {
          while (seen == RankId::kMain) continue;
@@ -34,16 +34,16 @@ TEST(OsThreads, AHangStopsThreadsWhereverTheyAre) {
   std::mutex mutex;
   std::condition_variable never;
   const Ending ending =
-      TestWorld().Run(*runner, {[&] {
-                                  for (;;) ++spins;
-                                },
-                                [] {
-                                  for (;;) pause();
-                                },
-                                [&] {
-                                  std::unique_lock lock(mutex);
-                                  never.wait(lock, [] { return false; });
-                                }});
+      TestNetwork().Run(*runner, {[&] {
+                                    for (;;) ++spins;
+                                  },
+                                  [] {
+                                    for (;;) pause();
+                                  },
+                                  [&] {
+                                    std::unique_lock lock(mutex);
+                                    never.wait(lock, [] { return false; });
+                                  }});
   EXPECT_EQ(ending.how, Ending::kHung);
   EXPECT_THAT(ending.waiters, testing::SizeIs(3));
   EXPECT_TRUE(runner->WasInterrupted(RankId{1}));

@@ -22,19 +22,19 @@ constexpr uint32_t kParksWorthAChoice = 32;
 
 }  // namespace
 
-ReadyQueue::ReadyQueue(World& world) : world_(world), calm_(world.calm()) {
-  by_priority_ =
-      !calm_ &&
-      world.Choose(
-          {.site = Site::kStrategy, .actor = world.Actor("run"), .ordinal = 1},
-          2) != 0;
+ReadyQueue::ReadyQueue(Network& network)
+    : network_(network), calm_(network.calm()) {
+  by_priority_ = !calm_ && network.Choose({.site = Site::kStrategy,
+                                           .actor = network.Actor("run"),
+                                           .ordinal = 1},
+                                          2) != 0;
 }
 
 void ReadyQueue::Enrol(Task& task) {
   if (calm_) return;
-  task.actor = world_.Actor(task.name);
+  task.actor = network_.Actor(task.name);
   if (!by_priority_) return;
-  task.priority = world_.Choose(
+  task.priority = network_.Choose(
       {.site = Site::kTaskPriority, .actor = task.actor, .ordinal = 1},
       kPriorities);
 }
@@ -89,11 +89,11 @@ bool ReadyQueue::Count(Task& task) {
 
 uint32_t ReadyQueue::Ask(Site site, Task& task, size_t n) {
   if (calm_ || task.still_parks > kParksWorthAChoice) return 0;
-  return world_.Choose({.site = site,
-                        .actor = task.actor,
-                        .ordinal = task.strides,
-                        .attempt = task.tries},
-                       static_cast<uint32_t>(n));
+  return network_.Choose({.site = site,
+                          .actor = task.actor,
+                          .ordinal = task.strides,
+                          .attempt = task.tries},
+                         static_cast<uint32_t>(n));
 }
 
 size_t ReadyQueue::Candidates() const {

@@ -22,7 +22,7 @@ namespace fisim::schedule {
 
 class ReadyQueue {
  public:
-  explicit ReadyQueue(World& world);
+  explicit ReadyQueue(Network& network);
 
   // Once for each task, before anything else.
   void Enrol(Task& task);
@@ -49,7 +49,7 @@ class ReadyQueue {
   size_t Highest() const;
   Task& Take(size_t index);
 
-  World& world_;
+  Network& network_;
   const bool calm_;
   bool by_priority_ = false;
   int64_t lowest_priority_ = 0;

@@ -15,15 +15,15 @@
 namespace fisim::schedule {
 
 // The fabric that the ranks run in, as a runner sees it.
-class World {
+class Network {
  public:
-  virtual ~World() = default;
+  virtual ~Network() = default;
 
   // Calls Runner::Crash and Runner::Start for the crashes and restarts that
   // have happened since the last call.
   virtual void ApplyRankEvents() = 0;
 
-  // For the scheduler: as in Simulation. A calm world is asked for no choice.
+  // For the scheduler: as in Simulation. A calm network is asked for no choice.
   virtual absl::Duration Step() = 0;
   virtual bool calm() const = 0;
   virtual choice::ActorId Actor(absl::string_view name) = 0;
@@ -71,21 +71,21 @@ struct Ending {
 // Runs once. The threads that a rank starts belong to that rank.
 class Runner : public Runtime {
  public:
-  // Before Run, or from World::ApplyRankEvents.
+  // Before Run, or from Network::ApplyRankEvents.
   virtual void Start(RankId rank, absl::string_view name,
                      std::function<void()> main) = 0;
-  // From World::ApplyRankEvents: the rank's threads end where they are.
+  // From Network::ApplyRankEvents: the rank's threads end where they are.
   virtual void Crash(RankId rank) = 0;
 
   // No rank runs any more once this has returned.
-  virtual Ending Run(World& world) = 0;
+  virtual Ending Run(Network& network) = 0;
 
   // Ends the run soon. It may be called with locks held.
   virtual void Stop() = 0;
 
   // The rest is for the ranks' threads.
 
-  // Takes in what a command has just changed in the world.
+  // Takes in what a command has just changed in the network.
   virtual void Sync() = 0;
   // Whether the caller should leave: the run is ending, or its rank crashed.
   virtual bool MustLeave() = 0;

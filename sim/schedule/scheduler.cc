@@ -70,7 +70,7 @@ void Scheduler::BeforeClockRead() {
 }
 
 void Scheduler::Point(uint32_t spin_weight) {
-  if (in_world_) return;
+  if (in_network_) return;
   Task& task = *running_;
   watchdog_.Beat();
   now_ns_ += kPointCostNs;
@@ -79,7 +79,8 @@ void Scheduler::Point(uint32_t spin_weight) {
   task.spin += spin_weight;
   if (task.spin >= kSpinLimit) return ParkIdle(kNever, kPollsPerSpin);
 
-  if (++points_ % kPointsPerStep == 0 || now_ns_ >= next_step_ns_) StepWorld();
+  if (++points_ % kPointsPerStep == 0 || now_ns_ >= next_step_ns_)
+    StepNetwork();
   if (task.state == Task::State::kEnded ||
       stop_.load(std::memory_order_relaxed)) {
     return SwitchTo(Next());
@@ -220,7 +221,7 @@ int Scheduler::NotifyBlocked(const void* key, int most) {
 void Scheduler::Wake(RankId rank) {
   const auto index = static_cast<size_t>(rank);
   if (this_task == nullptr) return;
-  if (!in_world_) running_->got_somewhere = true;
+  if (!in_network_) running_->got_somewhere = true;
   ++moves_;
   EndStillness();
   if (index >= groups_.size() || groups_[index] == nullptr) return;
@@ -261,16 +262,16 @@ Nanos Scheduler::IdleStep(Nanos since_ns) const {
   }
 }
 
-void Scheduler::StepWorld() {
-  FISIM_INVARIANT(!in_world_);
-  in_world_ = true;
-  next_step_ns_ = ToNanos(world_->Step());
-  world_->ApplyRankEvents();
-  in_world_ = false;
+void Scheduler::StepNetwork() {
+  FISIM_INVARIANT(!in_network_);
+  in_network_ = true;
+  next_step_ns_ = ToNanos(network_->Step());
+  network_->ApplyRankEvents();
+  in_network_ = false;
 }
 
 void Scheduler::Sync() {
-  StepWorld();
+  StepNetwork();
   if (running_->state == Task::State::kEnded) SwitchTo(Next());
 }
 
@@ -294,7 +295,7 @@ void Scheduler::AdvanceTime() {
     }
     if (!ready_->empty()) return;
   }
-  if (world_->DoubtsHang()) {
+  if (network_->DoubtsHang()) {
     still_polls_ = 0;
     return;
   }
@@ -319,7 +320,7 @@ Task& Scheduler::Next() {
     if (stepped) {
       AdvanceTime();
     } else {
-      StepWorld();
+      StepNetwork();
     }
   }
 }

@@ -53,7 +53,7 @@ class Scheduler final : public Runner {
   ~Scheduler() override;
 
   bool scheduled() const override { return true; }
-  api::Favour* baton() override { return &baton_; }
+  api::Bias* baton() override { return &baton_; }
   RankId CurrentRank() override;
   absl::Duration Now() override { return absl::Nanoseconds(now_ns_); }
   void Yield() override;
@@ -65,7 +65,7 @@ class Scheduler final : public Runner {
   void Start(RankId rank, absl::string_view name,
              std::function<void()> main) override;
   void Crash(RankId rank) override;
-  Ending Run(World& world) override;
+  Ending Run(Network& network) override;
   void Stop() override { stop_.store(true, std::memory_order_relaxed); }
   void Sync() override;
   // A task that must leave is never run again.
@@ -113,7 +113,7 @@ class Scheduler final : public Runner {
   // scheduler.cc: switching, waiting, and time.
   // Whether the running task is inside the simulator, where none may be left.
   bool InSimulator() const {
-    return in_world_ || baton_.inside.load(std::memory_order_relaxed);
+    return in_network_ || baton_.inside.load(std::memory_order_relaxed);
   }
   void Point(uint32_t spin_weight);
   void Park(Task::State state, Nanos due_ns, bool asked_for);
@@ -127,7 +127,7 @@ class Scheduler final : public Runner {
   void CatchUp(Task& task) const;
   Nanos IdleStep(Nanos since_ns) const;
   void FireTimers();
-  void StepWorld();
+  void StepNetwork();
   void AdvanceTime();
   Task& Next();
   void SwitchTo(Task& next);
@@ -148,8 +148,8 @@ class Scheduler final : public Runner {
   const SchedulerOptions options_;
   const Nanos hang_after_ns_;
   Watchdog& watchdog_;
-  api::Favour baton_{api::ThisThread()};
-  World* world_ = nullptr;
+  api::Bias baton_{api::ThisThread()};
+  Network* network_ = nullptr;
   std::optional<ReadyQueue> ready_;
   TimerQueue timers_;
   absl::flat_hash_map<const void*, absl::InlinedVector<Task*, 2>> blocked_;
@@ -158,8 +158,8 @@ class Scheduler final : public Runner {
   Task outside_;                                    // The caller of Run.
   Task* running_ = &outside_;
   size_t live_tasks_ = 0;
-  // Set while the world is called, which may take locks and read clocks.
-  bool in_world_ = false;
+  // Set while the network is called, which may take locks and read clocks.
+  bool in_network_ = false;
 
   Nanos now_ns_ = 0;
   Nanos next_step_ns_ = 0;

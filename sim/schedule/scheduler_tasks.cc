@@ -76,7 +76,7 @@ void Scheduler::Start(RankId rank, absl::string_view name,
   });
   task.is_rank_main = true;
   task.detached = true;
-  if (world_ == nullptr) return;
+  if (network_ == nullptr) return;
   Launch(task);
   Wake(rank);
 }
@@ -98,7 +98,7 @@ Context& Scheduler::RunTask(void* argument) {
   self.Arrive(task);
   OnInterrupt([] {
     Scheduler& scheduler = *this_task->scheduler;
-    if (scheduler.in_world_ || scheduler.running_ != this_task) return;
+    if (scheduler.in_network_ || scheduler.running_ != this_task) return;
     scheduler.Escape(
         "a rank spun or blocked for 2 seconds in code that the scheduler "
         "cannot see into");
@@ -153,7 +153,7 @@ void Scheduler::CleanUp(Task& task) {
 }
 
 void Scheduler::Die() {
-  StepWorld();
+  StepNetwork();
   // Unless the rank has been restarted already, its other tasks go too.
   if (running_->state != Task::State::kEnded) Crash(running_->group->rank);
   Abandon();
@@ -238,12 +238,12 @@ std::vector<DescriptorWait> Scheduler::DescriptorWaits() {
   return waits;
 }
 
-Ending Scheduler::Run(World& world) {
+Ending Scheduler::Run(Network& network) {
   SurveyLibraries();
-  world_ = &world;
-  ready_.emplace(world);
+  network_ = &network;
+  ready_.emplace(network);
   outside_.context = Context::OfThisThread(options_.contexts);
-  if (!world.calm()) outside_.actor = world.Actor(outside_.name);
+  if (!network.calm()) outside_.actor = network.Actor(outside_.name);
   for (const auto& group : groups_) {
     if (group != nullptr) Launch(*group->tasks.front());
   }
@@ -269,7 +269,7 @@ Ending Scheduler::Conclude() {
   Ending ending;
   if (hung_) {
     ending = {.how = Ending::kHung, .waiters = Waiters()};
-    world_->OnHang();
+    network_->OnHang();
   } else if (stop_) {
     ending.how = Ending::kStopped;
   }

@@ -20,7 +20,7 @@
 
 #include "absl/synchronization/notification.h"
 #include "absl/time/clock.h"
-#include "sim/schedule/test_world.h"
+#include "sim/schedule/test_network.h"
 
 namespace fisim::schedule {
 namespace {
@@ -49,9 +49,9 @@ class SchedulerTest : public testing::TestWithParam<ContextKind> {
              std::optional<uint64_t> seed = std::nullopt) {
     scheduler_.emplace(
         SchedulerOptions{.hang_after_polls = 2000, .contexts = GetParam()});
-    TestWorld world(seed);
-    world.on_events = on_events_;
-    return world.Run(*scheduler_, ranks);
+    TestNetwork network(seed);
+    network.on_events = on_events_;
+    return network.Run(*scheduler_, ranks);
   }
 
   // Another thread calls `release` after an hour, which must end `wait`.
@@ -397,7 +397,7 @@ TEST_P(SchedulerTest, ALoopThatCountsItsTriesIsNoHang) {
       for (int i = 0; i < count; ++i) scheduler.Idle(kForever);
     };
   };
-  EXPECT_EQ(TestWorld().Run(scheduler, {tries(2000), tries(2000)}).how,
+  EXPECT_EQ(TestNetwork().Run(scheduler, {tries(2000), tries(2000)}).how,
             Ending::kFinished);
 }
 

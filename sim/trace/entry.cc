@@ -16,27 +16,27 @@ namespace {
 constexpr absl::string_view kTypeNames[] = {
     "open",       "close", "listen", "post",   "refuse",     "fault",
     "unexpected", "match", "access", "finish", "completion", "crash"};
-static_assert(std::size(kTypeNames) == Event::kCrash + 1);
+static_assert(std::size(kTypeNames) == api::Event::kCrash + 1);
 
 }  // namespace
 
 bool Transmits(const Entry& entry) {
-  if (entry.type != Event::kPost) return false;
+  if (entry.type != api::Event::kPost) return false;
   const std::optional<api::Call> call = api::CallNamed(entry.call);
   return call.has_value() && !api::IsReceive(api::KindOf(*call));
 }
 
 bool IsFailure(const Entry& entry) {
   return !entry.error.empty() && entry.error != "FI_ECANCELED" &&
-         !(entry.type == Event::kRefuse && entry.error == "FI_EAGAIN");
+         !(entry.type == api::Event::kRefuse && entry.error == "FI_EAGAIN");
 }
 
-absl::string_view Name(Event::Type type) { return kTypeNames[type]; }
+absl::string_view Name(api::Event::Type type) { return kTypeNames[type]; }
 
-std::optional<Event::Type> TypeNamed(absl::string_view name) {
+std::optional<api::Event::Type> TypeNamed(absl::string_view name) {
   const auto* found = std::ranges::find(kTypeNames, name);
   if (found == std::end(kTypeNames)) return std::nullopt;
-  return static_cast<Event::Type>(found - kTypeNames);
+  return static_cast<api::Event::Type>(found - kTypeNames);
 }
 
 std::string ListOfTypes() { return absl::StrJoin(kTypeNames, ", "); }
@@ -57,7 +57,7 @@ std::string Details(const Entry& entry) {
   if (entry.tag) add("tag 0x", absl::Hex(*entry.tag));
   if (entry.bytes) add(*entry.bytes, *entry.bytes == 1 ? " byte" : " bytes");
   if (!entry.error.empty())
-    add(entry.type == Event::kRefuse ? "-" : "", entry.error);
+    add(entry.type == api::Event::kRefuse ? "-" : "", entry.error);
   if (entry.times > 1) add(entry.times, " times");
   if (!entry.fault.empty()) add(entry.fault);
   return text;

@@ -14,7 +14,7 @@ namespace fisim::trace {
 
 // A field that does not apply is empty or 0.
 struct Entry {
-  Event::Type type;
+  api::Event::Type type;
   std::string object;  // "client/ep0"; the rank's name for a crash.
   uint32_t number = 0;
   std::string call;
@@ -37,8 +37,8 @@ bool Transmits(const Entry& entry);
 bool IsFailure(const Entry& entry);
 
 // The word for a kind of event, in traces and in the log's filter: "post".
-absl::string_view Name(Event::Type type);
-std::optional<Event::Type> TypeNamed(absl::string_view name);
+absl::string_view Name(api::Event::Type type);
+std::optional<api::Event::Type> TypeNamed(absl::string_view name);
 std::string ListOfTypes();
 
 // "client/ep0 #3", or just the object's name if the number is 0.

@@ -11,7 +11,7 @@ namespace fisim::trace {
 
 // It has the endpoints client/ep0 and server/ep0, whose fi_addr_t and location
 // are their ids.
-class FakeLayer : public api::Layer, public Glossary {
+class FakeLayer : public api::Layer, public api::Glossary {
  public:
   static constexpr api::ObjectId kClient{1};
   static constexpr api::ObjectId kServer{2};
@@ -26,7 +26,7 @@ class FakeLayer : public api::Layer, public Glossary {
 
   void Post(api::OperationId id, api::Call call, uint64_t tag) {
     const bool receives = api::IsReceive(api::KindOf(call));
-    recorder().Record({.type = Event::kPost,
+    recorder().Record({.type = api::Event::kPost,
                        .call = call,
                        .object = id.endpoint,
                        .number = id.number,
@@ -34,7 +34,7 @@ class FakeLayer : public api::Layer, public Glossary {
                        .tag = tag,
                        .bytes = 64});
   }
-  void Add(Event::Type type, api::OperationId id, int16_t error = 0) {
+  void Add(api::Event::Type type, api::OperationId id, int16_t error = 0) {
     recorder().Record({.type = type,
                        .error = error,
                        .object = id.endpoint,
@@ -42,7 +42,7 @@ class FakeLayer : public api::Layer, public Glossary {
   }
   // The server's receive meets the client's send.
   void Match(uint32_t receive, uint32_t send, uint64_t tag) {
-    recorder().Record({.type = Event::kMatch,
+    recorder().Record({.type = api::Event::kMatch,
                        .call = api::Call::kTrecv,
                        .object = kServer,
                        .number = receive,
@@ -53,7 +53,7 @@ class FakeLayer : public api::Layer, public Glossary {
   }
   void PostInVain(api::OperationId id, bool by_fault = false) {
     Post(id, api::Call::kTsend, 7);
-    if (by_fault) Add(Event::kFault, id);
+    if (by_fault) Add(api::Event::kFault, id);
     recorder().Refuse(id, api::Call::kTsend, FI_EAGAIN);
   }
 

@@ -40,7 +40,7 @@ absl::Status Filter::Add(absl::string_view key, absl::string_view value) {
     }
     tags_.insert(*tag);
   } else if (key == "event") {
-    const std::optional<Event::Type> type = TypeNamed(value);
+    const std::optional<api::Event::Type> type = TypeNamed(value);
     if (!type) {
       return absl::InvalidArgumentError(absl::StrCat(
           "'", value, "' is not one of the events: ", ListOfTypes()));
@@ -61,8 +61,9 @@ bool Filter::HasTag(const Entry& entry) {
     return true;
   }
   // A post that follows a refusal has the same number, but is another one.
-  const bool ends = entry.type == Event::kRead || entry.type == Event::kFinish;
-  if (ends || entry.type == Event::kPost) {
+  const bool ends =
+      entry.type == api::Event::kRead || entry.type == api::Event::kFinish;
+  if (ends || entry.type == api::Event::kPost) {
     return followed_.erase(operation) != 0 && ends;
   }
   return followed_.contains(operation);

@@ -34,7 +34,7 @@ class Filter {
 
   std::vector<std::string> endpoints_;
   absl::flat_hash_set<uint64_t> tags_;
-  absl::flat_hash_set<Event::Type> types_;
+  absl::flat_hash_set<api::Event::Type> types_;
   absl::flat_hash_set<std::pair<std::string, uint32_t>> followed_;
 };
 

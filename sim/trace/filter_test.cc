@@ -12,11 +12,17 @@ using ::testing::HasSubstr;
 // The letters of the entries that pass.
 std::string Passing(absl::string_view text) {
   const Entry entries[] = {
-      {.type = Event::kPost, .object = "client/ep0", .number = 1, .tag = 42},
-      {.type = Event::kPost, .object = "client/ep1", .number = 1, .tag = 7},
-      {.type = Event::kPost, .object = "client2/ep0", .number = 1},
-      {.type = Event::kRead, .object = "client/ep0", .number = 1},
-      {.type = Event::kRead, .object = "client/ep1", .number = 1}};
+      {.type = api::Event::kPost,
+       .object = "client/ep0",
+       .number = 1,
+       .tag = 42},
+      {.type = api::Event::kPost,
+       .object = "client/ep1",
+       .number = 1,
+       .tag = 7},
+      {.type = api::Event::kPost, .object = "client2/ep0", .number = 1},
+      {.type = api::Event::kRead, .object = "client/ep0", .number = 1},
+      {.type = api::Event::kRead, .object = "client/ep1", .number = 1}};
   Filter filter = *Filter::Parse(text);
   std::string passing;
   for (char letter = 'a'; const Entry& entry : entries) {

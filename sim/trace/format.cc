@@ -10,15 +10,16 @@
 namespace fisim::trace {
 namespace {
 
-bool HasSender(const Event& event) {
-  return event.type == Event::kUnexpected || event.type == Event::kMatch ||
-         event.type == Event::kAccess;
+bool HasSender(const api::Event& event) {
+  return event.type == api::Event::kUnexpected ||
+         event.type == api::Event::kMatch || event.type == api::Event::kAccess;
 }
 
 // What the glossary calls `number`, or else `unknown` and the number.
-std::string LookUp(api::Layer& layer, std::string (Glossary::*ask)(uint64_t),
+std::string LookUp(api::Layer& layer,
+                   std::string (api::Glossary::*ask)(uint64_t),
                    absl::string_view unknown, uint64_t number) {
-  Glossary* glossary = layer.recorder().glossary();
+  api::Glossary* glossary = layer.recorder().glossary();
   std::string name = glossary != nullptr ? (glossary->*ask)(number) : "";
   return name.empty() ? absl::StrCat(unknown, " ", number) : name;
 }
@@ -37,81 +38,84 @@ std::string Namer::Name(api::ObjectId id) {
   return known->second;
 }
 
-std::string Namer::Addressee(const Event& post) {
+std::string Namer::Addressee(const api::Event& post) {
   const bool any = post.peer == FI_ADDR_UNSPEC;
   if (any && api::IsReceive(api::KindOf(post.call))) return "";
-  Glossary* glossary = layer_.recorder().glossary();
+  api::Glossary* glossary = layer_.recorder().glossary();
   std::string name = glossary != nullptr
                          ? glossary->NameOfAddressee(post.object, post.peer)
                          : "";
   return !name.empty() || any ? name : absl::StrCat("fi_addr ", post.peer);
 }
 
-Entry Namer::Name(const Event& event) {
+Entry Namer::Name(const api::Event& event) {
   Entry entry{
       .type = event.type, .object = Name(event.object), .number = event.number};
   if (event.error != 0) {
     entry.error = profile::NameOf(profile::kErrnoNames, event.error);
   }
   switch (event.type) {
-    case Event::kOpen:
-    case Event::kFinish:
+    case api::Event::kOpen:
+    case api::Event::kFinish:
       break;
-    case Event::kClose:
+    case api::Event::kClose:
       objects_.erase(event.object);
       break;
-    case Event::kListen:
+    case api::Event::kListen:
       entry.location = event.peer;
       break;
-    case Event::kPost:
+    case api::Event::kPost:
       entry.call = std::string(api::Name(event.call));
       entry.peer = Addressee(event);
       if (api::IsTagged(api::KindOf(event.call))) entry.tag = event.tag;
       entry.bytes = event.bytes;
       break;
-    case Event::kRefuse:
+    case api::Event::kRefuse:
       entry.call = std::string(api::Name(event.call));
       entry.times = event.bytes;
       break;
-    case Event::kFault:
+    case api::Event::kFault:
       if (!api::IsTransfer(event.call))
         entry.call = std::string(api::Name(event.call));
-      entry.fault = LookUp(layer_, &Glossary::NameOfFault, "rule", event.tag);
+      entry.fault =
+          LookUp(layer_, &api::Glossary::NameOfFault, "rule", event.tag);
       break;
-    case Event::kUnexpected:
-    case Event::kMatch:
-    case Event::kAccess:
-      entry.peer =
-          LookUp(layer_, &Glossary::NameOfLocation, "location", event.peer);
+    case api::Event::kUnexpected:
+    case api::Event::kMatch:
+    case api::Event::kAccess:
+      entry.peer = LookUp(layer_, &api::Glossary::NameOfLocation, "location",
+                          event.peer);
       entry.location = event.peer;
       entry.peer_number = event.peer_number;
-      if (event.type != Event::kMatch)
+      if (event.type != api::Event::kMatch)
         entry.call = std::string(api::Name(event.call));
       if (api::IsTagged(api::KindOf(event.call))) entry.tag = event.tag;
       entry.bytes = event.bytes;
       break;
-    case Event::kRead:
+    case api::Event::kRead:
       // A transmit's entry may hold anything in its tag and length.
       break;
-    case Event::kCrash:
-      entry.object = LookUp(layer_, &Glossary::NameOfRank, "rank", event.tag);
+    case api::Event::kCrash:
+      entry.object =
+          LookUp(layer_, &api::Glossary::NameOfRank, "rank", event.tag);
       break;
   }
   return entry;
 }
 
-std::string FormatEvents(api::Layer& layer, std::span<const Event> events) {
+std::string FormatEvents(api::Layer& layer,
+                         std::span<const api::Event> events) {
   Namer namer(layer);
   std::string text;
-  for (const Event& event : events) {
+  for (const api::Event& event : events) {
     absl::StrAppend(&text, Describe(namer.Name(event)), "\n");
   }
   return text;
 }
 
-std::vector<Event> LastEvents(api::Layer& layer,
-                              std::span<const api::OperationId> operations,
-                              size_t limit) {
+std::vector<api::Event> LastEvents(api::Layer& layer,
+                                   std::span<const api::OperationId> operations,
+                                   size_t limit) {
   Namer namer(layer);
   absl::flat_hash_set<std::pair<api::ObjectId, uint32_t>> here;
   absl::flat_hash_set<std::pair<std::string, uint32_t>> at_peers;
@@ -124,8 +128,8 @@ std::vector<Event> LastEvents(api::Layer& layer,
       at_peers.emplace(object->parent()->name(), id.number);
     }
   }
-  std::vector<Event> events = layer.recorder().Recent();
-  std::erase_if(events, [&](const Event& event) {
+  std::vector<api::Event> events = layer.recorder().Recent();
+  std::erase_if(events, [&](const api::Event& event) {
     return !here.contains({event.object, event.number}) &&
            !here.contains({event.object, 0}) &&
            !(HasSender(event) &&

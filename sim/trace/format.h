@@ -20,24 +20,24 @@
 namespace fisim::trace {
 
 // A line for each event, each with its line end.
-std::string FormatEvents(api::Layer& layer, std::span<const Event> events);
+std::string FormatEvents(api::Layer& layer, std::span<const api::Event> events);
 
 // The last `limit` recorded events of these operations, at either end, oldest
 // first. An id with the number 0 stands for all that concerns its object.
-std::vector<Event> LastEvents(api::Layer& layer,
-                              std::span<const api::OperationId> operations,
-                              size_t limit);
+std::vector<api::Event> LastEvents(api::Layer& layer,
+                                   std::span<const api::OperationId> operations,
+                                   size_t limit);
 
 // Turns a layer's events into entries.
 class Namer {
  public:
   explicit Namer(api::Layer& layer) : layer_(layer) {}
 
-  Entry Name(const Event& event);
+  Entry Name(const api::Event& event);
   std::string Name(api::ObjectId id);
 
  private:
-  std::string Addressee(const Event& post);
+  std::string Addressee(const api::Event& post);
 
   api::Layer& layer_;
   absl::flat_hash_map<api::ObjectId, std::string> objects_;

@@ -23,8 +23,8 @@ TEST(Format, GivesALinePerEvent) {
   layer.Post({kServer, 1}, api::Call::kTrecv, 42);
   layer.Post({kClient, 3}, api::Call::kTsend, 42);
   layer.Match(1, 3, 42);
-  layer.Add(Event::kRead, {kServer, 1}, FI_ETRUNC);
-  layer.recorder().Record({.type = Event::kCrash, .tag = 1});
+  layer.Add(api::Event::kRead, {kServer, 1}, FI_ETRUNC);
+  layer.recorder().Record({.type = api::Event::kCrash, .tag = 1});
   EXPECT_EQ(Everything(layer), R"(client/ep0         open
 server/ep0         open
 server/ep0 #1      post       fi_trecv, tag 0x2a, 64 bytes
@@ -49,7 +49,7 @@ TEST(LastEvents, FollowsAnOperationToItsTarget) {
   layer.Post({kClient, 2}, api::Call::kTsend, 2);
   layer.Match(1, 2, 2);
   layer.Match(2, 1, 1);
-  layer.Add(Event::kRead, {kClient, 2});
+  layer.Add(api::Event::kRead, {kClient, 2});
   const api::OperationId second[] = {{kClient, 2}};
   EXPECT_EQ(LastEvents(layer, second, 9).size(), 3);
   EXPECT_EQ(FormatEvents(layer, LastEvents(layer, second, 2)),
@@ -61,12 +61,13 @@ TEST(LastEvents, FollowsAnOperationToItsTarget) {
 
 TEST(Recorder, KeepsOnlyTheLatestEventsInOrder) {
   FakeLayer layer;
-  constexpr uint32_t kLast = 3 * Recorder::kCapacity;
-  for (uint32_t i = 1; i < kLast; ++i) layer.Add(Event::kRead, {kClient, i});
+  constexpr uint32_t kLast = 3 * api::Recorder::kCapacity;
+  for (uint32_t i = 1; i < kLast; ++i)
+    layer.Add(api::Event::kRead, {kClient, i});
   for (int i = 0; i < 3; ++i) layer.PostInVain({kClient, kLast}, true);
-  const std::vector<Event> recent = layer.recorder().Recent();
-  EXPECT_LE(recent.size(), Recorder::kCapacity);
-  EXPECT_TRUE(std::ranges::is_sorted(recent, {}, &Event::number));
+  const std::vector<api::Event> recent = layer.recorder().Recent();
+  EXPECT_LE(recent.size(), api::Recorder::kCapacity);
+  EXPECT_TRUE(std::ranges::is_sorted(recent, {}, &api::Event::number));
   EXPECT_EQ(recent.back().number, kLast);
 }
 

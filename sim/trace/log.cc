@@ -8,17 +8,17 @@ namespace fisim::trace {
 namespace {
 
 bool IsControl(const Entry& entry) {
-  return entry.type == Event::kOpen || entry.type == Event::kClose ||
-         entry.type == Event::kListen || entry.type == Event::kCrash;
+  return entry.type == api::Event::kOpen || entry.type == api::Event::kClose ||
+         entry.type == api::Event::kListen || entry.type == api::Event::kCrash;
 }
 
 fi_log_subsys SubsystemOf(const Entry& entry) {
-  if (entry.type == Event::kRead) return FI_LOG_CQ;
+  if (entry.type == api::Event::kRead) return FI_LOG_CQ;
   return IsControl(entry) ? FI_LOG_EP_CTRL : FI_LOG_EP_DATA;
 }
 
 fi_log_level LevelOf(const Entry& entry) {
-  if (entry.type == Event::kFault || entry.type == Event::kCrash ||
+  if (entry.type == api::Event::kFault || entry.type == api::Event::kCrash ||
       IsFailure(entry)) {
     return FI_LOG_WARN;
   }

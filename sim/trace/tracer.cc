@@ -16,7 +16,7 @@ namespace {
 
 // A retry loop may run for ever, so its attempts are counted and not passed on.
 // The count is told whenever it has doubled, and when the loop ends.
-class LiveTracer final : public Tracer, public Sink {
+class LiveTracer final : public Tracer, public api::Sink {
  public:
   LiveTracer(api::Layer& layer, std::unique_ptr<File> file,
              std::optional<Log> log, absl::string_view title)
@@ -33,26 +33,26 @@ class LiveTracer final : public Tracer, public Sink {
     while (!loops_.empty()) EndLoop(loops_.begin()->first);
   }
 
-  void OnEvent(const Event& event) override {
+  void OnEvent(const api::Event& event) override {
     const auto loop = loops_.find(event.object);
     const bool in_loop =
         loop != loops_.end() && loop->second.number == event.number;
-    if (in_loop && event.type == Event::kRefuse &&
+    if (in_loop && event.type == api::Event::kRefuse &&
         loop->second.call == event.call && loop->second.error == event.error) {
       attempt_.clear();
       if (std::has_single_bit(++loop->second.bytes)) Emit(loop->second);
       return;
     }
-    if (in_loop && event.type == (attempt_.empty() ? Event::kPost  //
-                                                   : Event::kFault)) {
+    if (in_loop && event.type == (attempt_.empty() ? api::Event::kPost  //
+                                                   : api::Event::kFault)) {
       attempt_.push_back(event);
       return;
     }
     EmitAttempt();
-    if (event.type == Event::kClose) EndLoop(event.object);
-    if (event.type == Event::kRefuse) {
+    if (event.type == api::Event::kClose) EndLoop(event.object);
+    if (event.type == api::Event::kRefuse) {
       EndLoop(event.object);
-      Event& refusal = loops_[event.object] = event;
+      api::Event& refusal = loops_[event.object] = event;
       refusal.bytes = 1;
       Emit(refusal);
     } else {
@@ -80,7 +80,7 @@ class LiveTracer final : public Tracer, public Sink {
                      std::chrono::steady_clock::now().time_since_epoch());
   }
 
-  void Emit(const Event& event) {
+  void Emit(const api::Event& event) {
     const Entry entry = namer_.Name(event);
     if (file_ != nullptr) file_->Add(entry, Now());
     if (log_) log_->Add(entry);
@@ -89,7 +89,7 @@ class LiveTracer final : public Tracer, public Sink {
   void EmitAttempt() {
     if (attempt_.empty()) return;
     EndLoop(attempt_.front().object);
-    for (const Event& event : attempt_) Emit(event);
+    for (const api::Event& event : attempt_) Emit(event);
     attempt_.clear();
   }
 
@@ -103,9 +103,9 @@ class LiveTracer final : public Tracer, public Sink {
   std::unique_ptr<File> file_;
   std::optional<Log> log_;
   // The refusal that each endpoint keeps getting, with its count.
-  absl::btree_map<api::ObjectId, Event> loops_;
+  absl::btree_map<api::ObjectId, api::Event> loops_;
   // A retried post and its faults, until it is known how the call ends.
-  std::vector<Event> attempt_;
+  std::vector<api::Event> attempt_;
 };
 
 }  // namespace

@@ -98,7 +98,7 @@ TEST_F(TracerTest, WritersShareAFileAndTheNextRunStartsItAfresh) {
 
 TEST_F(TracerTest, AFullFileStillTakesReports) {
   const auto file = *File::Open(path_, nullptr, /*max_bytes=*/40);
-  for (int i = 0; i < 9; ++i) file->Add({.type = Event::kOpen}, {});
+  for (int i = 0; i < 9; ++i) file->Add({.type = api::Event::kOpen}, {});
   file->Report("", 0, "hang");
   EXPECT_THAT(Lines(2), ElementsAre(R"({"type":"full"})", HasSubstr("hang")));
 }

@@ -70,7 +70,8 @@ class Exporter {
         line.is_report() ? "report" : Name(line.entry.type);
     const std::string text =
         line.is_report() ? line.report : Describe(line.entry);
-    const bool is_post = !line.is_report() && line.entry.type == Event::kPost;
+    const bool is_post =
+        !line.is_report() && line.entry.type == api::Event::kPost;
     Add("X", LaneOf(index), slots_[index], is_post ? line.entry.call : type,
         R"(,"cat":")", type, R"(","dur":)", kSliceUs, R"(,"args":{"text":)",
         Quote(text), "}");

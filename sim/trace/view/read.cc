@@ -41,7 +41,7 @@ absl::Status CheckHeader(const json& line) {
       kFormatVersion, ": use a later release"));
 }
 
-Entry EntryOf(const json& line, Event::Type type) {
+Entry EntryOf(const json& line, api::Event::Type type) {
   Entry entry{.type = type,
               .object = line.value("object", ""),
               .number = line.value("number", 0U),
@@ -64,11 +64,11 @@ class Reader {
     if (std::optional<Line> event = ScanEvent(text)) return AddEvent(*event);
     const json line = json::parse(text);
     const std::string type = line.at("type");
-    if (const std::optional<Event::Type> known = TypeNamed(type)) {
+    if (const std::optional<api::Event::Type> known = TypeNamed(type)) {
       Line event{.entry = EntryOf(line, *known), .ns = line.at("ns")};
       AddEvent(event);
     } else if (type == "report") {
-      trace_.lines.Add({.entry = EntryOf(line, Event::kOpen),
+      trace_.lines.Add({.entry = EntryOf(line, api::Event::kOpen),
                         .ns = now_,
                         .report = line.value("text", "(no text)")});
     } else if (type == "begin" && trace_.title.empty()) {

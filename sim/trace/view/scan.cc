@@ -51,7 +51,8 @@ class Scanner {
 
 std::optional<Line> ScanEvent(absl::string_view text) {
   Scanner in(text);
-  const std::optional<Event::Type> type = TypeNamed(in.Text(R"({"type":")"));
+  const std::optional<api::Event::Type> type =
+      TypeNamed(in.Text(R"({"type":")"));
   const std::optional<int64_t> ns = in.Number<int64_t>(R"(,"ns":)");
   if (!type || !ns) return std::nullopt;
   Line line{.entry = {.type = *type}, .ns = *ns};

@@ -22,7 +22,7 @@ absl::string_view RankOf(absl::string_view object) {
 
 absl::string_view RankOf(const Line& line) {
   const Entry& entry = line.entry;
-  return entry.type == Event::kCrash ? entry.object : RankOf(entry.object);
+  return entry.type == api::Event::kCrash ? entry.object : RankOf(entry.object);
 }
 
 template <typename Map, typename Key>
@@ -86,41 +86,41 @@ class Builder {
   void Apply(const Entry& entry, Endpoint& endpoint, Moment& moment) {
     if (moment.lane == kNone) return;
     switch (entry.type) {
-      case Event::kListen:
+      case api::Event::kListen:
         timeline_.sees_arrivals = true;
         listeners_[entry.location] = entry.object;
         break;
-      case Event::kPost:
+      case api::Event::kPost:
         moment.span = Post(entry, moment.lane, endpoint);
         break;
-      case Event::kRefuse:
+      case api::Event::kRefuse:
         Refuse(moment.span, endpoint);
         break;
-      case Event::kUnexpected:
+      case api::Event::kUnexpected:
         moment.sender = Arrive(entry, moment.lane);
         moment.span = NewSpan(Queue::kUnexpected, endpoint);
         SetState(moment.span, Span::kPending, endpoint);
         waiting_[{moment.lane, entry.location, entry.peer_number}].push_back(
             moment.span);
         break;
-      case Event::kMatch:
+      case api::Event::kMatch:
         moment.sender = Arrive(entry, moment.lane);
         EndWait({moment.lane, entry.location, entry.peer_number});
         break;
-      case Event::kAccess:
+      case api::Event::kAccess:
         moment.sender = Arrive(entry, moment.lane);
         moment.span = kNone;
         break;
-      case Event::kFinish:
-      case Event::kRead:
+      case api::Event::kFinish:
+      case api::Event::kRead:
         End(moment.span, entry, endpoint);
         break;
-      case Event::kClose:
+      case api::Event::kClose:
         Close(endpoint);
         break;
-      case Event::kOpen:
-      case Event::kFault:
-      case Event::kCrash:
+      case api::Event::kOpen:
+      case api::Event::kFault:
+      case api::Event::kCrash:
         break;
     }
   }

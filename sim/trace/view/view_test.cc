@@ -52,7 +52,7 @@ auto AppendTo(std::string& text) {
 }
 
 // Each field is set, and each number is at its limit.
-const Entry kFullEntry = {.type = Event::kRefuse,
+const Entry kFullEntry = {.type = api::Event::kRefuse,
                           .object = "a/ep0",
                           .number = UINT32_MAX,
                           .call = "fi_tsend",
@@ -162,14 +162,14 @@ TEST(Timeline, CountsWhatIsInEachQueue) {
 
 TEST(Timeline, FindsTheContextThatSentAMessage) {
   const auto post = [](const char* context, uint64_t tag) {
-    return Line{{.type = Event::kPost,
+    return Line{{.type = api::Event::kPost,
                  .object = context,
                  .number = 1,
                  .call = "fi_tsend",
                  .peer = "b/ep0",
                  .tag = tag}};
   };
-  const Line arrival{{.type = Event::kUnexpected,
+  const Line arrival{{.type = api::Event::kUnexpected,
                       .object = "b/ep0",
                       .peer = "a/ep0",
                       .peer_number = 1,
@@ -182,7 +182,7 @@ TEST(Timeline, FindsTheContextThatSentAMessage) {
 TEST(Timeline, OrdersRanksByNumber) {
   std::vector<Line> lines;
   for (const char* object : {"rank10/ep0", "rank2/cq0", "rank2/ep0"}) {
-    lines.push_back({.entry = {.type = Event::kOpen, .object = object}});
+    lines.push_back({.entry = {.type = api::Event::kOpen, .object = object}});
   }
   EXPECT_THAT(TimelineOf(lines).lanes, ElementsAre("rank2", "rank10"));
 }
@@ -215,7 +215,7 @@ TEST(Page, ListsEachDistinctTextOnce) {
   constexpr int kTags = 250'000;
   Trace trace;
   for (int i = 0; i <= kTags; ++i) {
-    trace.lines.Add({.entry = {.type = Event::kAccess, .tag = i % kTags}});
+    trace.lines.Add({.entry = {.type = api::Event::kAccess, .tag = i % kTags}});
   }
   std::string out;
   WritePage(MakeTimeline(std::move(trace)), "run", AppendTo(out));

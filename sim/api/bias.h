@@ -1,6 +1,6 @@
 // A thread's leave to take a Lock with plain stores: see sim/api/lock.h.
-#ifndef SIM_API_FAVOUR_H_
-#define SIM_API_FAVOUR_H_
+#ifndef SIM_API_BIAS_H_
+#define SIM_API_BIAS_H_
 
 #include <atomic>
 
@@ -8,8 +8,8 @@ namespace fisim::api {
 
 inline const void* ThisThread() { return __builtin_thread_pointer(); }
 
-struct Favour {
-  explicit Favour(const void* its_thread) : thread(its_thread) {}
+struct Bias {
+  explicit Bias(const void* its_thread) : thread(its_thread) {}
 
   const void* holder() const { return thread.load(std::memory_order_relaxed); }
   // For threads that run one at a time, and hand over outside the lock.
@@ -21,4 +21,4 @@ struct Favour {
 
 }  // namespace fisim::api
 
-#endif  // SIM_API_FAVOUR_H_
+#endif  // SIM_API_BIAS_H_

@@ -1,4 +1,4 @@
-#include "sim/engine/promise.h"
+#include "sim/engine/pending_completion.h"
 
 #include <array>
 #include <cstring>
@@ -24,11 +24,12 @@ void Litter(fi_cq_tagged_entry& entry) {
     entry.tag = kGarbage;
 }
 
-void FailWithFlags(const Promise& promise, uint64_t flags, int error) {
-  const Context& context = *promise.context;
-  Fail(promise,
-       {context, api::IsReceive(promise.kind) ? context.rx_cq : context.tx_cq},
-       {{.entry = {.flags = api::CapsFor(promise.kind) | flags},
+void FailWithFlags(const PendingCompletion& pending, uint64_t flags,
+                   int error) {
+  const Context& context = *pending.context;
+  Fail(pending,
+       {context, api::IsReceive(pending.kind) ? context.rx_cq : context.tx_cq},
+       {{.entry = {.flags = api::CapsFor(pending.kind) | flags},
          .source = FI_ADDR_NOTAVAIL},
         error});
 }
@@ -57,53 +58,55 @@ void Scribble(const Context& context, const api::Operation& operation) {
     Fill(operation.context, context.limits.context_bytes);
 }
 
-void Vary(const Promise& promise, CompletionQueue& queue,
+void Vary(const PendingCompletion& pending, CompletionQueue& queue,
           api::Completion& completion, bool in_order) {
-  const Context& context = *promise.context;
+  const Context& context = *pending.context;
   const uint64_t flags = completion.entry.flags;
   if ((flags & (FI_REMOTE_WRITE | FI_MULTI_RECV)) == 0 &&
-      context.Choose(choice::Site::kGarbageFields, promise, 2) != 0) {
+      context.Choose(choice::Site::kGarbageFields, pending, 2) != 0) {
     Litter(completion.entry);
   }
   if (!in_order && (flags & FI_MULTI_RECV) == 0 && queue.readable() > 1) {
-    queue.MoveAhead(context.Choose(choice::Site::kCompleteAhead, promise,
+    queue.MoveAhead(context.Choose(choice::Site::kCompleteAhead, pending,
                                    kMostEntriesPassed + 1));
   }
 }
 
-void Fail(const Promise& promise, Outlet outlet, api::Failure failure) {
+void Fail(const PendingCompletion& pending, Outlet outlet,
+          api::Failure failure) {
   const int error = failure.error;
-  failure.completion.entry.op_context = promise.op_context;
-  failure.completion.id = promise.id;
+  failure.completion.entry.op_context = pending.op_context;
+  failure.completion.id = pending.id;
   CompletionQueue* queue = outlet.queue;
   const bool reported =
-      !promise.lost && queue != nullptr &&
-      (promise.wants_entry ||
+      !pending.lost && queue != nullptr &&
+      (pending.wants_entry ||
        (failure.completion.entry.flags & FI_MULTI_RECV) != 0 ||
        outlet.context.world.profile.silent_operations_report_errors);
   // A peek that finds nothing is a program's way of polling.
   const bool routine =
-      error == FI_ENOMSG && promise.kind == api::Kind::kTaggedRecv;
+      error == FI_ENOMSG && pending.kind == api::Kind::kTaggedRecv;
   if ((!reported || !queue->Add(std::move(failure), routine)) && outlet.last) {
-    EndSilently(promise, error);
+    EndSilently(pending, error);
   }
-  if (!promise.lost && !routine)
-    Count(promise, outlet.context, api::Tally::kErrors);
+  if (!pending.lost && !routine)
+    Count(pending, outlet.context, api::Tally::kErrors);
 }
 
-void Fail(const Promise& promise, int error) {
-  FailWithFlags(promise, 0, error);
+void Fail(const PendingCompletion& pending, int error) {
+  FailWithFlags(pending, 0, error);
 }
 
-void Fail(Promise promise, const api::Operation& operation, int error) {
-  FailWithFlags(promise, IsMultiReceive(operation) ? FI_MULTI_RECV : 0, error);
+void Fail(PendingCompletion pending, const api::Operation& operation,
+          int error) {
+  FailWithFlags(pending, IsMultiReceive(operation) ? FI_MULTI_RECV : 0, error);
 }
 
 void Fail(Context& context, const api::Operation& operation, const Work* work,
           int error) {
-  Promise promise;
-  MakePromise(context, operation, work, promise);
-  Fail(promise, operation, error);
+  PendingCompletion pending;
+  MakePendingCompletion(context, operation, work, pending);
+  Fail(pending, operation, error);
 }
 
 }  // namespace fisim::engine

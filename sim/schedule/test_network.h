@@ -1,6 +1,6 @@
-// A world with no fabric in it, for the tests of the runners.
-#ifndef SIM_SCHEDULE_TEST_WORLD_H_
-#define SIM_SCHEDULE_TEST_WORLD_H_
+// A network that carries nothing, for the tests of the runners.
+#ifndef SIM_SCHEDULE_TEST_NETWORK_H_
+#define SIM_SCHEDULE_TEST_NETWORK_H_
 
 #include <cstdint>
 #include <functional>
@@ -14,9 +14,9 @@
 
 namespace fisim::schedule {
 
-class TestWorld final : public World {
+class TestNetwork final : public Network {
  public:
-  explicit TestWorld(std::optional<uint64_t> seed = std::nullopt)
+  explicit TestNetwork(std::optional<uint64_t> seed = std::nullopt)
       : chooser_(seed) {}
 
   // Runs ranks named "a", "b" and so on, with the ids 1, 2 and so on.
@@ -52,4 +52,4 @@ class TestWorld final : public World {
 
 }  // namespace fisim::schedule
 
-#endif  // SIM_SCHEDULE_TEST_WORLD_H_
+#endif  // SIM_SCHEDULE_TEST_NETWORK_H_

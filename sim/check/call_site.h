@@ -1,7 +1,7 @@
 // Where in the program a libfabric call came from. Noting it takes two loads;
 // turning it into a file and a line is slow, and waits for a finding.
-#ifndef SIM_CHECK_SITE_H_
-#define SIM_CHECK_SITE_H_
+#ifndef SIM_CHECK_CALL_SITE_H_
+#define SIM_CHECK_CALL_SITE_H_
 
 #include <cstdint>
 
@@ -11,7 +11,7 @@
 
 namespace fisim::check {
 
-struct Site {
+struct RawCallSite {
   const void* return_address = nullptr;
   // The next one up, if the first is in an unoptimized wrapper of libfabric's
   // headers. Otherwise it is anything at all.
@@ -32,22 +32,23 @@ struct Site {
 }
 
 // Only during the call.
-[[gnu::no_sanitize_address]] inline Site SiteOf(api::Caller caller) {
+[[gnu::no_sanitize_address]] inline RawCallSite SiteOf(api::Caller caller) {
   return {caller.return_address, Outer(caller).return_address};
 }
 
-// Marks a Site that holds a line and a file. No return address has this bit.
+// Marks a RawCallSite that holds a line and a file. No return address has this
+// bit.
 inline constexpr uintptr_t kInWords = uintptr_t{1} << 63;
 
 // A site that is given in words. `file` must live as long as the process.
-inline Site SiteAt(const char* file, int line) {
+inline RawCallSite SiteAt(const char* file, int line) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   return {reinterpret_cast<void*>(kInWords | static_cast<unsigned>(line)),
           file};
 }
 
 // The return address into the program's own code: past libfabric's wrappers.
-const void* Resolve(Site site);
+const void* Resolve(RawCallSite site);
 const void* Resolve(api::Caller caller);
 
 // The same for a call that went through the libfabric library, as fi_getinfo.
@@ -58,4 +59,4 @@ bool IsLibfabric(absl::string_view library);
 
 }  // namespace fisim::check
 
-#endif  // SIM_CHECK_SITE_H_
+#endif  // SIM_CHECK_CALL_SITE_H_

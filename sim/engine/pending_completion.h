@@ -1,6 +1,6 @@
 // How an operation is accepted, and how its end reaches the application.
-#ifndef SIM_ENGINE_PROMISE_H_
-#define SIM_ENGINE_PROMISE_H_
+#ifndef SIM_ENGINE_PENDING_COMPLETION_H_
+#define SIM_ENGINE_PENDING_COMPLETION_H_
 
 #include <cstdint>
 
@@ -14,19 +14,21 @@
 namespace fisim::engine {
 
 // `work` is null unless the operation was triggered.
-inline void MakePromise(Context& context, const api::Operation& operation,
-                        const Work* work, Promise& promise) {
+inline void MakePendingCompletion(Context& context,
+                                  const api::Operation& operation,
+                                  const Work* work,
+                                  PendingCompletion& pending) {
   const bool deferred = work != nullptr && work->request != nullptr;
-  promise.context = &context;
-  promise.op_context = operation.context;
-  promise.work_counter = deferred ? work->counter : nullptr;
-  promise.id = operation.id;
-  promise.ordinal = ++context.ordinals[static_cast<size_t>(operation.call)];
-  promise.call = operation.call;
-  promise.kind = operation.kind;
-  promise.wants_entry = operation.wants_completion;
-  promise.counted = !deferred || operation.wants_completion;
-  promise.lost = false;
+  pending.context = &context;
+  pending.op_context = operation.context;
+  pending.work_counter = deferred ? work->counter : nullptr;
+  pending.id = operation.id;
+  pending.ordinal = ++context.ordinals[static_cast<size_t>(operation.call)];
+  pending.call = operation.call;
+  pending.kind = operation.kind;
+  pending.wants_entry = operation.wants_completion;
+  pending.counted = !deferred || operation.wants_completion;
+  pending.lost = false;
 }
 
 // Tagged receives inherit the flag with op_flags, and it is not for them.
@@ -50,8 +52,8 @@ bool MayUseContext(const Context& context, const api::Operation& operation);
 
 // From here on the operation is the provider's.
 inline void Accept(Context& context, const api::Operation& operation,
-                   const Work* work, Promise& promise) {
-  MakePromise(context, operation, work, promise);
+                   const Work* work, PendingCompletion& pending) {
+  MakePendingCompletion(context, operation, work, pending);
   context.attempts = 0;
   context.refusals.count = 0;
   if (context.limits.context_bytes != 0 && work == nullptr) [[unlikely]]
@@ -71,65 +73,67 @@ inline bool KeepsOrder(bool promised, const Peer& peer) {
   return promised | peer.fenced;
 }
 
-inline void Count(const Promise& promise, const Context& context,
+inline void Count(const PendingCompletion& pending, const Context& context,
                   api::Tally tally) {
-  if (!context.has_counters && promise.work_counter == nullptr) return;
-  Counter* counter = promise.counted
-                         ? context.CounterFor(api::CountedAs(promise.kind))
+  if (!context.has_counters && pending.work_counter == nullptr) return;
+  Counter* counter = pending.counted
+                         ? context.CounterFor(api::CountedAs(pending.kind))
                          : nullptr;
   if (counter != nullptr) counter->Add(tally, 1);
-  if (promise.work_counter != nullptr && promise.work_counter != counter) {
-    promise.work_counter->Add(tally, 1);
+  if (pending.work_counter != nullptr && pending.work_counter != counter) {
+    pending.work_counter->Add(tally, 1);
   }
 }
 
-[[gnu::noinline]] inline void EndSilently(const Promise& promise, int error) {
-  World& world = promise.context->world;
-  world.recorder().Record({.type = trace::Event::kFinish,
-                           .call = promise.call,
+[[gnu::noinline]] inline void EndSilently(const PendingCompletion& pending,
+                                          int error) {
+  World& world = pending.context->world;
+  world.recorder().Record({.type = api::Event::kFinish,
+                           .call = pending.call,
                            .error = static_cast<int16_t>(error),
-                           .object = promise.id.endpoint,
-                           .number = promise.id.number});
-  world.NoteSilentEnd(promise.id.ticket);
+                           .object = pending.id.endpoint,
+                           .number = pending.id.number});
+  world.NoteSilentEnd(pending.id.ticket);
   // Its place in the queue may be what a retry loop waits for.
-  world.NoteActivity(promise.context->rank);
+  world.NoteActivity(pending.context->rank);
 }
 
 // What a seed may do to the newest entry of `queue`.
-[[gnu::noinline]] void Vary(const Promise& promise, CompletionQueue& queue,
-                            api::Completion& completion, bool in_order);
+[[gnu::noinline]] void Vary(const PendingCompletion& pending,
+                            CompletionQueue& queue, api::Completion& completion,
+                            bool in_order);
 
 // `describe` fills in an entry, but for its op_context.
 template <typename Describe>
-[[gnu::always_inline]] inline void Succeed(const Promise& promise,
+[[gnu::always_inline]] inline void Succeed(const PendingCompletion& pending,
                                            const Outlet& outlet,
                                            Describe describe) {
-  if (promise.lost) [[unlikely]] {
-    if (outlet.last) EndSilently(promise, 0);
+  if (pending.lost) [[unlikely]] {
+    if (outlet.last) EndSilently(pending, 0);
     return;
   }
   CompletionQueue* queue = outlet.queue;
   api::Completion* completion =
-      __builtin_expect(promise.wants_entry && queue != nullptr, 1)
+      __builtin_expect(pending.wants_entry && queue != nullptr, 1)
           ? queue->Add()
           : nullptr;
   if (completion != nullptr) [[likely]] {
     describe(*completion);
-    completion->entry.op_context = promise.op_context;
-    completion->id = promise.id;
+    completion->entry.op_context = pending.op_context;
+    completion->id = pending.id;
     if (outlet.context.seeded) [[unlikely]] {
-      Vary(promise, *queue, *completion, outlet.in_order);
+      Vary(pending, *queue, *completion, outlet.in_order);
     }
   } else if (outlet.last) {
-    EndSilently(promise, 0);
+    EndSilently(pending, 0);
   }
-  Count(promise, outlet.context, api::Tally::kSuccesses);
+  Count(pending, outlet.context, api::Tally::kSuccesses);
 }
 
 // With an entry that has nothing but `flags`.
-inline void Succeed(const Promise& promise, const Outlet& outlet,
+inline void Succeed(const PendingCompletion& pending, const Outlet& outlet,
                     uint64_t flags) {
-  Succeed(promise, outlet, [flags](api::Completion& completion) {
+  Succeed(pending, outlet, [flags](api::Completion& completion) {
     fi_cq_tagged_entry& entry = completion.entry;
     entry.flags = flags;
     entry.len = entry.data = entry.tag = 0;
@@ -139,17 +143,17 @@ inline void Succeed(const Promise& promise, const Outlet& outlet,
 }
 
 // `failure` has all but its op_context and id.
-[[gnu::noinline]] void Fail(const Promise& promise, Outlet outlet,
+[[gnu::noinline]] void Fail(const PendingCompletion& pending, Outlet outlet,
                             api::Failure failure);
-[[gnu::noinline]] void Fail(const Promise& promise, int error);
+[[gnu::noinline]] void Fail(const PendingCompletion& pending, int error);
 // The same for an operation that has not started. A multi-receive buffer is
 // released with it.
-[[gnu::noinline]] void Fail(Promise promise, const api::Operation& operation,
-                            int error);
+[[gnu::noinline]] void Fail(PendingCompletion pending,
+                            const api::Operation& operation, int error);
 // And for triggered work that is never accepted.
 void Fail(Context& context, const api::Operation& operation, const Work* work,
           int error);
 
 }  // namespace fisim::engine
 
-#endif  // SIM_ENGINE_PROMISE_H_
+#endif  // SIM_ENGINE_PENDING_COMPLETION_H_

@@ -1,7 +1,7 @@
 // Lets a helper that posts for its caller have reports name that caller's line,
 // and not its own.
-#ifndef SIM_API_STAND_IN_H_
-#define SIM_API_STAND_IN_H_
+#ifndef SIM_API_POSTED_FOR_H_
+#define SIM_API_POSTED_FOR_H_
 
 #include <rdma/fabric.h>
 #include <rdma/fi_endpoint.h>
@@ -24,4 +24,4 @@ inline void PlaceLastPost(fid_ep* endpoint, const char* file, int line) {
 
 }  // namespace fisim::api
 
-#endif  // SIM_API_STAND_IN_H_
+#endif  // SIM_API_POSTED_FOR_H_

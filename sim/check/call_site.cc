@@ -1,4 +1,4 @@
-#include "sim/check/site.h"
+#include "sim/check/call_site.h"
 
 #include <dlfcn.h>
 #include <execinfo.h>
@@ -61,7 +61,7 @@ const void* PastHelpers(const void* return_address) {
 
 }  // namespace
 
-const void* Resolve(Site site) {
+const void* Resolve(RawCallSite site) {
   const auto bits = reinterpret_cast<uintptr_t>(site.return_address);
   if ((bits & kInWords) != 0) {
     return AddressFor(static_cast<const char*>(site.outer),
