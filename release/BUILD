@@ -25,7 +25,7 @@ tarball(
         "//include:files": "include/fisim",
         "//sim/cli:fi_sim": "bin",
         "//sim/hook:libsim-hook-fi.so": "lib/libfabric",
-        "//sim/ranks:libsim-rank.so": "lib/fisim",
+        "//sim/decide/ranks:libsim-rank.so": "lib/fisim",
         ":fisim-config-version.cmake.in": "lib/cmake/fisim",
         ":fisim-config.cmake.in": "lib/cmake/fisim",
         ":fisim.pc.in": "lib/pkgconfig",

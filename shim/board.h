@@ -12,7 +12,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/string_view.h"
 #include "shim/peers.h"
-#include "sim/schedule/rank_mutex.h"
+#include "sim/decide/schedule/rank_mutex.h"
 
 namespace fisim::shim {
 

@@ -10,7 +10,7 @@
 #include "shim/report.h"
 #include "sim/run/settings.h"
 #include "sim/run/setup.h"
-#include "sim/search/hunt.h"
+#include "sim/tool/search/hunt.h"
 
 namespace fisim::shim {
 namespace {

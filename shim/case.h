@@ -18,9 +18,9 @@
 #include "shim/edge.h"
 #include "shim/judge.h"
 #include "shim/peers.h"
+#include "sim/decide/schedule/runner.h"
 #include "sim/run/simulation.h"
-#include "sim/schedule/runner.h"
-#include "sim/search/trial.h"
+#include "sim/tool/search/trial.h"
 
 namespace fisim::shim {
 

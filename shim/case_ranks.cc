@@ -4,9 +4,9 @@
 #include "absl/strings/str_cat.h"
 #include "shim/case.h"
 #include "shim/rank_state.h"
-#include "sim/choice/script.h"
-#include "sim/schedule/os_threads.h"
-#include "sim/schedule/scheduler.h"
+#include "sim/decide/choice/script.h"
+#include "sim/decide/schedule/os_threads.h"
+#include "sim/decide/schedule/scheduler.h"
 
 namespace fisim::shim {
 namespace {

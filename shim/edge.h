@@ -14,8 +14,8 @@
 #include "absl/strings/string_view.h"
 #include "fisim/settings.h"
 #include "shim/peers.h"
-#include "sim/hook/hook.h"
 #include "sim/util/mutex.h"
+#include "sim/watch/hook/hook.h"
 
 namespace fisim::shim {
 

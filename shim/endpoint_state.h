@@ -25,7 +25,7 @@
 #include "fisim/endpoint.h"
 #include "fisim/rank.h"
 #include "shim/rank_state.h"
-#include "sim/schedule/rank_mutex.h"
+#include "sim/decide/schedule/rank_mutex.h"
 
 namespace fisim::shim {
 

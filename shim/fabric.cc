@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "shim/case.h"
-#include "sim/check/suppressions.h"
+#include "sim/watch/check/suppressions.h"
 
 namespace fisim {
 

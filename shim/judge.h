@@ -9,8 +9,8 @@
 #include "absl/strings/string_view.h"
 #include "fisim/finding.h"
 #include "fisim/outcome.h"
-#include "sim/schedule/native.h"
-#include "sim/schedule/runner.h"
+#include "sim/decide/schedule/native.h"
+#include "sim/decide/schedule/runner.h"
 
 namespace fisim::shim {
 

@@ -12,7 +12,7 @@
 #include "shim/endpoint_state.h"
 #include "shim/rank_state.h"
 #include "sim/api/abi.h"
-#include "sim/profile/bits.h"
+#include "sim/fabric/profile/bits.h"
 
 namespace fisim {
 namespace {

@@ -16,8 +16,8 @@
 #include "absl/time/time.h"
 #include "fisim/rank.h"
 #include "shim/case.h"
-#include "sim/schedule/rank_mutex.h"
-#include "sim/schedule/runner.h"
+#include "sim/decide/schedule/rank_mutex.h"
+#include "sim/decide/schedule/runner.h"
 
 namespace fisim::shim {
 

@@ -4,22 +4,13 @@
 # What a provider does. It knows what decides, and nothing that watches.
 package_group(
     name = "fabric",
-    packages = [
-        "//sim/engine/...",
-        "//sim/profile/...",
-        "//sim/provider/...",
-        "//sim/wire/...",
-    ],
+    packages = ["//sim/fabric/..."],
 )
 
 # Every decision, and time.
 package_group(
     name = "deciders",
-    packages = [
-        "//sim/choice/...",
-        "//sim/ranks/...",
-        "//sim/schedule/...",
-    ],
+    packages = ["//sim/decide/..."],
 )
 
 # Of the fabric they know only how profiles name and negotiate attributes. The
@@ -27,10 +18,8 @@ package_group(
 package_group(
     name = "watchers",
     packages = [
-        "-//sim/check/testing",
-        "//sim/check/...",
-        "//sim/hook/...",
-        "//sim/trace/...",
+        "-//sim/watch/check/testing",
+        "//sim/watch/...",
     ],
 )
 
@@ -39,8 +28,10 @@ package_group(
 package_group(
     name = "assembly",
     packages = [
-        "//sim/check/testing",
+        "//sim/hook",
+        "//sim/provider",
         "//sim/run/...",
+        "//sim/watch/check/testing",
     ],
 )
 
@@ -48,10 +39,8 @@ package_group(
 package_group(
     name = "tool",
     packages = [
-        "//sim/cli/...",
-        "//sim/launch/...",
-        "//sim/rerun/...",
-        "//sim/search/...",
+        "//sim/cli",
+        "//sim/tool/...",
         "//tests/fuzz",
     ],
 )

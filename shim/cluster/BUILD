@@ -24,7 +24,7 @@ fisim_library(
     visibility = ["//shim/gtest:__pkg__"],
     deps = [
         "//shim:case",
-        "//sim/choice:script",
+        "//sim/decide/choice:script",
         "//sim/util:subprocess",
         "@fisim_system//:gmock",
     ],

@@ -21,7 +21,7 @@
 #include "shim/cluster/supervise.h"
 #include "shim/provider.h"
 #include "shim/report.h"
-#include "sim/choice/script.h"
+#include "sim/decide/choice/script.h"
 
 namespace fisim::cluster {
 namespace {

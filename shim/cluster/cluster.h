@@ -9,7 +9,7 @@
 #include "fisim/fabric.h"
 #include "fisim/settings.h"
 #include "shim/case.h"
-#include "sim/search/trial.h"
+#include "sim/tool/search/trial.h"
 
 namespace fisim::cluster {
 

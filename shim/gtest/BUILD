@@ -12,7 +12,7 @@ fisim_library(
     deps = [
         "//shim:case",
         "//shim/cluster",
-        "//sim/search",
+        "//sim/tool/search",
         "@fisim_system//:gmock",
     ],
     # The case library calls CatchFailures.

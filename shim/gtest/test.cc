@@ -16,9 +16,9 @@
 #include "shim/cluster/cluster.h"
 #include "shim/provider.h"
 #include "sim/run/settings.h"
-#include "sim/search/hunt.h"
-#include "sim/search/recording.h"
-#include "sim/search/results.h"
+#include "sim/tool/search/hunt.h"
+#include "sim/tool/search/recording.h"
+#include "sim/tool/search/results.h"
 
 namespace fisim {
 namespace {

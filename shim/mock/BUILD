@@ -14,9 +14,9 @@ fisim_library(
     visibility = ["//visibility:public"],
     deps = [
         "//shim",
-        "//sim/check:finding",
-        "//sim/profile:names",
+        "//sim/fabric/profile:names",
         "//sim/util:mutex",
+        "//sim/watch/check:finding",
     ],
 )
 

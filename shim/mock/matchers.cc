@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "sim/profile/names.h"
+#include "sim/fabric/profile/names.h"
 
 namespace fisim {
 namespace {

@@ -1,213 +1,24 @@
-load("@rules_cc//cc:defs.bzl", "cc_binary")
-load("//bazel:cc.bzl", "fisim_binary", "fisim_library")
-load("//bazel:version.bzl", "VERSION")
+load("//bazel:cc.bzl", "fisim_binary")
 
-fisim_library(
-    name = "command",
-    hdrs = [
-        "command.h",
-        "subcommands.h",
-    ],
-    deps = ["@fisim_system//:absl"],
-)
-
-fisim_library(
-    name = "run",
-    srcs = ["run.cc"],
-    hot = False,
-    deps = [
-        ":command",
-        "//sim/check:suppressions",
-        "//sim/choice",
-        "//sim/launch:family",
-        "//sim/launch:layout",
-        "//sim/launch:program",
-        "//sim/run:findings_file",
-        "//sim/run:settings",
-        "//sim/run:setup",
-        "//sim/search",
-        "//sim/trace:filter",
-    ],
-)
-
-fisim_library(
-    name = "faults",
-    srcs = ["faults.cc"],
-    hot = False,
-    deps = [
-        ":command",
-        "//sim/choice",
-    ],
-)
-
-fisim_library(
-    name = "rerun",
-    srcs = ["rerun.cc"],
-    hot = False,
-    deps = [
-        ":command",
-        "//sim/rerun",
-        "//sim/run:settings",
-    ],
-)
-
-fisim_library(
-    name = "status",
-    srcs = ["status.cc"],
-    hot = False,
-    deps = [
-        ":command",
-        "//sim/check:json",
-        "//sim/run:inquiry",
-        "//sim/run:settings",
-        "//sim/util:file",
-    ],
-)
-
-fisim_library(
-    name = "view",
-    srcs = ["view.cc"],
-    hot = False,
-    deps = [
-        ":command",
-        "//sim/search:recording",
-        "//sim/trace/view",
-        "//sim/util:file",
-    ],
-)
-
-fisim_library(
-    name = "profile",
-    srcs = ["profile.cc"],
-    hot = False,
-    deps = [
-        ":command",
-        "//sim/profile:compare",
-        "//sim/profile:import",
-        "//sim/profile:load",
-        "//sim/profile/probe",
-        "//sim/util:text",
-    ],
-)
-
-fisim_library(
-    name = "main",
-    srcs = [
-        "main.cc",
-        "version.h",
-    ],
-    hot = False,
-    deps = [
-        ":command",
-        "@fisim_system//:cli11",
-    ],
-    alwayslink = True,
-)
-
+# It finds the two plugins in the folders beside this one.
 fisim_binary(
     name = "fi_sim",
     srcs = ["subcommands.cc"],
     data = [
+        "//sim/decide/ranks:libsim-rank.so",
         "//sim/hook:libsim-hook-fi.so",
         "//sim/provider:libsim-fi.so",
-        "//sim/ranks:libsim-rank.so",
     ],
     hot = False,
     visibility = ["//visibility:public"],
     deps = [
-        ":command",
-        ":faults",
-        ":main",
-        ":profile",
-        ":rerun",
-        ":run",
-        ":status",
-        ":view",
+        "//sim/tool/cli:command",
+        "//sim/tool/cli:faults",
+        "//sim/tool/cli:main",
+        "//sim/tool/cli:profile",
+        "//sim/tool/cli:rerun",
+        "//sim/tool/cli:run",
+        "//sim/tool/cli:status",
+        "//sim/tool/cli:view",
     ],
-)
-
-cc_binary(
-    name = "gather",
-    testonly = True,
-    srcs = ["gather.c"],
-    deps = ["//include:headers"],
-)
-
-fisim_binary(
-    name = "hello",
-    testonly = True,
-    srcs = ["//:examples/c/hello.c"],
-    hot = False,
-    deps = ["@fisim_system//:libfabric"],
-)
-
-fisim_binary(
-    name = "steps",
-    testonly = True,
-    srcs = ["steps.c"],
-    hot = False,
-    deps = ["@fisim_system//:libfabric"],
-)
-
-sh_library(
-    name = "harness",
-    testonly = True,
-    srcs = ["harness.sh"],
-    data = [
-        ":fi_sim",
-        ":gather",
-        ":hello",
-        ":steps",
-    ],
-    visibility = ["//tests:__subpackages__"],
-    deps = ["//tests:harness"],
-)
-
-[sh_test(
-    name = name,
-    size = "medium",
-    timeout = "long",
-    srcs = [name + ".sh"],
-    deps = [":harness"],
-) for name in [
-    "files_test",
-    "run_test",
-    "verdict_test",
-]]
-
-fisim_binary(
-    name = "rank",
-    testonly = True,
-    srcs = ["rank.c"],
-    hot = False,
-    linkopts = ["-pthread"],
-    deps = ["@fisim_system//:libfabric"],
-)
-
-sh_test(
-    name = "ranks_test",
-    size = "medium",
-    timeout = "long",
-    srcs = ["ranks_test.sh"],
-    data = [":rank"],
-    # A sanitizer's calls in a spin are not what the tests are about.
-    tags = ["no-sanitizers"],
-    deps = [":harness"],
-)
-
-sh_test(
-    name = "profile_test",
-    size = "small",
-    srcs = ["profile_test.sh"],
-    data = [
-        ":fi_sim",
-        "//sim/profile:testdata/rxd-1.17.txt",
-        "//tests:harness",
-    ],
-)
-
-genrule(
-    name = "version",
-    outs = ["version.h"],
-    cmd = "echo 'namespace fisim { constexpr char kVersion[] = \"%s\"; }' > $@" % VERSION,
 )

@@ -1,4 +1,4 @@
-#include "sim/cli/subcommands.h"
+#include "sim/tool/cli/subcommands.h"
 
 namespace fisim::cli {
 

@@ -3,6 +3,6 @@
 
 #include <rdma/providers/fi_prov.h>
 
-#include "sim/hook/hook.h"
+#include "sim/watch/hook/hook.h"
 
 extern "C" FI_EXT_INI { return fisim::Hook::Provider(); }

@@ -1,23 +1,6 @@
 load("//bazel:cc.bzl", "fisim_binary")
-load("//bazel:unity.bzl", "fisim_unity_library")
 
-package(default_visibility = ["//sim:assembly"])
-
-fisim_unity_library(
-    name = "provider",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["*_test.cc"],
-    ),
-    hdrs = glob(["*.h"]),
-    deps = [
-        "//sim/engine",
-        "//sim/profile:extensions",
-    ],
-)
-
-# It holds every part. It is built here because users put this directory in
-# FI_PROVIDER_PATH.
+# This folder of bazel-bin is the FI_PROVIDER_PATH that has `sim`.
 fisim_binary(
     name = "libsim-fi.so",
     linkopts = [

@@ -49,9 +49,9 @@ fisim_library(
         ":crash_watch",
         ":libraries",
         ":run_directory",
-        "//sim/check:json",
-        "//sim/choice:order",
-        "//sim/choice:pin",
+        "//sim/decide/choice:order",
+        "//sim/decide/choice:pin",
+        "//sim/watch/check:json",
         "@fisim_system//:xxhash",
     ],
 )
@@ -78,8 +78,8 @@ fisim_library(
     hdrs = ["findings_file.h"],
     hot = False,
     deps = [
-        "//sim/check:json",
         "//sim/util:file",
+        "//sim/watch/check:json",
     ],
 )
 
@@ -114,7 +114,7 @@ fisim_library(
     deps = [
         "//include:headers",
         "//sim/api:runtime",
-        "//sim/choice",
+        "//sim/decide/choice",
     ],
 )
 
@@ -125,10 +125,10 @@ fisim_library(
     hot = False,
     deps = [
         ":libraries",
-        "//sim/check:suppressions",
-        "//sim/choice:pin",
-        "//sim/choice:script",
-        "//sim/profile:load",
+        "//sim/decide/choice:pin",
+        "//sim/decide/choice:script",
+        "//sim/fabric/profile:load",
+        "//sim/watch/check:suppressions",
     ],
 )
 
@@ -144,10 +144,10 @@ fisim_library(
         ":journal",
         ":settings",
         "//sim/api",
-        "//sim/check:checker",
-        "//sim/check:json",
-        "//sim/ranks:protocol",
-        "//sim/trace:tracer",
+        "//sim/decide/ranks:protocol",
+        "//sim/watch/check:checker",
+        "//sim/watch/check:json",
+        "//sim/watch/trace:tracer",
     ],
 )
 
@@ -171,12 +171,12 @@ fisim_library(
         ":settings",
         ":setup",
         ":simulation",
-        "//sim/check:call_site",
-        "//sim/profile:vary",
-        "//sim/provider",
-        "//sim/ranks:protocol",
-        "//sim/trace:format",
-        "//sim/wire/shm:job",
+        "//sim/decide/ranks:protocol",
+        "//sim/fabric/profile:vary",
+        "//sim/fabric/provider",
+        "//sim/fabric/wire/shm:job",
+        "//sim/watch/check:call_site",
+        "//sim/watch/trace:format",
     ],
     alwayslink = True,
 )

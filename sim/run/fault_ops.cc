@@ -3,7 +3,7 @@
 #include "absl/strings/str_format.h"
 #include "fisim/ext.h"
 #include "sim/api/call_scope.h"
-#include "sim/provider/backend.h"
+#include "sim/fabric/provider/backend.h"
 
 namespace fisim::run {
 namespace {

@@ -8,8 +8,8 @@
 #include <tuple>
 
 #include "absl/strings/str_format.h"
-#include "sim/check/json.h"
 #include "sim/util/file.h"
+#include "sim/watch/check/json.h"
 
 namespace fisim::run {
 namespace {

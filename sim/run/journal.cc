@@ -18,12 +18,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "sim/check/json.h"
-#include "sim/choice/choice_tape.h"
+#include "sim/decide/choice/choice_tape.h"
 #include "sim/run/journal_layout.h"
 #include "sim/run/libraries.h"
 #include "sim/run/run_directory.h"
 #include "sim/util/file.h"
+#include "sim/watch/check/json.h"
 
 namespace fisim::run {
 namespace {

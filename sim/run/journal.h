@@ -16,8 +16,8 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "fisim/finding.h"
-#include "sim/choice/choice.h"
-#include "sim/choice/order.h"
+#include "sim/decide/choice/choice.h"
+#include "sim/decide/choice/order.h"
 #include "sim/run/crash_watch.h"
 #include "sim/util/tape.h"
 

@@ -10,7 +10,7 @@
 #include <string>
 
 #include "absl/strings/string_view.h"
-#include "sim/choice/order.h"
+#include "sim/decide/choice/order.h"
 
 namespace fisim::run {
 

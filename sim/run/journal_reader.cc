@@ -11,11 +11,11 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "sim/check/json.h"
 #include "sim/run/journal_layout.h"
 #include "sim/util/file.h"
 #include "sim/util/output.h"
 #include "sim/util/tape.h"
+#include "sim/watch/check/json.h"
 
 namespace fisim::run {
 namespace {

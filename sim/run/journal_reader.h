@@ -16,8 +16,8 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "fisim/finding.h"
-#include "sim/choice/choice.h"
-#include "sim/choice/order.h"
+#include "sim/decide/choice/choice.h"
+#include "sim/decide/choice/order.h"
 
 namespace fisim::run {
 

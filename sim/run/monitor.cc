@@ -7,11 +7,11 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "sim/check/json.h"
-#include "sim/check/print.h"
-#include "sim/ranks/agent.h"
+#include "sim/decide/ranks/agent.h"
 #include "sim/run/crash_watch.h"
 #include "sim/run/settings.h"
+#include "sim/watch/check/json.h"
+#include "sim/watch/check/print.h"
 
 namespace fisim::run {
 namespace {

@@ -11,11 +11,11 @@
 #include "absl/strings/string_view.h"
 #include "fisim/settings.h"
 #include "sim/api/layer.h"
-#include "sim/check/checker.h"
 #include "sim/run/findings_file.h"
 #include "sim/run/inquiry.h"
 #include "sim/run/journal.h"
-#include "sim/trace/tracer.h"
+#include "sim/watch/check/checker.h"
+#include "sim/watch/trace/tracer.h"
 
 struct fi_provider;
 

@@ -13,8 +13,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "sim/check/symbols.h"
 #include "sim/util/output.h"
+#include "sim/watch/check/symbols.h"
 
 namespace fisim::run {
 namespace {

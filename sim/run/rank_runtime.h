@@ -7,9 +7,9 @@
 #include <string>
 
 #include "sim/api/runtime.h"
-#include "sim/ranks/agent.h"
+#include "sim/decide/ranks/agent.h"
+#include "sim/fabric/wire/job.h"
 #include "sim/run/session.h"
-#include "sim/wire/job.h"
 
 namespace fisim::run {
 

@@ -7,7 +7,7 @@
 #include <variant>
 
 #include "absl/strings/str_cat.h"
-#include "sim/profile/vary.h"
+#include "sim/fabric/profile/vary.h"
 #include "sim/run/fault_ops.h"
 
 namespace fisim::run {

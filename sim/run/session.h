@@ -12,13 +12,13 @@
 #include "fisim/profile.h"
 #include "fisim/settings.h"
 #include "sim/api/runtime.h"
-#include "sim/choice/chooser.h"
-#include "sim/choice/faults.h"
-#include "sim/engine/sequencer.h"
-#include "sim/provider/backend.h"
+#include "sim/decide/choice/chooser.h"
+#include "sim/decide/choice/faults.h"
+#include "sim/fabric/engine/sequencer.h"
+#include "sim/fabric/provider/backend.h"
+#include "sim/fabric/wire/job.h"
 #include "sim/run/journal.h"
 #include "sim/run/monitor.h"
-#include "sim/wire/job.h"
 
 namespace fisim::run {
 

@@ -6,12 +6,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "sim/check/suppressions.h"
-#include "sim/choice/choice.h"
-#include "sim/choice/script.h"
-#include "sim/profile/file.h"
-#include "sim/profile/load.h"
+#include "sim/decide/choice/choice.h"
+#include "sim/decide/choice/script.h"
+#include "sim/fabric/profile/file.h"
+#include "sim/fabric/profile/load.h"
 #include "sim/run/libraries.h"
+#include "sim/watch/check/suppressions.h"
 
 namespace fisim::run {
 namespace {

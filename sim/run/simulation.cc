@@ -5,11 +5,11 @@
 #include <filesystem>
 #include <utility>
 
-#include "sim/check/hang_report.h"
 #include "sim/run/plugin.h"
 #include "sim/run/session.h"
 #include "sim/run/setup.h"
-#include "sim/trace/format.h"
+#include "sim/watch/check/hang_report.h"
+#include "sim/watch/trace/format.h"
 
 namespace fisim {
 namespace run {

@@ -20,7 +20,7 @@
 #include "fisim/profile.h"
 #include "fisim/settings.h"
 #include "sim/api/runtime.h"
-#include "sim/choice/faults.h"
+#include "sim/decide/choice/faults.h"
 
 namespace fisim {
 

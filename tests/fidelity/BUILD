@@ -15,8 +15,8 @@ fisim_test(
     visibility = ["//tests/clients:__pkg__"],
     deps = [
         "//include:headers",
-        "//sim/profile:load",
-        "//sim/profile/probe",
+        "//sim/fabric/profile:load",
+        "//sim/fabric/profile/probe",
     ],
 )
 

@@ -19,10 +19,10 @@
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "fisim/profile.h"
-#include "sim/profile/file.h"
-#include "sim/profile/load.h"
-#include "sim/profile/probe/measure.h"
-#include "sim/profile/probe/probe.h"
+#include "sim/fabric/profile/file.h"
+#include "sim/fabric/profile/load.h"
+#include "sim/fabric/profile/probe/measure.h"
+#include "sim/fabric/profile/probe/probe.h"
 
 namespace fisim::probe {
 namespace {

@@ -4,18 +4,18 @@ package(default_testonly = True)
 
 # Each has NAME.cc, and its seeds and kept crashes in inputs/NAME.
 _TARGETS = {
-    "fi_info": ["//sim/profile:import"],
-    "pin": ["//sim/choice:chooser"],
-    "profile": ["//sim/profile:load"],
+    "fi_info": ["//sim/fabric/profile:import"],
+    "pin": ["//sim/decide/choice:chooser"],
+    "profile": ["//sim/fabric/profile:load"],
     "recording": [
-        "//sim/search:recording",
+        "//sim/tool/search:recording",
         "@fisim_system//:xxhash",
     ],
-    "script": ["//sim/choice"],
-    "set": ["//sim/profile:load"],
-    "suppressions": ["//sim/check:suppressions"],
+    "script": ["//sim/decide/choice"],
+    "set": ["//sim/fabric/profile:load"],
+    "suppressions": ["//sim/watch/check:suppressions"],
     "trace": [
-        "//sim/trace/view",
+        "//sim/watch/trace/view",
         "@fisim_system//:json",
     ],
 }

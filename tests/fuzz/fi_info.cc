@@ -1,6 +1,6 @@
 // The output of fi_info: the file that is made of it means what was imported.
 
-#include "sim/profile/import.h"
+#include "sim/fabric/profile/import.h"
 #include "tests/fuzz/profiles.h"
 
 namespace fisim::fuzz {

@@ -1,6 +1,6 @@
 // Pins: what is read can be described and followed, and is written back.
 
-#include "sim/choice/chooser.h"
+#include "sim/decide/choice/chooser.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace fisim::fuzz {

@@ -6,7 +6,7 @@
 
 #include "absl/algorithm/container.h"
 #include "fisim/profile.h"
-#include "sim/profile/file.h"
+#include "sim/fabric/profile/file.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace fisim::fuzz {

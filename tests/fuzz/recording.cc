@@ -1,6 +1,6 @@
 // Recordings: what is read can be applied and followed, and is written back.
 
-#include "sim/search/recording.h"
+#include "sim/tool/search/recording.h"
 
 #include <unistd.h>
 #include <xxhash.h>
@@ -8,7 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "sim/choice/order.h"
+#include "sim/decide/choice/order.h"
 #include "sim/util/file.h"
 #include "tests/fuzz/fuzz.h"
 

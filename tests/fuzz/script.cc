@@ -1,9 +1,9 @@
 // Fault scripts: each statement's own text means the same statement, which the
 // hook relies on, and the rules can be asked about calls at any time.
 
-#include "sim/choice/script.h"
+#include "sim/decide/choice/script.h"
 
-#include "sim/choice/faults.h"
+#include "sim/decide/choice/faults.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace fisim::fuzz {

@@ -1,7 +1,7 @@
 // Files of suppressions: a mistake suppresses nothing, and any entry can be
 // matched. The text is given as a file, since a file cannot name others.
 
-#include "sim/check/suppressions.h"
+#include "sim/watch/check/suppressions.h"
 
 #include <sys/mman.h>
 

@@ -4,9 +4,9 @@
 #include <sstream>
 #include <string>
 
-#include "sim/trace/view/page.h"
-#include "sim/trace/view/perfetto.h"
-#include "sim/trace/view/read.h"
+#include "sim/watch/trace/view/page.h"
+#include "sim/watch/trace/view/perfetto.h"
+#include "sim/watch/trace/view/read.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace fisim::fuzz {

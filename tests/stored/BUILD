@@ -3,5 +3,5 @@ sh_test(
     size = "medium",
     srcs = ["stored_test.sh"],
     data = glob(["0.1.0/*"]),
-    deps = ["//sim/cli:harness"],
+    deps = ["//sim/tool/cli:harness"],
 )

@@ -2,7 +2,7 @@
 # A file of each format, as a release wrote or took it. Every later release must
 # open each whole, so the files are never changed.
 stored=$(realpath tests/stored/0.1.0)
-source sim/cli/harness.sh
+source sim/tool/cli/harness.sh
 
 profiles() {
   "$fi_sim" profile show "$stored/cluster.toml" >out

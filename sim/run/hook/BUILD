@@ -13,13 +13,13 @@ fisim_library(
     hot = False,
     visibility = ["//sim/provider:__pkg__"],
     deps = [
-        "//sim/check:json",
-        "//sim/hook:interface",
-        "//sim/hook:relay",
         "//sim/run:monitor",
         "//sim/run:plugin",
         "//sim/util:mutex",
         "//sim/util:thread",
+        "//sim/watch/check:json",
+        "//sim/watch/hook:interface",
+        "//sim/watch/hook:relay",
     ],
     alwayslink = True,
 )

@@ -1,4 +1,4 @@
-#include "sim/hook/hook.h"
+#include "sim/watch/hook/hook.h"
 
 #include <pthread.h>
 #include <rdma/providers/fi_prov.h>
@@ -13,14 +13,14 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "sim/check/hang_report.h"
-#include "sim/hook/relay.h"
 #include "sim/run/hook/nesting.h"
 #include "sim/run/hook/watchdog.h"
 #include "sim/run/journal.h"
 #include "sim/run/monitor.h"
 #include "sim/run/plugin.h"
 #include "sim/util/mutex.h"
+#include "sim/watch/check/hang_report.h"
+#include "sim/watch/hook/relay.h"
 
 namespace fisim {
 namespace hook {

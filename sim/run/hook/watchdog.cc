@@ -16,9 +16,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
-#include "sim/check/json.h"
 #include "sim/util/output.h"
 #include "sim/util/thread.h"
+#include "sim/watch/check/json.h"
 
 namespace fisim::hook {
 namespace {

@@ -13,7 +13,7 @@
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
 #include "fisim/settings.h"
-#include "sim/hook/relay.h"
+#include "sim/watch/hook/relay.h"
 
 namespace fisim::hook {
 

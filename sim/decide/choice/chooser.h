@@ -1,0 +1,117 @@
+// The one source of a run's decisions.
+//
+// An answer depends on the seed and the Point alone, so leaving one choice out
+// of a run disturbs no other. That is what lets a failure be shrunk.
+#ifndef SIM_DECIDE_CHOICE_CHOOSER_H_
+#define SIM_DECIDE_CHOICE_CHOOSER_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/string_view.h"
+#include "sim/decide/choice/choice.h"
+#include "sim/decide/choice/site.h"
+
+namespace fisim::choice {
+
+// Not thread safe.
+class Chooser {
+ public:
+  // Taken forgets the choices past this many, so that memory stays bounded.
+  static constexpr size_t kMaxRemembered = size_t{1} << 20;
+
+  // With no seed, every answer is 0.
+  explicit Chooser(std::optional<uint64_t> seed);
+
+  // From now on these choices are made, and no others, whatever the seed.
+  void Pin(std::span<const Choice> choices);
+
+  // From now on each choice also goes to `sink` as it is made.
+  void SendTo(std::function<void(const Choice&)> sink) {
+    sink_ = std::move(sink);
+  }
+
+  // A utility provider is the caller. From now on a seed departs only where
+  // CoreProvidersDepart; a pin still does as it says.
+  void ActAsCoreProvider() { core_provider_ = true; }
+  bool core_provider() const { return core_provider_; }
+
+  // Whether every answer will be 0, so that there is no need to ask.
+  bool calm() const { return calm_; }
+
+  ActorId Actor(absl::string_view name);
+
+  // An answer from 0 to `n` - 1. Every streak of non-zero answers over the
+  // attempts of one point ends.
+  uint32_t Choose(const Point& point, uint32_t n) {
+    if (n < 2) return 0;
+    const auto site = static_cast<size_t>(point.site);
+    ++coverage_[site].asked;
+    if (threshold_[site] == 0) return 0;
+    const uint64_t hash = Hash(point);
+    if ((hash >> 32) >= threshold_[site] && !Bursts(point)) return 0;
+    return Depart(point, hash, n);
+  }
+
+  // Whether a fault rule, numbered from 1, fires at a kFaultFires point. It
+  // does so with that probability even in a run with no seed.
+  bool Fires(const Point& point, uint32_t rule, double probability);
+
+  // The answers other than 0 so far, in order, each once.
+  Choices Taken() const;
+  const Coverage& coverage() const { return coverage_; }
+
+ private:
+  // The finalizer of SplitMix64. Seeds mean the same on every platform, which
+  // absl::Hash does not promise.
+  static constexpr uint64_t Mix(uint64_t x) {
+    x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
+    x = (x ^ (x >> 27)) * 0x94d049bb133111eb;
+    return x ^ (x >> 31);
+  }
+
+  uint64_t Hash(const Point& point) const {
+    const uint64_t where = uint64_t{point.attempt} << 16 |
+                           static_cast<uint64_t>(point.call) << 8 |
+                           static_cast<uint64_t>(point.site);
+    return Mix(actor_keys_[static_cast<size_t>(point.actor)] +
+               where * 0xd1342543de82ef95 + point.ordinal * 0x9e3779b97f4a7c15);
+  }
+
+  // Refusals come in bursts, as they do from a queue that is really full.
+  static bool Bursts(const Point& point) {
+    return point.site == Site::kRefusePost && point.attempt > 0;
+  }
+
+  uint32_t Depart(const Point& point, uint64_t hash, uint32_t n);
+  uint32_t Draw(const Point& point, uint64_t hash, uint32_t n) const;
+  uint32_t Pinned(const Point& point) const;
+  void Remember(const Point& point, uint32_t answer);
+  void Spell(const Point& point, uint32_t answer, Choice& choice) const;
+
+  bool calm_;
+  bool core_provider_ = false;
+  uint64_t key_;
+  // A site departs when the top half of the hash is below its threshold.
+  std::array<uint64_t, kSiteCount> threshold_{};
+  Coverage coverage_{};
+  std::vector<uint64_t> actor_keys_;
+  std::vector<std::string> actor_names_;
+  absl::flat_hash_map<std::string, ActorId> actors_;
+  std::optional<absl::flat_hash_map<Point, uint32_t>> pinned_;
+  std::vector<std::pair<Point, uint32_t>> taken_;
+  std::function<void(const Choice&)> sink_;
+  Choice sent_{};  // Kept for the memory of its name.
+};
+
+}  // namespace fisim::choice
+
+#endif  // SIM_DECIDE_CHOICE_CHOOSER_H_

@@ -1,0 +1,165 @@
+// The memory that `fi_sim run -n` shares with its ranks.
+//
+// Each thread of a rank has a channel, and a task of the launcher's scheduler
+// at its other end. The two take turns: the thread asks for what it would have
+// called in the scheduler, and sleeps until the task has been through that
+// call.
+#ifndef SIM_DECIDE_RANKS_CONTROL_BLOCK_H_
+#define SIM_DECIDE_RANKS_CONTROL_BLOCK_H_
+
+#include <sys/types.h>
+
+#include <array>
+#include <atomic>
+#include <csignal>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace fisim::ranks {
+
+// A rank's environment has the path of the block, and the rank's number.
+inline constexpr char kBlockVariable[] = "FISIM_CONTROL_BLOCK";
+inline constexpr char kRankVariable[] = "FISIM_RANK";
+// In the run's directory: the answer to the last Order::kTell*.
+inline constexpr char kAnswerFile[] = "/answer";
+inline constexpr int kPmiDescriptor = 200;
+// Makes a thread look whether it spins. A program ignores it by default.
+inline constexpr int kTickSignal = SIGURG;
+
+template <size_t kBytes>
+class Text {
+ public:
+  void Set(std::string_view text) { bytes_[text.copy(bytes_, kBytes - 1)] = 0; }
+  const char* c_str() const { return bytes_; }
+
+ private:
+  char bytes_[kBytes];
+};
+
+// What a thread asks for. Most are the Scheduler's calls of the same names.
+enum class Request : uint8_t {
+  kNothing,  // It has carried out an order, or has no room for more notices.
+  kYield,
+  kBeforeLock,
+  kGiveWay,
+  kClockSpin,
+  kIdle,
+  kAwaitDescriptor,
+  kMemorySpin,
+  kBlock,
+  kAwaitPmi,
+  kDebugger,
+  kStartThread,  // The result is the new thread's channel, or 0 if none is
+                 // left.
+  kEndThread,    // It does not wait for the answer.
+};
+
+// What a thread is to do with its turn.
+enum class Order : uint8_t {
+  kGoOn,
+  kTellStack,
+  // For a rank's progress thread.
+  kStep,
+  kSweepAndStep,
+  kTellState,
+};
+
+// What needs no answer, and so goes along with the next request.
+struct Notice {
+  enum Kind : uint8_t {
+    kWake,        // `subject` is a rank.
+    kNotify,      // `subject` is a key.
+    kMoved,       // Data has passed through a pipe or a socket.
+    kListens,     // The rank has a new address.
+    kFindsNobody  // It has looked up an address that nobody has.
+  } kind;
+  int32_t most = 0;
+  uint64_t subject = 0;
+
+  bool operator==(const Notice&) const = default;
+};
+
+struct alignas(64) Channel {
+  enum Turn : uint32_t { kLauncher, kThread };
+  static constexpr pid_t kNeverStarted = -1;
+
+  std::atomic<Turn> turn;  // A futex.
+  std::atomic<pid_t> thread;
+
+  Request request;
+  bool wants_lock;  // With kBlock: `key` is a lock that it will try to take.
+  uint32_t notice_count;
+  uint64_t key;
+  int64_t deadline_ns;  // After a step: when the next one is due.
+  Text<40> what;
+  // Of its stack and registers, if it has just used a credit up; else 0.
+  uint64_t state_hash;
+
+  Order order;
+  uint32_t result;
+  // It may pass this many scheduling points without asking, while nothing
+  // moves.
+  uint32_t credit;
+  int64_t now_ns;
+
+  std::array<Notice, 10> notices;
+};
+
+struct RankSlot {
+  std::atomic<pid_t> pid;
+  ino_t pmi_socket;
+  bool debugged;
+  std::atomic<bool> has_fabric;
+  std::atomic<bool> crashed_by_fault;
+  // A link of its own is full, so it wants a wake when its records are read.
+  std::atomic<bool> wants_room;
+  Text<64> name;  // In its job.
+};
+
+// The channels follow it, and then the slots of the ranks.
+struct alignas(64) ControlBlock {
+  static constexpr uint32_t kMostThreads = 2048;
+
+  static constexpr uint32_t MainChannel(uint32_t rank) { return 2 * rank; }
+  static constexpr uint32_t ProgressChannel(uint32_t rank) {
+    return 2 * rank + 1;
+  }
+  static constexpr uint32_t Channels(uint32_t ranks) {
+    return 2 * ranks + kMostThreads;
+  }
+  static constexpr size_t Bytes(uint32_t ranks) {
+    return sizeof(ControlBlock) + Channels(ranks) * sizeof(Channel) +
+           ranks * sizeof(RankSlot);
+  }
+
+  Channel& channel(uint32_t index) {
+    return reinterpret_cast<Channel*>(this + 1)[index];
+  }
+  RankSlot& slot(uint32_t rank) {
+    return reinterpret_cast<RankSlot*>(&channel(Channels(size)))[rank];
+  }
+
+  // Something has happened that the seed does not fix. The first reason stays.
+  void Escape(uint32_t rank, std::string_view reason) {
+    if (escape_begun.exchange(true)) return;
+    escaped_rank = rank;
+    escape.Set(reason);
+    escaped = true;
+  }
+
+  uint32_t size;
+  pid_t launcher;
+  // Set by the launcher after an escape: threads may now run at the same time.
+  std::atomic<bool> loose;
+  std::atomic<bool> has_other_launcher;
+
+  std::atomic<bool> escape_begun;
+  std::atomic<bool> escaped;
+  uint32_t escaped_rank;
+  Text<200> escape;
+};
+
+}  // namespace fisim::ranks
+
+#endif  // SIM_DECIDE_RANKS_CONTROL_BLOCK_H_

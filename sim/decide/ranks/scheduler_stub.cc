@@ -1,0 +1,337 @@
+#include "sim/decide/ranks/scheduler_stub.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+#include <cerrno>
+#include <csignal>
+#include <span>
+
+#include "absl/cleanup/cleanup.h"
+#include "sim/decide/schedule/os_threads.h"
+
+namespace fisim::schedule {
+namespace {
+
+using ranks::Channel;
+using ranks::ControlBlock;
+using ranks::Notice;
+using ranks::Order;
+using ranks::Request;
+
+// A switch between two calls that no other task can see changes next to
+// nothing, and asking costs two context switches.
+constexpr uint32_t kUnseenCallsPerYield = 8;
+
+void Post(Channel& channel, Request request) {
+  channel.request = request;
+  channel.turn.store(Channel::kLauncher, std::memory_order_release);
+  FISIM_NATIVE(syscall)(SYS_futex, &channel.turn, FUTEX_WAKE, 1);
+}
+
+void Nap() {
+  const timespec span = {.tv_nsec = 50'000};
+  FISIM_NATIVE(nanosleep)(&span, nullptr);
+}
+
+bool HasInput(const DescriptorWait& wait) {
+  return std::ranges::count(wait.list, STDIN_FILENO, &pollfd::fd) != 0 ||
+         (wait.set != nullptr && FD_ISSET(STDIN_FILENO, wait.set));
+}
+
+// A loop that counts its tries most likely does so on its stack, or in a
+// register that the caller has saved there.
+[[gnu::noinline]] uint64_t HashOfStack() {
+  constexpr size_t kMostWords = 32768;
+  static constinit thread_local std::span<const uint64_t> stack;
+  if (pthread_attr_t facts;
+      stack.empty() && pthread_getattr_np(pthread_self(), &facts) == 0) {
+    void* lowest = nullptr;
+    size_t bytes = 0;
+    pthread_attr_getstack(&facts, &lowest, &bytes);
+    pthread_attr_destroy(&facts);
+    stack = {static_cast<uint64_t*>(lowest), bytes / sizeof(uint64_t)};
+  }
+  const size_t here = (reinterpret_cast<uintptr_t>(__builtin_frame_address(0)) -
+                       reinterpret_cast<uintptr_t>(stack.data())) /
+                      sizeof(uint64_t);
+  uint64_t hash = 0;
+  for (size_t i = here; i < stack.size() && i < here + kMostWords; ++i)
+    hash = std::rotl((hash ^ stack[i]) * 0x9e3779b97f4a7c15, 29);
+  return hash;
+}
+
+// NOLINTNEXTLINE(performance-no-int-to-ptr): it is only compared.
+const void* EndOf(pthread_t thread) { return reinterpret_cast<void*>(thread); }
+
+}  // namespace
+
+constinit thread_local Task* this_task = nullptr;
+
+// Only the test kit runs ranks as OS threads.
+RankThread* RankThread::Current() { return nullptr; }
+
+struct Scheduler::Thread : Task {
+  Thread(Scheduler& its_scheduler, uint32_t index)
+      : channel(its_scheduler.block_.channel(index)) {
+    scheduler = &its_scheduler;
+    group = &its_scheduler.group_;
+  }
+
+  Channel& channel;
+  uint32_t credit = 0;
+  uint32_t unseen_calls = 0;
+  bool has_sent = false;  // To another rank, since it last asked.
+  bool obeying = false;
+};
+
+Scheduler::Thread& Scheduler::Self() {
+  return static_cast<Thread&>(*this_task);
+}
+
+Scheduler::Scheduler(ControlBlock& block, uint32_t rank)
+    : block_(block), rank_(rank) {
+  // It may have had one before an exec.
+  block_.slot(rank_).has_fabric = false;
+  auto* main = new Thread(*this, ControlBlock::MainChannel(rank_));
+  main->is_rank_main = true;
+  threads_.push_back(main);
+  Begin(*main);
+}
+
+// It allocates nothing before its turn, so that addresses repeat too.
+void Scheduler::Begin(Thread& thread) {
+  thread.channel.thread = ThisThreadId();
+  AwaitTurn(thread);
+}
+
+void Scheduler::AwaitTurn(Thread& thread) {
+  Channel& channel = thread.channel;
+  while (true) {
+    // A signal handler that runs meanwhile is no task.
+    this_task = nullptr;
+    while (channel.turn.load(std::memory_order_acquire) != Channel::kThread) {
+      FISIM_NATIVE(syscall)
+      (SYS_futex, &channel.turn, FUTEX_WAIT, Channel::kLauncher, nullptr);
+    }
+    this_task = &thread;
+    now_ns_.store(channel.now_ns, std::memory_order_relaxed);
+    if (!block_.loose) baton_.Inherit();
+    if (channel.order == Order::kGoOn) return;
+    thread.obeying = true;
+    channel.deadline_ns = obey_(channel.order);
+    thread.obeying = false;
+    channel.result = 1;
+    Post(channel, Request::kNothing);
+  }
+}
+
+uint32_t Scheduler::Ask(Request request) {
+  Thread& thread = Self();
+  if (ForeignThreads() > 0)
+    Escape("a thread was started before main, as a library was loaded");
+  const int error = errno;
+  thread.channel.result = 0;
+  Post(thread.channel, request);
+  AwaitTurn(thread);
+  errno = error;
+  if (request != Request::kNothing) {
+    thread.credit = thread.channel.credit;
+    thread.unseen_calls = thread.clock_reads = 0;
+    thread.has_sent = false;
+  }
+  return thread.channel.result;
+}
+
+bool Scheduler::InSimulator() const {
+  return Self().obeying || (baton_.holder() == api::ThisThread() &&
+                            baton_.inside.load(std::memory_order_relaxed));
+}
+
+void Scheduler::Poll(Request request) {
+  Thread& thread = Self();
+  if (InSimulator()) return;
+  if (thread.credit != 0) {
+    --thread.credit;
+    return;
+  }
+  __builtin_unwind_init();
+  thread.channel.state_hash = thread.channel.credit != 0 ? HashOfStack() : 0;
+  Ask(request);
+}
+
+void Scheduler::Tell(const Notice& notice) {
+  if (this_task == nullptr) return;
+  Thread& thread = Self();
+  Channel& channel = thread.channel;
+  if (notice.kind != Notice::kNotify) {
+    thread.credit = 0;
+    thread.has_sent |= notice.kind != Notice::kWake || notice.subject != rank_;
+    const std::span told(channel.notices.data(), channel.notice_count);
+    if (std::ranges::count(told, notice) != 0) return;
+  }
+  if (channel.notice_count == channel.notices.size()) Ask(Request::kNothing);
+  channel.notices[channel.notice_count] = notice;
+  ++channel.notice_count;
+}
+
+void Scheduler::Yield() {
+  if (this_task == nullptr)
+    return Escape("a thread that the scheduler does not run called libfabric");
+  Thread& thread = Self();
+  if (thread.has_sent || group_.threads_started != 0 ||
+      ++thread.unseen_calls >= kUnseenCallsPerYield) {
+    Poll(Request::kYield);
+  }
+}
+
+void Scheduler::Idle(Nanos deadline_ns) {
+  if (this_task == nullptr) return Nap();
+  IdleUntil(deadline_ns);
+}
+
+void Scheduler::IdleUntil(Nanos deadline_ns) {
+  Thread& thread = Self();
+  if (thread.descriptors != nullptr && HasInput(*thread.descriptors))
+    Escape("it polled its standard input");
+  if (deadline_ns != kNever) thread.credit = 0;
+  thread.channel.deadline_ns = deadline_ns;
+  Poll(thread.wait != nullptr ? Request::kAwaitDescriptor : Request::kIdle);
+  if (block_.loose && thread.wait != nullptr) pthread_testcancel();
+}
+
+void Scheduler::IdleInSpin() { Ask(Request::kMemorySpin); }
+
+void Scheduler::AwaitPmi() { Ask(Request::kAwaitPmi); }
+
+void Scheduler::AwaitDebugger() { Ask(Request::kDebugger); }
+
+void Scheduler::BeforeLock() {
+  if (group_.threads_started != 0) Poll(Request::kBeforeLock);
+}
+
+void Scheduler::GiveWay(const void* lock) {
+  Self().channel.key = reinterpret_cast<uintptr_t>(lock);
+  Poll(Request::kGiveWay);
+}
+
+void Scheduler::BeforeClockRead() {
+  if (InSimulator() || ++Self().clock_reads <= kClockReadsPerSpin) return;
+  Self().clock_reads = 0;
+  Poll(Request::kClockSpin);
+}
+
+bool Scheduler::Block(const void* key, Nanos deadline_ns, const char* what) {
+  if (InSimulator()) {
+    // Every caller tries again after a wake that was for nothing.
+    Escape("a rank had to wait inside a libfabric call");
+    Nap();
+    return true;
+  }
+  Channel& channel = Self().channel;
+  channel.key = reinterpret_cast<uintptr_t>(key);
+  channel.deadline_ns = deadline_ns;
+  channel.wants_lock = Self().wanted_lock != nullptr;
+  channel.what.Set(what != nullptr ? what : "");
+  awaited_.insert(key);
+  const bool notified = Ask(Request::kBlock) != 0;
+  awaited_.erase(key);
+  // pthread_cancel is an escape, and these are the waits that it ends.
+  if (block_.loose && Self().wanted_lock == nullptr) pthread_testcancel();
+  return notified;
+}
+
+int Scheduler::Notify(const void* key, int most) {
+  const int woken = std::min(most, static_cast<int>(awaited_.count(key)));
+  if (woken > 0)
+    Tell({Notice::kNotify, most, reinterpret_cast<uintptr_t>(key)});
+  return woken;
+}
+
+size_t Scheduler::DescriptorWaits(DescriptorWait* waits, size_t room) {
+  const std::lock_guard hold(threads_mutex_);
+  size_t count = 0;
+  for (const Thread* thread : threads_) {
+    const DescriptorWait* wait = thread->descriptors;
+    if (wait != nullptr && count++ < room) waits[count - 1] = *wait;
+  }
+  return count;
+}
+
+int Scheduler::StartThread(pthread_t* handle, const pthread_attr_t* attributes,
+                           std::function<void*()> main) {
+  const uint32_t index = Ask(Request::kStartThread);
+  if (index == 0) return EAGAIN;
+  auto* thread = new Thread(*this, index);
+  thread->main = std::move(main);
+  {
+    const std::lock_guard hold(threads_mutex_);
+    ++group_.threads_started;
+    threads_.push_back(thread);
+  }
+  const int error =
+      FISIM_NATIVE(pthread_create)(handle, attributes, RunThread, thread);
+  if (error != 0) thread->channel.thread = Channel::kNeverStarted;
+  return error;
+}
+
+void* Scheduler::RunThread(void* argument) {
+  Thread& thread = *static_cast<Thread*>(argument);
+  thread.scheduler->Begin(thread);
+  // pthread_exit unwinds through here.
+  const absl::Cleanup end = [&thread] { thread.scheduler->End(thread); };
+  return thread.main();
+}
+
+void Scheduler::End(Thread& thread) {
+  // In a forked child it is no task.
+  if (this_task == nullptr) return;
+  thread.main = nullptr;
+  thread.exit.Run();
+  Notify(EndOf(pthread_self()), 1);
+  this_task = nullptr;
+  Channel& channel = thread.channel;
+  {
+    const std::lock_guard hold(threads_mutex_);
+    std::erase(threads_, &thread);
+  }
+  delete &thread;
+  Post(channel, Request::kEndThread);
+}
+
+// The launcher gives no other task a turn before an ending thread has gone.
+bool Scheduler::Join(pthread_t thread, void** result) {
+  int error = 0;
+  while ((error = FISIM_NATIVE(pthread_tryjoin_np)(thread, result)) == EBUSY)
+    Block(EndOf(thread), kNever, "the end of a thread");
+  return error == 0;
+}
+
+void Scheduler::Attach(Obey obey) {
+  obey_ = obey;
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  // The simulator finds lost memory by these.
+  sigdelset(&all, SIGSEGV);
+  sigdelset(&all, SIGBUS);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  StartNativeThread(RunProgressThread,
+                    new Thread(*this, ControlBlock::ProgressChannel(rank_)));
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  block_.slot(rank_).has_fabric = true;
+  // For its first step, which says when timed faults are due.
+  Tell({.kind = Notice::kWake, .subject = rank_});
+}
+
+// It has only orders to obey.
+void* Scheduler::RunProgressThread(void* argument) {
+  Thread& thread = *static_cast<Thread*>(argument);
+  thread.scheduler->Begin(thread);
+  return nullptr;
+}
+
+}  // namespace fisim::schedule

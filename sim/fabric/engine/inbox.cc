@@ -1,0 +1,256 @@
+#include "sim/fabric/engine/inbox.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "sim/api/abi.h"
+#include "sim/fabric/engine/connection.h"
+#include "sim/fabric/engine/overtaking.h"
+#include "sim/fabric/engine/port.h"
+#include "sim/fabric/engine/receive.h"
+#include "sim/fabric/engine/target.h"
+#include "sim/fabric/engine/transmit.h"
+
+namespace fisim::engine {
+namespace {
+
+using wire::Header;
+using wire::Type;
+
+// Fragments of the other types are each of use alone.
+bool IsNeededWhole(Type type) {
+  return type != Type::kWrite && type != Type::kData && type != Type::kFetched;
+}
+
+}  // namespace
+
+Inbox::~Inbox() {
+  packets_.clear_and_dispose(
+      [this](Packet* packet) { world_.packets.Discard(*packet); });
+}
+
+void Inbox::AddReceiver(size_t index, Context& context) {
+  receivers_[index] = &context;
+  if (receivers_.size() == 1) only_receiver_ = &context;
+  if (!packets_.empty()) port_.WantProgress();
+}
+
+void Inbox::RemoveContext(const Context& context) {
+  std::ranges::replace(receivers_, &context, static_cast<Context*>(nullptr));
+  if (only_receiver_ == &context) only_receiver_ = nullptr;
+}
+
+[[gnu::always_inline]] inline bool Inbox::Reachable(
+    const Header& header) const {
+  return header.type > Type::kAtomic || Receiver(header.rx_context) != nullptr;
+}
+
+[[gnu::always_inline]] inline bool Inbox::TakesInAtOnce(
+    const Header& header) const {
+  if (header.delay != 0 || !port_.enabled() || !Reachable(header)) [[unlikely]]
+    return false;
+  if (world_.replaying()) [[unlikely]]
+    return false;
+  const bool request =
+      header.type <= Type::kHello &&
+      (header.type != Type::kSend || header.Has(Header::kWantsAck));
+  return !request || port_.IsProgressing();
+}
+
+[[gnu::flatten]] void Inbox::OnPacket(const Header& header,
+                                      const wire::Payload& payload) {
+  Peer& peer = port_.PeerAt(header.source);
+  if ((header.Has(Header::kMoreFragments) || header.offset != 0) &&
+      IsNeededWhole(header.type)) [[unlikely]] {
+    return Reassemble(peer, header, payload);
+  }
+  if (port_.in_turn() || !packets_.empty() || header.Has(Header::kEndFirst) ||
+      !TakesInAtOnce(header)) [[unlikely]] {
+    return Defer(peer, header, payload);
+  }
+  const Port::Turn turn(port_);
+  Dispatch(peer, header, payload);
+}
+
+[[gnu::flatten]] void Inbox::Defer(Peer& peer, const Header& header,
+                                   const wire::Payload& payload) {
+  Enqueue(world_.packets.Keep(peer, header, payload));
+}
+
+void Inbox::Enqueue(Packet& packet) {
+  Header& header = packet.header;
+  if (header.offset != 0) {
+    header.follows = wire::kAllLanes;
+    header.delay = 0;
+  } else if (header.Has(Header::kEndFirst)) [[unlikely]] {
+    // fi_endpoint(3): FI_ORDER_DATA is an attribute of the receive side.
+    const Context* receiver = Receiver(header.rx_context);
+    const api::Endpoint& target =
+        receiver != nullptr ? receiver->facts : port_.facts;
+    if ((target.attributes().rx.comp_order & api::kOrderData) != 0) {
+      header.flags &= ~Header::kEndFirst;
+    } else {
+      header.delay = std::max<uint8_t>(header.delay, 1);
+    }
+  }
+  // In a replay, the news may have come earlier than it did when recorded.
+  if (header.type == Type::kGone && !world_.replaying())
+    packet.peer->leaving = true;
+  const bool first = packets_.empty();
+  packets_.push_back(packet);
+  if (port_.in_turn()) {
+    port_.NoteLooseEnds();
+  } else if (first || !world_.chooser.calm() || world_.replaying() ||
+             receivers_.size() != 1) {
+    // Otherwise the packets ahead of it have asked already, and none is held
+    // up.
+    port_.WantProgress();
+  }
+}
+
+void Inbox::Reassemble(Peer& peer, const Header& header,
+                       const wire::Payload& payload) {
+  if (header.offset == 0) {
+    if (peer.partial == nullptr) peer.partial = &world_.packets.Take();
+    Packet& packet = *peer.partial;
+    packet.header = header;
+    packet.header.flags &= ~Header::kMoreFragments;
+    packet.peer = &peer;
+    packet.storage.Resize(header.type == Type::kAtomic
+                              ? AtomicPayloadBytes(header)
+                              : header.bytes);
+    packet.payload = packet.storage.View();
+  }
+  if (peer.partial == nullptr) return;
+  wire::Copy(peer.partial->storage.data() + header.offset, payload);
+  if (header.Has(Header::kMoreFragments)) return;
+  const Port::Turn turn(port_);
+  Enqueue(*std::exchange(peer.partial, nullptr));
+}
+
+void Inbox::OnLinkLost(const wire::Job::Link& link) {
+  const Port::Turn turn(port_);
+  for (const auto& peer : port_.peers()) {
+    if (peer->route.link == &link) {
+      Enqueue(world_.packets.Keep(*peer,
+                                  {.type = Type::kGone,
+                                   .follows = wire::kAllLanes,
+                                   .source = peer->location},
+                                  {}));
+    }
+  }
+}
+
+void Inbox::CatchUp() {
+  while (!packets_.empty() && TakesInAtOnce(packets_.front().header)) {
+    Packet& packet = packets_.front();
+    packets_.pop_front();
+    TakeIn(packet);
+  }
+}
+
+bool Inbox::Drain() {
+  const uint64_t pass = world_.NextPass();
+  bool again = false;
+  for (auto next = packets_.begin(); next != packets_.end();) {
+    Packet& packet = *next;
+    Header& header = packet.header;
+    const uint8_t blocked = packet.peer->BlockedLanes(pass);
+    bool waits = (header.follows & blocked) != 0 || !Reachable(header);
+    if (header.delay != 0) {
+      if (--header.delay == 0 && !waits && header.Has(Header::kEndFirst)) {
+        if (blocked != 0) NoteOvertaking(packet);
+        WriteEnd(port_, packet);
+      }
+      waits = again = true;
+    }
+    if (waits || (world_.replaying() &&
+                  world_.sequencer->Holds(port_, *packet.peer, header))) {
+      packet.peer->Block(pass, header.lanes);
+      ++next;
+      continue;
+    }
+    if (blocked != 0) NoteOvertaking(packet);
+    // Taking it in may add packets at the end, but removes none.
+    next = packets_.erase(next);
+    TakeIn(packet);
+  }
+  return again;
+}
+
+void Inbox::NoteOvertaking(const Packet& packet) {
+  const Header& header = packet.header;
+  for (const Packet& passed : packets_) {
+    if (&passed == &packet) return;
+    if (passed.peer != packet.peer) continue;
+    if ((passed.header.lanes & header.lanes & wire::kSendLane) != 0) {
+      packet.peer->reordered = true;
+    } else {
+      NoteEarlyArrival(port_, *packet.peer, header, passed.header);
+    }
+  }
+}
+
+[[gnu::flatten]] void Inbox::TakeIn(Packet& packet) {
+  const wire::Payload& payload = packet.payload;
+  if (payload.loan == nullptr ||
+      (!payload.Withdrawn() && world_.MayAccess(payload.loan->ticket))) {
+    Dispatch(*packet.peer, packet.header, payload);
+  } else if (!payload.Withdrawn()) {
+    FailForMemory(port_, *packet.peer, packet.header);
+  }
+  world_.packets.Discard(packet);
+}
+
+[[gnu::always_inline]] inline void Inbox::Dispatch(
+    Peer& peer, const Header& header, const wire::Payload& payload) {
+  if (world_.sequencer != nullptr)
+    world_.sequencer->NoteTake(port_, peer, header);
+  if (header.type <= Type::kAtomic) {
+    if (peer.ignored) [[unlikely]]
+      return;
+    if ((header.flags & (Header::kFenced | Header::kPassed)) != 0)
+        [[unlikely]] {
+      peer.fenced |= header.Has(Header::kFenced);
+      peer.reordered |= header.Has(Header::kPassed);
+    }
+  }
+  if (header.type <= Type::kOffer) [[likely]]
+    return OnMessage(*Receiver(header.rx_context), peer, header, payload);
+  switch (header.type) {
+    case Type::kSend:
+    case Type::kOffer:
+      return;
+    case Type::kRevoke:
+      return OnRevoke(*Receiver(header.rx_context), peer, header);
+    case Type::kWrite:
+    case Type::kRead:
+    case Type::kAtomic:
+      return OnRemoteAccess(*Receiver(header.rx_context), peer, header,
+                            payload);
+    case Type::kHello:
+      return port_.outbox.Emit(peer, {.type = Type::kWelcome});
+    case Type::kWelcome:
+      peer.contact = Peer::Contact::kMade;
+      return world_.NoteActivity(port_.rank);
+    case Type::kData:
+      return OnData(port_, peer, header, payload);
+    case Type::kPull:
+    case Type::kFetched:
+    case Type::kAck:
+    case Type::kDenial:
+      return OnReply(port_, peer, header, payload);
+    case Type::kOvertook:
+      return OnOvertook(port_, peer, header);
+    case Type::kCredit:
+      return ReturnRoom(peer, {header.messages, header.bytes});
+    case Type::kConnect:
+    case Type::kAccept:
+    case Type::kReject:
+    case Type::kShutdown:
+    case Type::kGone:
+      return OnConnectionPacket(port_, peer, header, payload);
+  }
+}
+
+}  // namespace fisim::engine

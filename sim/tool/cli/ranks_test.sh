@@ -1,0 +1,199 @@
+#!/usr/bin/env bash
+# `fi_sim run -n`: the launcher, and exact runs between processes.
+source sim/tool/cli/harness.sh
+rank=$(realpath sim/tool/cli/rank)
+# The ranks leave their objects open.
+export FI_SIM_SUPPRESS=object-leaked
+static=/sbin/ldconfig
+
+exact() { never_says "not exact"; }
+
+a_seed_fixes_the_output_and_the_trace() {
+  local seed
+  for seed in 1 2 3; do
+    run 0 -n 3 --seed $seed --trace first.trace "$rank" open race
+    exact
+    mv out $seed.out
+    run 0 -n 3 --seed $seed --trace second.trace "$rank" open race
+    cmp out $seed.out
+    cmp first.trace second.trace
+  done
+  [[ $(cat {1,2,3}.out | md5sum) != $(cat {1,1,1}.out | md5sum) ]]
+}
+
+a_search_shrinks_and_repeats() {
+  run 1 -n 3 --seeds 40 --profile default --jobs 1 "$rank" open careless
+  says "a rank exited with code 4"
+  [[ $(field level) == exact* && $(field shrunk) == *" to "[12]" departure"* ]]
+  local repeat pin saved
+  repeat=$(field repeat) pin=$(field pin) saved=$(field saved)
+  [[ $repeat == "fi_sim run -n 3 --seed "* ]]
+  eval "run 4 ${repeat#fi_sim run}"
+  run 4 -n 3 --pin "$pin" "$rank" open careless
+  run 4 -n 3 --replay "$saved" "$rank" open careless
+  never_says "[replay]"
+  exact
+}
+
+a_self_check_passes() {
+  run 0 -n 2 --seeds 2 --profile default --self-check "$rank" open race spin barrier
+}
+
+a_self_check_finds_what_differs() {
+  # shellcheck disable=SC2016
+  run 1 -n 2 --self-check sh -c \
+    '[ -e seen ] && step=sleep; [ $PMI_RANK = 1 ] && : >seen; exec "$0" $step open race' "$rank"
+  says "error[self-check]: two runs with one seed differ at event"
+}
+
+time_is_virtual() {
+  run 0 -n 2 --timeout 100 "$rank" sleep
+  [[ $(<out) == $'slept 600\nslept 600' ]]
+  exact
+}
+
+a_deadlock_needs_no_timeout() {
+  run 124 -n 3 "$rank" open 0:receive 1:barrier 2:spin-for-ever
+  says "error[hang]: nothing moved for 10m; 1 operation pending"
+  says "rank0 polls in vain"
+  says "rank1 waits for the other ranks, in PMI"
+  says "rank2 spins on memory"
+  grep -E "rank.c:[0-9]+ in Receive" err
+  [[ $(field level) == exact* ]]
+}
+
+work_between_polls_is_no_hang() {
+  run 0 -n 2 "$rank" open 1:count 1:send 0:receive 1:work 1:send 0:receive
+  exact
+}
+
+a_spin_on_memory_gives_way() {
+  run 0 -n 3 --seed 5 "$rank" open spin barrier
+  [[ $(<out) == "$(seq -s ' ' 12) " ]]
+  exact
+}
+
+a_pipe_between_ranks_is_exact() {
+  mkfifo fifo
+  run 0 -n 2 "$rank" fifo
+  [[ $(<out) == "read ping" ]]
+  exact
+}
+
+an_escape_is_named_and_the_run_ends() {
+  mkfifo fifo
+  run 77 -n 2 "$rank" open meet race spin barrier 0:exit
+  says "a thread slept for a second"
+  [[ $(field level) == replayable* ]]
+  run 77 -n 2 --replay "$(field saved)" "$rank" open meet race spin barrier 0:exit
+  never_says "[replay]"
+  run 0 -n 2 "$rank" open 1:fork race
+  says "not exact: in rank1, it started another process"
+}
+
+a_crash_fault_repeats() {
+  local flags=(-n 3 --faults 'crash rank1 at=2s')
+  run 0 "${flags[@]}" --trace first.trace "$rank" open 2:send 0:receive sleep
+  says "rank1 was crashed by the fault"
+  [[ $(<out) == $'slept 600\nslept 600' ]]
+  run 0 "${flags[@]}" --trace second.trace "$rank" open 2:send 0:receive sleep
+  cmp first.trace second.trace
+  run 137 "${flags[@]}" "$rank" init open sleep finalize
+  says "the run failed: a rank was crashed by a fault"
+}
+
+a_restart_repeats() {
+  local flags=(-n 2 --seed 1 --faults 'crash rank1 at=2s restart=3s')
+  local steps=(1:hello open-alone nap 1:send 0:print)
+  run 0 "${flags[@]}" --trace first.trace "$rank" "${steps[@]}"
+  [[ $(<out) == $'1 at 0\n1 at 5\ngot 1' ]]
+  exact
+  run 0 "${flags[@]}" --trace second.trace "$rank" "${steps[@]}"
+  cmp first.trace second.trace
+  run 1 -n 2 --faults 'restart rank7 at=1s' "$rank" nap
+  says "error[fault-never-fired]"
+}
+
+# With a gdb of its own, since a sandbox may forbid the real one to attach.
+a_debugger_comes_at_a_failure() {
+  mkdir bin
+  # shellcheck disable=SC2016
+  echo 'sleep 2; grep -az ^PMI_RANK= /proc/$3/environ' | sed '1i#!/bin/sh' >bin/gdb
+  chmod +x bin/gdb
+  PATH=$PWD/bin:$PATH
+  run 1 -n 2 --debug 1 "$rank" open misuse
+  [[ $(tr -d '\0' <out) == PMI_RANK=1 ]]
+  exact
+  run 139 -n 2 --debug rank0 --timeout 1.9 "$rank" 0:segv
+  [[ $(tr -d '\0' <out) == PMI_RANK=0 ]]
+  run 124 -n 2 --debug 1 "$rank" 1:barrier
+  [[ $(tr -d '\0' <out) == PMI_RANK=1 ]]
+  run 2 -n 2 --debug 2 "$rank"
+  says "'2' is not a rank from 0 to 1"
+}
+
+a_stalled_link_is_a_hang() {
+  run 124 -n 2 --faults 'stall rank0 rank1' "$rank" open 1:send 0:receive
+  says "error[hang]: nothing moved"
+}
+
+it_ends_as_mpiexec_does() {
+  run 77 -np 2 "$rank" init finalize 0:exit 1:sleep
+  says "rank0 exited with code 77"
+  [[ $(<out) == "slept 600" ]]
+  run 42 -n 2 "$rank" init 1:abort barrier
+  says "rank1 aborted the job with code 42"
+  run 139 -n 2 "$rank" init 1:segv barrier
+  says "rank1 was killed by SIGSEGV"
+  run 1 -n 2 "$rank" init 0:barrier
+  says "rank1 exited without finalizing"
+}
+
+only_rank_0_has_input() {
+  run 0 -n 1 "$rank" input : -np 2 "$rank" input -np <<<A
+  [[ $(<out) == $'0 of 3 read 65\n1 of 3 read -1\n2 of 3 read -1' ]]
+}
+
+a_search_must_test_something() {
+  run 2 -n 2 --seeds 2 "$rank" open
+  says "nothing was transmitted"
+}
+
+it_refuses_what_it_cannot_run() {
+  run 2 -n 2 "$static"
+  says "is linked statically"
+  says "fi_sim run -- COMMAND"
+  run 2 -n 2 "$rank" init 1:spawn barrier
+  says "does not serve PMI's request 'spawn'"
+  # shellcheck disable=SC2016
+  run 2 -n 2 sh -c 'PMIX_RANK=0 "$0"; "$0" barrier' "$rank"
+  says "a rank started a launcher of its own"
+  run 2 -n 0 "$rank"
+  says "-n: '0' is not a number from 1 to 4096"
+  run 2 -n 1 "$rank" : "$rank"
+  says "a ':' needs -n N PROGRAM"
+  run 2 -n 1 ./missing
+  says "cannot run ./missing"
+  run 2 --ranks-per-node 2 "$rank"
+  says "--ranks-per-node goes with -n"
+}
+
+check_each \
+  a_seed_fixes_the_output_and_the_trace \
+  a_search_shrinks_and_repeats \
+  a_self_check_passes \
+  a_self_check_finds_what_differs \
+  time_is_virtual \
+  a_deadlock_needs_no_timeout \
+  work_between_polls_is_no_hang \
+  a_spin_on_memory_gives_way \
+  a_pipe_between_ranks_is_exact \
+  an_escape_is_named_and_the_run_ends \
+  a_crash_fault_repeats \
+  a_restart_repeats \
+  a_debugger_comes_at_a_failure \
+  a_stalled_link_is_a_hang \
+  it_ends_as_mpiexec_does \
+  only_rank_0_has_input \
+  a_search_must_test_something \
+  it_refuses_what_it_cannot_run

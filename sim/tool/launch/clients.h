@@ -1,0 +1,40 @@
+// What is known of libfabric's clients, from the files in clients/.
+#ifndef SIM_TOOL_LAUNCH_CLIENTS_H_
+#define SIM_TOOL_LAUNCH_CLIENTS_H_
+
+#include <string>
+#include <vector>
+
+#include "fisim/settings.h"
+#include "sim/run/journal_reader.h"
+
+namespace fisim::launch {
+
+class ClientDefaults {
+ public:
+  // Unless the settings turn it off: sets those of the clients' variables that
+  // this process lacks, and adds their known findings to `settings.known`. A
+  // script may start any program, so it does that for all clients.
+  explicit ClientDefaults(Settings& settings);
+
+  // A line on what applied to the clients that the run had; empty if nothing.
+  std::string Describe(const run::Journals& journals) const;
+
+ private:
+  struct Applied {
+    std::string name;
+    std::vector<std::string> libraries;
+    std::vector<std::string> variables;  // "NAME=VALUE".
+    std::vector<std::string> rules;
+  };
+
+  std::vector<Applied> clients_;
+};
+
+// The name of a client in the run that only its own launcher can start; empty
+// if there is none.
+std::string ClientWithOwnLauncher(const run::Journals& journals);
+
+}  // namespace fisim::launch
+
+#endif  // SIM_TOOL_LAUNCH_CLIENTS_H_

@@ -1,0 +1,145 @@
+// Runs the threads of all ranks under the test kit's scheduler.
+//
+// Each thread has a task here. The task gives the thread its turn, waits for
+// the thread's next request, and makes that call of the scheduler in its place.
+//
+// After an escape the run is loose: a thread that stays away loses its turn but
+// runs on, virtual time keeps pace with real time, and no wait is long.
+#ifndef SIM_TOOL_LAUNCH_DISPATCHER_H_
+#define SIM_TOOL_LAUNCH_DISPATCHER_H_
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "fisim/finding.h"
+#include "fisim/settings.h"
+#include "sim/decide/choice/chooser.h"
+#include "sim/decide/choice/faults.h"
+#include "sim/decide/schedule/scheduler.h"
+#include "sim/tool/launch/ranks.h"
+
+namespace fisim::launch {
+
+class Dispatcher final : private schedule::Network {
+ public:
+  // `goes_on` is called every few hundredths of a second, and may end the run.
+  // `restarts` has the faults that it carries out itself.
+  Dispatcher(Ranks& ranks, const Settings& settings, choice::Chooser& chooser,
+             choice::Faults& restarts, std::function<bool()> goes_on);
+
+  // Returns false if the ranks hang.
+  bool Run();
+
+  // After Run: why the run was not exact; empty if it was.
+  std::string Escape() const;
+  // After Run: each rank's state as JSON, and what each thread waits for.
+  std::vector<std::string> States();
+  std::vector<Finding::Detail> Stacks();
+
+ private:
+  using Nanos = schedule::Nanos;
+
+  struct Thread {
+    uint32_t rank;
+    ranks::Channel& channel;
+    std::string name;
+    bool parked = true;
+    uint64_t blocked_on = 0;
+    // In a run that stands still.
+    uint64_t polls = 0;
+    absl::Duration user_time;
+    std::array<uint64_t, 16> recent_states{};
+    int64_t new_states = 0;  // Less those that it has been in before.
+  };
+  struct Rank {
+    std::set<uint32_t> peers;
+    Nanos step_due_ns = schedule::kNever;
+    uint64_t turns = 0;
+    bool spins = false;
+    bool wants_sweep = false;
+  };
+  enum class Outcome : uint8_t { kAsked, kStaysAway, kGone };
+
+  // dispatcher.cc: what the scheduler sees.
+  void ApplyRankEvents() override;
+  absl::Duration Step() override;
+  bool calm() const override { return chooser_.calm(); }
+  choice::ActorId Actor(absl::string_view name) override {
+    return chooser_.Actor(name);
+  }
+  uint32_t Choose(const choice::Point& point, uint32_t n) override {
+    return chooser_.Choose(point, n);
+  }
+  bool DoubtsHang() override;
+  void OnHang() override {}
+  void Halt() override {}
+
+  void StartRank(uint32_t rank);
+  void BuryRanks();
+  void CarryOut(const choice::RankEvent& event);
+  void Represent(uint32_t index);
+  bool AwaitRequest(Thread& thread);
+  void Serve(Thread& thread);
+  void Poll(Thread& thread);
+  void AwaitChangeOfMemory(Rank& rank);
+  Nanos EndOfWait(Nanos deadline_ns) const;
+  bool Block(Thread& thread);
+  uint32_t StartThread(uint32_t rank);
+  void TakeNotices(Thread& thread);
+  void Wake(uint32_t rank);
+  void NoteMove();
+  void WantSweep(uint32_t rank);
+  bool ServePmi(uint32_t rank);
+  void Loosen();
+  void KeepPace();
+  bool Computes();
+
+  // dispatcher_turns.cc: what the processes see.
+  void GiveTurn(Thread& thread, ranks::Order order);
+  Outcome AwaitTurnBack(Thread& thread);
+  bool Command(Thread& thread, ranks::Order order);
+  std::string Question(Thread& thread, ranks::Order order);
+  void AwaitEnd(const Thread& thread);
+  void LookAround();
+  static void WatchChildren(bool watch);
+
+  Thread& ProgressThread(uint32_t rank) {
+    return threads_.at(ranks::ControlBlock::ProgressChannel(rank));
+  }
+
+  Ranks& processes_;
+  ranks::ControlBlock& block_;
+  const Settings& settings_;
+  choice::Chooser& chooser_;
+  choice::Faults& restarts_;
+  const std::function<bool()> goes_on_;
+  schedule::Scheduler scheduler_;
+  std::map<uint32_t, Thread> threads_;  // By channel.
+  std::vector<Rank> ranks_;
+  std::vector<schedule::Waiter> waiters_;
+
+  std::set<uint32_t> to_step_;
+  std::set<std::pair<Nanos, uint32_t>> steps_due_;
+  std::set<uint32_t> finding_nobody_;
+  std::vector<uint32_t> ended_;
+
+  bool stopped_ = false;
+  bool over_ = false;
+  uint32_t doubts_ = 0;  // Since the run last moved.
+  absl::Duration restart_due_ = absl::InfiniteDuration();
+  absl::Duration next_look_;
+  Nanos next_beat_ns_ = 0;
+  uint64_t beats_ = 0;
+  absl::Duration real_time_of_beat_;
+};
+
+}  // namespace fisim::launch
+
+#endif  // SIM_TOOL_LAUNCH_DISPATCHER_H_

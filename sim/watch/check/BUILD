@@ -1,0 +1,226 @@
+load("@rules_cc//cc:defs.bzl", "cc_test")
+load("//bazel:cc.bzl", "fisim_binary", "fisim_library", "fisim_test")
+load("//bazel:unity.bzl", "fisim_unity_library")
+
+package(default_visibility = [
+    "//sim:assembly",
+    "//sim:tool",
+    "//sim:watchers",
+])
+
+fisim_library(
+    name = "rule",
+    hdrs = ["rule.h"],
+    visibility = [
+        "//shim:__subpackages__",
+        "//sim:assembly",
+        "//sim:tool",
+        "//sim:watchers",
+    ],
+    deps = ["@fisim_system//:absl"],
+)
+
+fisim_library(
+    name = "finding",
+    srcs = [
+        "finding.cc",
+        "words.cc",
+    ],
+    hdrs = ["words.h"],
+    hot = False,
+    visibility = [
+        "//shim:__subpackages__",
+        "//sim:assembly",
+        "//sim:tool",
+        "//sim:watchers",
+    ],
+    deps = [
+        "//include:headers",
+        "//sim/fabric/profile:names",
+    ],
+    alwayslink = True,
+)
+
+fisim_library(
+    name = "report",
+    srcs = [
+        "causes.cc",
+        "causes.h",
+        "hang_report.cc",
+        "job_view.cc",
+        "job_view.h",
+        "near_misses.cc",
+        "print.cc",
+        "process_state.cc",
+    ],
+    hdrs = [
+        "hang_report.h",
+        "print.h",
+        "process_state.h",
+    ],
+    hot = False,
+    deps = [
+        ":finding",
+        ":rule",
+        "//sim/api:operation",
+        "//sim/fabric/profile:names",
+    ],
+)
+
+fisim_library(
+    name = "json",
+    srcs = ["json.cc"],
+    hdrs = ["json.h"],
+    hot = False,
+    deps = [
+        ":report",
+        "@fisim_system//:json",
+    ],
+)
+
+fisim_library(
+    name = "suppressions",
+    srcs = ["suppressions.cc"],
+    hdrs = ["suppressions.h"],
+    hot = False,
+    visibility = [
+        "//shim:__subpackages__",
+        "//sim:assembly",
+        "//sim:tool",
+        "//sim:watchers",
+    ],
+    deps = [
+        ":finding",
+        ":rule",
+        "//sim/fabric/profile:names",
+        "//sim/util:file",
+    ],
+)
+
+fisim_library(
+    name = "call_site",
+    srcs = [
+        "call_site.cc",
+        "symbols.cc",
+    ],
+    hdrs = [
+        "call_site.h",
+        "symbols.h",
+    ],
+    hot = False,
+    linkopts = ["-ldl"],
+    deps = [
+        ":finding",
+        "//sim/api",
+        "//sim/util:mutex",
+        "@fisim_system//:libdw",
+    ],
+)
+
+fisim_library(
+    name = "sleepers",
+    srcs = ["sleepers.cc"],
+    hdrs = ["sleepers.h"],
+    hot = False,
+    deps = [
+        "//sim/api:guard",
+        "//sim/api:runtime",
+    ],
+)
+
+fisim_unity_library(
+    name = "checker",
+    srcs = [
+        "checker.cc",
+        "contexts.h",
+        "dispatch.cc",
+        "dispatch.h",
+        "flight_list.h",
+        "flights.cc",
+        "flights.h",
+        "memory.cc",
+        "notes.cc",
+        "notes.h",
+        "plain.h",
+        "reporter.cc",
+        "reporter.h",
+        "watch.h",
+    ] + glob(["*_rules.cc"]),
+    hdrs = [
+        "checker.h",
+        "memory.h",
+    ],
+    deps = [
+        ":call_site",
+        ":report",
+        ":sleepers",
+        ":suppressions",
+        "//sim/api",
+        "//sim/fabric/profile:negotiate",
+        "//sim/watch/trace:format",
+        "@fisim_system//:xxhash",
+    ],
+)
+
+fisim_binary(
+    name = "rule_reference",
+    srcs = ["rule_reference.cc"],
+    hot = False,
+    deps = [":rule"],
+)
+
+sh_test(
+    name = "rule_reference_test",
+    size = "small",
+    srcs = ["rule_reference_test.sh"],
+    args = [
+        "$(location :rule_reference)",
+        "$(location //:docs/rules.md)",
+    ],
+    data = [
+        ":rule_reference",
+        "//:docs/rules.md",
+    ],
+)
+
+fisim_test(
+    name = "check_test",
+    srcs = [
+        "findings_test.cc",
+        "hang_report_test.cc",
+        "lost_memory_test.cc",
+        "rules_test.cc",
+    ],
+    deps = [
+        ":call_site",
+        ":json",
+        ":sleepers",
+        "//sim/watch/check/testing:cases",
+        "//sim/watch/check/testing:optimized",
+        "//sim/watch/check/testing:rig",
+    ],
+)
+
+# Linking is enough for AddressSanitizer to take over malloc.
+cc_test(
+    name = "address_sanitizer_test",
+    size = "small",
+    linkopts = ["-fsanitize=address"],
+    tags = ["no-sanitizers"],
+    deps = ["//sim/watch/check/testing:free_early"],
+)
+
+fisim_binary(
+    name = "free_early_program",
+    testonly = True,
+    deps = ["//sim/watch/check/testing:free_early"],
+)
+
+sh_test(
+    name = "valgrind_test",
+    size = "small",
+    srcs = ["valgrind_test.sh"],
+    args = ["$(location :free_early_program)"],
+    data = [":free_early_program"],
+    tags = ["no-sanitizers"],
+)

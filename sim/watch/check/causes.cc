@@ -1,0 +1,230 @@
+#include "sim/watch/check/causes.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "sim/fabric/profile/names.h"
+#include "sim/watch/check/rule.h"
+#include "sim/watch/check/words.h"
+
+namespace fisim::check {
+namespace {
+
+using api::Refusals;
+using api::Stage;
+using Causes = std::vector<Cause>;
+
+constexpr char kNeedsTimeout[] =
+    "no completion will come: time the operation out, then resend or give up";
+
+void AddStopped(const JobView& job, const WaitGroup& group, Causes& causes) {
+  const auto add = [&](Likelihood likelihood, const char* fix) {
+    causes.push_back({likelihood,
+                      absl::StrCat(job.Subject(group), ": ", job.Reason(group)),
+                      {},
+                      fix});
+  };
+  switch (group.front().operation->stage) {
+    case Stage::kHeldByFault:
+      return add(Likelihood::kStoppedByFault,
+                 "end the fault, or have the program time the operation out");
+    case Stage::kDroppedByFault:
+    case Stage::kPeerGone:
+      return add(Likelihood::kStoppedByFault, kNeedsTimeout);
+    case Stage::kDenied:
+      return add(Likelihood::kUnreachable,
+                 "check the key, the address and the region's access bits");
+    case Stage::kAwaitingMore:
+      return add(Likelihood::kOpenRun,
+                 "leave FI_MORE off the last post before waiting");
+    case Stage::kAwaitingTrigger:
+      return add(Likelihood::kUnmatchedSend,
+                 "check the threshold, and what the counter is bound to");
+    case Stage::kAwaitingMatch:
+    case Stage::kAwaitingRoom:
+      return add(Likelihood::kUnmatchedSend,
+                 "post the receive before waiting for a send; a provider need "
+                 "not buffer any message");
+    case Stage::kWireFull:
+      return add(Likelihood::kRefused, "keep the peer reading its CQ");
+    case Stage::kPosted:
+      if (!IsUnmatchedReceive(*group.front().operation)) return;
+      return add(Likelihood::kNothingSent,
+                 "check that the peer sends it, to this endpoint, and is not "
+                 "itself waiting");
+    default:
+      return;
+  }
+}
+
+void AddFindings(const ProcessState& process, std::set<std::string>& seen,
+                 Causes& causes) {
+  for (const Finding& finding : process.findings) {
+    const Rule* rule = FindRule(finding.rule);
+    const bool hazard = rule != nullptr && (rule->traits & kExplainsHang) != 0;
+    const std::string site = ToString(finding.at);
+    const auto unreachable = [](const Cause& cause) {
+      return cause.likelihood == Likelihood::kUnreachable;
+    };
+    const bool told = finding.rule == "no-listener" &&
+                      std::ranges::any_of(causes, unreachable);
+    if (!(finding.error() || hazard) || told ||
+        !seen.insert(finding.rule + site).second) {
+      continue;
+    }
+    Cause& cause = causes.emplace_back(
+        Cause{finding.error() ? Likelihood::kBreach : Likelihood::kHazard,
+              absl::StrCat(finding.summary, " [", finding.rule, "]"),
+              {},
+              finding.fix});
+    for (const Finding::Detail& detail : finding.details) {
+      if (detail.label == "hint") cause.evidence.push_back(detail.text);
+    }
+    if (site.empty()) continue;
+    cause.evidence.push_back(
+        absl::StrCat("at ", site, ", ", Counted(finding.count, "time")));
+  }
+}
+
+void AddUnreadErrors(const ProcessState& process, const api::CqState& cq,
+                     Causes& causes) {
+  std::map<std::string, std::vector<uint32_t>> kinds;
+  for (const api::UnreadError& entry : cq.errors) {
+    std::string kind = profile::NameOf(profile::kErrnoNames, entry.error);
+    if (const Origin* origin = OriginOf(process, entry.id)) {
+      absl::StrAppend(&kind, " for ", api::Name(origin->call), ", posted at ",
+                      origin->site);
+    } else if (entry.flags != 0) {
+      absl::StrAppend(&kind, " for ", CapNames(entry.flags));
+    }
+    kinds[kind].push_back(entry.id.number);
+  }
+  Cause cause{
+      Likelihood::kUnreadErrors,
+      absl::StrFormat("%s holds %s%s", cq.name,
+                      Counted(cq.errors.size(), "unread error entry"),
+                      cq.reads == 0 ? "; the program never reads this CQ" : ""),
+      {},
+      "read every CQ, even under FI_SELECTIVE_COMPLETION, and call "
+      "fi_cq_readerr when a read returns -FI_EAVAIL"};
+  for (const auto& [kind, numbers] : kinds) {
+    cause.evidence.push_back(
+        absl::StrFormat("%d %s (%s)", numbers.size(), kind, Numbers(numbers)));
+  }
+  causes.push_back(std::move(cause));
+}
+
+void AddRefusals(const JobView& job, const api::EndpointState& endpoint,
+                 Causes& causes) {
+  const Refusals& refusals = endpoint.refusals;
+  const auto add = [&](Likelihood likelihood, absl::string_view why,
+                       const char* fix) {
+    // A program that is still retrying is stuck right there.
+    constexpr uint64_t kManyRetries = 1000;
+    if (refusals.count >= kManyRetries) {
+      likelihood = std::min(likelihood, Likelihood::kRetriedInVain);
+    }
+    const bool addressed = !refusals.peer.name.empty();
+    Cause& cause = causes.emplace_back(
+        Cause{likelihood,
+              absl::StrFormat("%s keeps returning -FI_EAGAIN for %s%s%s: %s",
+                              endpoint.name, api::Name(refusals.call),
+                              addressed ? " to " : "",
+                              addressed ? job.Name(refusals.peer) : "", why),
+              {absl::StrCat("refused ", Counted(refusals.count, "time"),
+                            " since its last accepted post")},
+              fix});
+    if (!refusals.detail.empty()) cause.evidence.push_back(refusals.detail);
+  };
+  constexpr char kReadFirst[] = "read the CQ before each retry";
+  constexpr char kGiveUp[] =
+      "bound the retries; this provider cannot tell a dead peer from a slow "
+      "one";
+  switch (refusals.reason) {
+    case Refusals::kTxFull:
+      return add(Likelihood::kRefused, "its transmit queue is full",
+                 "read the CQ before each retry; if what fills the queue waits "
+                 "for the peer, ask for a larger tx_attr->size");
+    case Refusals::kRxFull:
+      return add(Likelihood::kRefused, "its receive queue is full",
+                 "post no more receives than rx_attr->size");
+    case Refusals::kCqFull:
+      return add(Likelihood::kRefused, "its CQ is full", kReadFirst);
+    case Refusals::kWireFull:
+      return add(Likelihood::kRefused, "the peer takes nothing in",
+                 "keep the peer reading its CQ");
+    case Refusals::kConnecting:
+      return add(Likelihood::kNotPolled,
+                 "the first contact with a peer takes progress",
+                 "read the CQ before each retry, and keep the peer reading "
+                 "its own");
+    case Refusals::kNoListener:
+      return add(Likelihood::kUnreachable, "nobody listens there",
+                 "insert the address that the peer's fi_getname gives, on an "
+                 "interface that this host can reach");
+    case Refusals::kPeerGone:
+      return add(Likelihood::kUnreachable, "the peer has gone", kGiveUp);
+    case Refusals::kMissingDescriptor:
+      return add(Likelihood::kUnreachable, "a buffer has no descriptor",
+                 "register the buffer, and pass fi_mr_desc of its region");
+    case Refusals::kFault:
+      return add(Likelihood::kStoppedByFault, "a fault refuses it",
+                 "end the fault, or bound the retries");
+    default:
+      if (refusals.count == 0) return;
+      return add(Likelihood::kRefused, "the provider is short of resources",
+                 kReadFirst);
+  }
+}
+
+void AddUnpolled(const api::EndpointState& endpoint, Causes& causes) {
+  const size_t work = WorkAwaitingProgress(endpoint);
+  if (work == 0) return;
+  causes.push_back(
+      {Likelihood::kNotPolled,
+       absl::StrFormat("nobody polls %s, where manual progress holds up %s",
+                       endpoint.name, Counted(work, "operation")),
+       {},
+       HowToProgress(endpoint)});
+}
+
+}  // namespace
+
+std::vector<Cause> FindCauses(const JobView& job) {
+  Causes causes = NearMisses(job);
+  for (const WaitGroup& group : job.groups()) AddStopped(job, group, causes);
+  for (const Member& member : job.members()) {
+    AddRefusals(job, *member.state, causes);
+    AddUnpolled(*member.state, causes);
+  }
+  std::set<std::string> seen;
+  for (const ProcessState& process : job.processes()) {
+    AddFindings(process, seen, causes);
+    for (const api::CqState& cq : process.snapshot.cqs) {
+      if (!cq.errors.empty()) AddUnreadErrors(process, cq, causes);
+      if (!cq.overrun) continue;
+      causes.push_back(
+          {Likelihood::kLostEntries,
+           absl::StrFormat("%s overran its %s, and lost completions", cq.name,
+                           Counted(cq.depth.size, "entry")),
+           {},
+           "make the CQ as large as all the queues that are bound to it"});
+    }
+    for (const api::FiredFault& fault : process.snapshot.faults) {
+      if (fault.count == 0 || !seen.insert(fault.rule).second) continue;
+      causes.push_back(
+          {Likelihood::kFaultFired,
+           absl::StrCat("the fault `", fault.rule, "` fired"),
+           {},
+           "make the program recover from it: resend, tell the peer, or time "
+           "out"});
+    }
+  }
+  std::ranges::stable_sort(causes, {}, &Cause::likelihood);
+  return causes;
+}
+
+}  // namespace fisim::check

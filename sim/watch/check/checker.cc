@@ -1,0 +1,423 @@
+#include "sim/watch/check/checker.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "absl/strings/str_split.h"
+#include "sim/watch/check/dispatch.h"
+#include "sim/watch/check/plain.h"
+#include "sim/watch/check/watch.h"
+
+namespace fisim::check {
+namespace {
+
+using api::Call;
+using api::Ticket;
+
+class RuleChecker final : public Checker {
+ public:
+  RuleChecker(api::Layer& layer, Options options)
+      : watch_(layer, std::move(options)) {}
+
+  absl::Status Enable(absl::string_view rules) {
+    for (absl::string_view id : absl::StrSplit(
+             rules, absl::ByAnyChar(", \t\r\n"), absl::SkipEmpty())) {
+      if (absl::Status status = CheckRuleExists(id); !status.ok())
+        return status;
+      if (id == "directed-recv-ignored") watch_.directed_recv_rule = true;
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Suppress(absl::string_view entries) override {
+    return watch_.reporter.suppressions().Add(entries);
+  }
+
+  std::span<const Finding> findings() const override {
+    return watch_.reporter.findings();
+  }
+
+  // -- Operations --
+
+  // These three keep to what takes no call, and leave the rest to a last one.
+
+  Ticket OnPost(api::Endpoint& endpoint,
+                const api::Operation& operation) override {
+    auto* notes = static_cast<EndpointNotes*>(endpoint.annotation.get());
+    if (notes == nullptr || notes->idle == nullptr) [[unlikely]]
+      return PostWithNewFlight(endpoint, operation);
+    Flight& flight = Flights::Take(*notes);
+    last_post_ = &flight;
+    flight.site = watch_.Here();
+    flight.context = operation.context;
+    flight.peer = operation.peer;
+    flight.number = operation.id.number;
+    flight.stamp = watch_.writes.count();
+    flight.call = operation.call;
+    flight.silent = !operation.wants_completion;
+    PlainBounds& bounds = notes->LaneFor(operation.kind);
+    if (!IsPlain(*notes, bounds, operation)) [[unlikely]]
+      return LookClosely(flight, operation, /*plain=*/false);
+    if (HasExtras(*notes, bounds, operation))
+      return PostWithExtras(flight, operation, bounds);
+    if (!HasKnownPeer(bounds, operation) || !IsTwoWords(operation.local.iov[0]))
+      return PostBare(flight, operation, bounds);
+    return LendBare(flight, operation, bounds);
+  }
+
+  bool OnBufferAccess(Ticket ticket) override {
+    Flight& flight = watch_.flights[ticket];
+    if (!flight.live()) return true;
+    if (!IsIntactAtAGlance(watch_, flight)) return Access(flight);
+    watch_.writes.NoteAccess(flight.few_loans[0]);
+    return true;
+  }
+
+  void OnCompletion(api::Cq& /*cq*/,
+                    const api::Completion& completion) override {
+    Flight* flight = watch_.flights.Find(completion.id);
+    if (flight == nullptr) return;
+    flight->owner->last_read = completion.id.number;
+    // A sink that is still waiting was filled within its post, or not at all.
+    Use& use = flight->few_loans[0].use;
+    if (use == Use::kSink) use = Use::kFilling;
+    // A counter may have told the program that it can free the buffer.
+    if (flight->owner->counted || !IsIntactAtAGlance(watch_, *flight))
+      return Succeed(*flight, completion);
+    Flights::Release(*flight);
+  }
+
+  void OnRefused(api::Endpoint& endpoint, const api::Operation& operation,
+                 ssize_t result) override {
+    if (Flight* flight = watch_.flights.Find(operation.id)) End(*flight);
+    NotesOf(endpoint).more.reset();
+    if (result == -FI_EAGAIN && !endpoint.opaque)
+      CheckRetries(watch_, endpoint, operation.call);
+  }
+
+  void OnPostedFor(const api::Object& endpoint,
+                   const api::PostedFor& place) override;
+
+  bool MayWriteContext(Ticket ticket) override {
+    Flight& flight = watch_.flights[ticket];
+    flight.context_filled = flight.context_bytes != 0;
+    return !flight.context_unusable;
+  }
+
+  bool OnRegionAccess(const api::Endpoint& target, const api::Region& region,
+                      size_t offset, size_t bytes, bool writes) override {
+    return CheckRemoteAccess(watch_, target, region, offset, bytes, writes);
+  }
+
+  void OnFailure(api::Cq& /*cq*/, const api::Failure& failure) override {
+    const api::Completion& completion = failure.completion;
+    Flight* flight = watch_.flights.Find(completion.id);
+    if (flight == nullptr) return;
+    if (failure.error == FI_ETRUNC && !watch_.options.simulated) {
+      ReportIncident(watch_, {.type = api::Incident::kTruncated,
+                              .object = completion.id.endpoint,
+                              .call = flight->call,
+                              .ticket = completion.id.ticket});
+    }
+    Complete(*flight, completion, failure.error);
+  }
+
+  void OnSilentEnd(Ticket ticket) override {
+    Flight* flight = watch_.flights.Find(ticket);
+    if (flight == nullptr) return;
+    if (flight->more != nullptr) NoteClaim(*flight, true);
+    End(*flight);
+  }
+
+  void OnDoubt(Ticket ticket) override {
+    if (Flight* flight = watch_.flights.Find(ticket)) Doubt(*flight);
+  }
+
+  void OnIncident(const api::Incident& incident) override {
+    ReportIncident(watch_, incident);
+  }
+
+  // -- Other calls --
+
+  void Enter(api::Object& object, Call call, api::Caller caller) override {
+    EnterCriticalSection(watch_, object, call, caller);
+  }
+  void Leave(api::Object& object, Call call) override {
+    LeaveCriticalSection(object, call);
+  }
+
+  void OnClosedObject(api::Object& object, Call call) override {
+    ReportClosed(watch_, object, call);
+  }
+
+  void OnGetinfo(const profile::Request& request,
+                 const profile::Offer& offer) override {
+    CheckGetinfo(watch_, request, offer);
+  }
+
+  void OnFirstRead(api::Cq& cq) override {
+    if (!cq.opaque) CheckFirstRead(watch_, cq);
+  }
+
+  void OnFirstWake(api::Object& queue) override {
+    CheckSleepers(watch_, queue);
+  }
+
+  void OnReadError(api::Cq& cq, ssize_t result) override {
+    if (result == -FI_EAVAIL) {
+      NoteErrorAvailable(watch_, cq, Call::kCqRead);
+    } else if (!watch_.options.simulated) {
+      ReportIncident(watch_, {.type = api::Incident::kCqOverrun,
+                              .object = cq.id(),
+                              .limit = cq.size()});
+    }
+  }
+
+  void Before(const api::Invocation& invocation) override {
+    if (!invocation.object.opaque) BeforeCall(watch_, invocation);
+  }
+  void After(const api::Invocation& invocation, ssize_t result) override {
+    AfterCall(watch_, invocation, result);
+  }
+  void OnRetire(api::Object& object) override;
+
+  // -- The run --
+
+  void OnHang() override {
+    CheckDiscoveryAtExit(watch_);
+    CheckStarved(watch_);
+    for (api::Object* object : Survivors()) {
+      if (IsQueue(*object)) CheckSleepers(watch_, *object);
+      CheckAtRest(watch_, *object);
+    }
+  }
+
+  void Finish() override {
+    CheckDiscoveryAtExit(watch_);
+    const std::vector<api::Object*> survivors = Survivors();
+    for (api::Object* object : survivors) CheckAtRest(watch_, *object);
+    CheckLeaks(watch_, survivors);
+  }
+
+  void Annotate(ProcessState& state) override;
+
+ private:
+  [[gnu::noinline]] Ticket PostWithNewFlight(api::Endpoint& endpoint,
+                                             const api::Operation& operation) {
+    watch_.flights.Grow(NotesOf(endpoint));
+    return OnPost(endpoint, operation);
+  }
+
+  [[gnu::always_inline]] Ticket LendBare(Flight& flight,
+                                         const api::Operation& operation,
+                                         const PlainBounds& bounds) {
+    return LendPlainly(watch_, flight.few_loans[0], operation.local.iov[0],
+                       bounds.For(operation).use)
+               ? flight.ticket
+               : LookClosely(flight, operation, /*plain=*/true);
+  }
+
+  [[gnu::noinline]] Ticket PostBare(Flight& flight,
+                                    const api::Operation& operation,
+                                    PlainBounds& bounds) {
+    if (!HasKnownPeer(bounds, operation) && !LearnPeer(bounds, operation))
+      return LookClosely(flight, operation, /*plain=*/false);
+    return LendBare(flight, operation, bounds);
+  }
+
+  [[gnu::noinline]] Ticket PostWithExtras(Flight& flight,
+                                          const api::Operation& operation,
+                                          PlainBounds& bounds) {
+    const bool plain =
+        (HasKnownPeer(bounds, operation) || LearnPeer(bounds, operation)) &&
+        (operation.atomic == nullptr ||
+         IsPlainAtomic(*flight.owner, operation));
+    return plain && PlainPost(watch_, bounds, operation, flight).Take()
+               ? flight.ticket
+               : LookClosely(flight, operation, plain);
+  }
+
+  [[gnu::noinline]] bool Access(Flight& flight) {
+    if (!IsIntact(watch_, flight)) return VerifyAtAccess(watch_, flight);
+    for (size_t i = 0; i < flight.loan_count; ++i)
+      watch_.writes.NoteAccess(flight.few_loans[i]);
+    return true;
+  }
+
+  [[gnu::noinline]] void Succeed(Flight& flight,
+                                 const api::Completion& completion) {
+    if (flight.owner->counted || !IsIntact(watch_, flight))
+      return Complete(flight, completion, 0);
+    End(flight);
+  }
+
+  [[gnu::always_inline]] void End(Flight& flight) {
+    if (!flight.bare) {
+      if (flight.more != nullptr) ReturnExtras(flight);
+      flight.region_link.Unlink();
+      watch_.contexts.Remove(flight);
+      flight.bare = true;
+      flight.loan_count = 1;
+      flight.context_bytes = 0;
+      flight.context_filled = flight.context_unusable = false;
+    }
+    Flights::Release(flight);
+  }
+
+  [[gnu::noinline]] Ticket LookClosely(Flight& flight,
+                                       const api::Operation& operation,
+                                       bool plain);
+  [[gnu::noinline]] void Complete(Flight& flight,
+                                  const api::Completion& completion, int error);
+  [[gnu::noinline]] static void ReturnExtras(Flight& flight);
+  // This process's open objects, oldest first.
+  std::vector<api::Object*> Survivors() const;
+
+  Flight* last_post_ = nullptr;
+  Watch watch_;
+};
+
+// A plain post's own arguments are known to be in order.
+Ticket RuleChecker::LookClosely(Flight& flight, const api::Operation& operation,
+                                bool plain) {
+  api::Endpoint& endpoint = *flight.owner->endpoint;
+  flight.few_loans[0].use = Use::kNone;
+  flight.ResetExtras().flags = operation.flags;
+  if (endpoint.opaque) return flight.ticket;
+  Post post{watch_, endpoint, *flight.owner, operation, flight, *flight.more};
+  bool lengths_fit = true;
+  if (!plain) {
+    CheckFork(watch_, endpoint, operation.call);
+    if (!CheckEndpointState(post)) return flight.ticket;
+    CheckConnected(post);
+    lengths_fit = CheckArguments(post);
+    CheckPeer(post);
+    CheckContextUse(post);
+    NoteMore(post);
+    if (post.plain) SetPlainBounds(post);
+  }
+  CheckPrefix(post);
+  CheckContextStorage(post);
+  CheckKeys(post);
+  if (lengths_fit) {
+    CheckDescriptors(post);
+    LendBuffers(post);
+  }
+  return flight.ticket;
+}
+
+void RuleChecker::Complete(Flight& flight, const api::Completion& completion,
+                           int error) {
+  const uint64_t flags = flight.more != nullptr ? flight.more->flags : 0;
+  if (!api::IsLastEntry(flight.call, flags, completion.entry.flags, error))
+    return;
+  if (error == FI_EFAULT && watch_.options.simulated) {
+    ExplainFault(watch_, flight);
+  }
+  VerifyAtCompletion(watch_, flight);
+  if (flight.more != nullptr) {
+    NoteClaim(flight, error == 0 || error == FI_EADDRNOTAVAIL);
+    if ((flags & FI_FENCE) != 0) flight.owner->last_fence = flight.number;
+  }
+  End(flight);
+}
+
+void RuleChecker::ReturnExtras(Flight& flight) {
+  Extras& more = *std::exchange(flight.more, nullptr);
+  for (Link& link : more.region_links) link.Unlink();
+  more.region_links.clear();
+  if (more.av != nullptr) {
+    NotesOf(*more.av).users.erase(
+        {more.av->WithoutContext(flight.peer), flight.ticket});
+  }
+}
+
+void RuleChecker::OnPostedFor(const api::Object& endpoint,
+                              const api::PostedFor& place) {
+  // Another thread may have posted since.
+  Flight* flight = last_post_;
+  if (flight == nullptr || !flight->live() ||
+      flight->owner->endpoint != &endpoint || place.file == nullptr) {
+    return;
+  }
+  flight->site = SiteAt(place.file, place.line);
+  if (watch_.ended_early.empty()) return;
+  EndedEarly& ended = watch_.ended_early.back();
+  if (ended.endpoint == endpoint.id() && ended.number == flight->number)
+    ended.site = flight->site;
+}
+
+void RuleChecker::OnRetire(api::Object& object) {
+  if (auto* region = object.As<api::Region>()) ForgetRegion(*region);
+  if (auto* av = object.As<api::Av>()) {
+    for (const auto& [peer, ticket] : NotesOf(*av).users) {
+      watch_.flights[ticket].more->av = nullptr;
+    }
+    NotesOf(*av).users.clear();
+    for (EndpointNotes* user : NotesOf(*av).endpoints) user->av = nullptr;
+  }
+  auto* endpoint = object.As<api::Endpoint>();
+  if (endpoint == nullptr) return;
+  EndpointNotes& notes = NotesOf(*endpoint);
+  for (const Ticket ticket : notes.tickets) {
+    if (Flight* flight = watch_.flights.Find(ticket)) End(*flight);
+  }
+  watch_.flights.Reclaim(notes);
+  LeaveAv(notes);
+  if (!watch_.connected_endpoints.empty())
+    watch_.connected_endpoints.erase(endpoint->fid());
+  for (api::Region* region : notes.regions) NotesOf(*region).endpoint = nullptr;
+  CountQueues(*endpoint, -1);
+}
+
+std::vector<api::Object*> RuleChecker::Survivors() const {
+  std::vector<api::Object*> survivors;
+  for (const auto& object : watch_.layer.open_objects()) {
+    if (NotesOf(*object).forks == fork_count) survivors.push_back(object.get());
+  }
+  std::ranges::sort(survivors, {}, &api::Object::id);
+  return survivors;
+}
+
+void RuleChecker::Annotate(ProcessState& state) {
+  state.simulated = watch_.options.simulated;
+  state.findings.assign(findings().begin(), findings().end());
+  std::map<std::pair<Call, const void*>, uint32_t> indexes;
+  for (const api::OperationId id : OperationsOf(state.snapshot)) {
+    const Flight* flight = watch_.flights.Find(id);
+    if (flight == nullptr) continue;
+    const auto [index, added] = indexes.try_emplace(
+        {flight->call, Resolve(flight->site)}, state.origins.size());
+    if (added) state.origins.push_back({flight->call, Describe(flight->site)});
+    state.origin_of[id.ticket] = index->second;
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Checker>> Checker::Create(api::Layer& layer,
+                                                         Options options) {
+  [[maybe_unused]] static const int registered =
+      pthread_atfork(nullptr, nullptr, [] { ++fork_count; });
+  const std::string suppress = options.suppress;
+  const std::string enable = options.enable;
+  auto checker = std::make_unique<RuleChecker>(layer, std::move(options));
+  absl::Status status;
+  if (!suppress.empty()) status.Update(checker->Suppress(suppress));
+  if (!enable.empty()) status.Update(checker->Enable(enable));
+  if (!status.ok()) return status;
+  return checker;
+}
+
+ProcessState CaptureState(api::Layer& layer, Checker* checker) {
+  constexpr size_t kEventsKept = 10;
+  ProcessState state{.snapshot = layer.TakeSnapshot()};
+  if (checker != nullptr) checker->Annotate(state);
+  state.events = History(layer, OperationsOf(state.snapshot), kEventsKept);
+  return state;
+}
+
+}  // namespace fisim::check
