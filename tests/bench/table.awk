@@ -46,9 +46,9 @@ END {
       beside_peer(work, "sim"), beside_peer(work, "sim-unchecked"), also | "sort -V"
   }
 
-  heading("Work | `--profile gni` | `--profile strict` | An idle fault rule | `--seed` | " \
+  heading("Work | `--profile verbs-rxm` | `--profile strict` | An idle fault rule | `--seed` | " \
     "`--record` | `--trace` | The hook over `shm`")
-  columns = split("sim-gni sim-strict sim-faults sim-seeded sim-record sim-trace shm-hooked", names)
+  columns = split("sim-rxm sim-strict sim-faults sim-seeded sim-record sim-trace shm-hooked", names)
   for (i = 1; i <= count; ++i) {
     if (best[works[i], "sim-record"] == "") continue
     row = "| `" works[i] "` |"
