@@ -3,12 +3,7 @@
 load(":cc.bzl", "fisim_library")
 
 # Wide copies of what was just written field by field stall the processor.
-_HOT_PATH = ["-fno-tree-slp-vectorize", "-fno-stack-protector"] + select({
-    # GCC's generic tuning clears a packet's header with `rep stos`, which takes
-    # as long as all the rest of a send.
-    str(Label("//bazel:x86_64")): ["-mtune=znver3"],
-    "//conditions:default": [],
-})
+_HOT_PATH = ["-fno-tree-slp-vectorize", "-fno-stack-protector"]
 
 def fisim_unity_library(name, srcs, copts = [], **kwargs):
     """As fisim_library, for code whose calls from file to file must be inlined.

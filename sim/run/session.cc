@@ -70,7 +70,10 @@ absl::Status Session::Start(Options options) {
     name =
         absl::StrCat(program_invocation_short_name, ".", options.job->order());
   }
-  if (shared) options.job->SetName(name);
+  if (shared) {
+    options.job->SetName(name);
+    chooser_.Forget();
+  }
 
   if (!settings_.pin.empty()) {
     const absl::StatusOr<choice::Choices> pinned =

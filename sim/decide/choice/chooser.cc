@@ -125,7 +125,7 @@ void Chooser::Remember(const Point& point, uint32_t answer) {
     Spell(point, answer, sent_);
     sink_(sent_);
   }
-  if (taken_.size() < kMaxRemembered) taken_.emplace_back(point, answer);
+  if (taken_.size() < most_remembered_) taken_.emplace_back(point, answer);
 }
 
 void Chooser::Spell(const Point& point, uint32_t answer, Choice& choice) const {

@@ -39,6 +39,9 @@ class Chooser {
     sink_ = std::move(sink);
   }
 
+  // From now on Taken does not grow, for a run in which nobody will ask.
+  void Forget() { most_remembered_ = 0; }
+
   // A utility provider is the caller. From now on a seed departs only where
   // CoreProvidersDepart; a pin still does as it says.
   void ActAsCoreProvider() { core_provider_ = true; }
@@ -97,6 +100,7 @@ class Chooser {
   void Remember(const Point& point, uint32_t answer);
   void Spell(const Point& point, uint32_t answer, Choice& choice) const;
 
+  size_t most_remembered_ = kMaxRemembered;
   bool calm_;
   bool core_provider_ = false;
   uint64_t key_;

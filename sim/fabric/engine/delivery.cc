@@ -104,7 +104,8 @@ Outlet OutletOf(const Match& match) {
 
 // For a match that may have more to tell than a message, or whose receive may
 // outlast it.
-[[gnu::noinline]] void CompleteWithMore(Match match, const Header& message) {
+[[gnu::noinline, gnu::flatten]] void CompleteWithMore(Match match,
+                                                      const Header& message) {
   Receive& receive = *match.receive;
   PendingCompletion& pending = receive.pending;
   Context& receiver = *match.receiver;

@@ -331,7 +331,13 @@ uint64_t Sequencer::ReadCounter(const api::Object& counter, uint64_t shown,
   if (count == 0) return;
   ++order_.tally().moves;
   if (order_.idle()) return;
-  if (count == 1) return Note(cq, Step::kRead, {{Describe(queue.Peek(0))}});
+  if (count > 1) return NoteEntries(cq, queue, count);
+  Note(cq, Step::kRead, {{Describe(queue.Peek(0))}});
+}
+
+[[gnu::flatten]] void Sequencer::NoteEntries(const api::Object& cq,
+                                             CompletionQueue& queue,
+                                             size_t count) {
   if (count > entries_.size()) entries_.resize(count);
   for (size_t i = 0; i < count; ++i) entries_[i] = Describe(queue.Peek(i));
   Note(cq, Step::kRead, {entries_.data(), count});

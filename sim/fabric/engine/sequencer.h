@@ -97,6 +97,8 @@ class Sequencer {
   void Await(const api::Object& object, int timeout_ms,
              absl::FunctionRef<bool()> done);
   void CheckPatience();
+  [[gnu::noinline]] void NoteEntries(const api::Object& cq,
+                                     CompletionQueue& queue, size_t count);
   [[gnu::noinline]] void NoteMultiReceive(const api::Operation& operation);
   [[gnu::noinline]] Names& Meet(api::ObjectId id);
   void AwaitTakes(Context& context);
