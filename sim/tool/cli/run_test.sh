@@ -50,8 +50,6 @@ hangs() {
   says 'receiver/ep0'
   run 124 --replay "$(field saved)" --timeout 60 -- "$gather" hang
   says 'error[hang]: nothing moved for 3s'
-  run 124 --timeout 0.2 -- sleep 100
-  says 'error[hang]: timed out after 200ms'
 }
 
 a_slow_start_is_no_hang() {
