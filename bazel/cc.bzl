@@ -9,7 +9,7 @@ _WARNINGS = ["-Wall", "-Wextra", "-Wshadow", "-Wno-missing-field-initializers"]
 _FAST = _WARNINGS + ["-O2", "-g1", "-fno-semantic-interposition"]
 
 # The linker keeps any one copy of a template, and the message path may get that
-# of a cold library. So only tests go without optimization.
+# of a cold library. So no library goes without optimization.
 _COLD = _WARNINGS + ["-O1", "-g1"]
 _QUICK_TO_BUILD = _WARNINGS + ["-O0", "-g1"]
 
@@ -18,8 +18,8 @@ def fisim_library(name, hot = True, copts = [], **kwargs):
     cc_library(name = name, copts = (_FAST if hot else _COLD) + copts, **kwargs)
 
 def fisim_binary(name, hot = True, copts = [], **kwargs):
-    """A program or shared object. `hot` is as for fisim_library."""
-    cc_binary(name = name, copts = (_FAST if hot else _COLD) + copts, **kwargs)
+    """A program or shared object. With `hot = False` its own code is unoptimized."""
+    cc_binary(name = name, copts = (_FAST if hot else _QUICK_TO_BUILD) + copts, **kwargs)
 
 def fisim_test(name, size = "small", copts = [], deps = [], **kwargs):
     """A GoogleTest program, with GoogleMock's main."""
