@@ -321,10 +321,20 @@ void CheckContact(Context& context, const api::Operation& operation, Peer& peer,
   context.refusals.rule = fault->rule;
 }
 
+// The script comes last, since it counts each call that it does not refuse.
 void Consult(Context& context, const api::Operation& operation, Peer* peer,
              Verdict& verdict) {
   if (context.seeded) [[unlikely]]
     AskSeed(context, operation, verdict);
+  // An inject must not depend on later progress, unless a fault has it so.
+  if (peer != nullptr && (operation.flags & FI_INJECT) != 0 &&
+      api::IsInjectCall(operation.call) &&
+      verdict.reaction == Reaction::kProceed &&
+      !context.port->outbox.HasRoomFor(*peer, operation.local.bytes) &&
+      context.port->outbox.LinkTo(*peer).state == choice::LinkState::kOpen &&
+      !context.HasPromisedRoom(operation.kind)) [[unlikely]] {
+    verdict.Refuse(Refusals::kWireFull);
+  }
   choice::Faults& faults = context.world.faults;
   if (!faults.empty() &&
       faults.MayBefall(context.facts.name(), context.exposure, operation.call,
@@ -441,15 +451,6 @@ ssize_t PostTransmit(Context& context, const api::Operation& operation,
   Consult(context, operation, peer, verdict);
   if (verdict.reaction != Reaction::kProceed) [[unlikely]]
     return WithholdTransmit(context, operation, work, *peer, verdict);
-  // An inject must not depend on later progress, unless a fault has it so.
-  if ((operation.flags & FI_INJECT) != 0 && api::IsInjectCall(operation.call) &&
-      !port.outbox.HasRoomFor(*peer, operation.local.bytes) &&
-      !verdict.afflicted &&
-      port.outbox.LinkTo(*peer).state == choice::LinkState::kOpen &&
-      !context.HasPromisedRoom(operation.kind)) [[unlikely]] {
-    return TurnDown(context, operation, peer,
-                    {Reaction::kRefuse, Refusals::kWireFull});
-  }
 
   kSend ? StartSend(context, operation, work, *peer, verdict.afflicted)
         : StartAccess(context, operation, work, *peer, verdict.afflicted);

@@ -183,10 +183,9 @@ void Describe(const PendingCompletion& pending, const Packet& message) {
                            .peer = static_cast<uint64_t>(header.source),
                            .tag = header.tag,
                            .bytes = header.bytes});
-  Packet& message = world.packets.Take();
-  message.header = header;
-  message.payload = message.storage.Keep(payload);
-  message.peer = &peer;
+  // Its sender's operation may end at once, so even lent data is copied.
+  Packet& message = world.packets.Keep(
+      peer, header, {payload.iov, payload.offset, payload.bytes});
   message.receiver = &receiver;
   unexpected.Add(message);
   world.NoteActivity(receiver.rank);

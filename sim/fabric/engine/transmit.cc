@@ -47,7 +47,7 @@ Transmit& Begin(Context& context, const api::Operation& operation,
   header.call = operation.call;
   header.flags = has_data ? Header::kHasData : 0;
   header.follows = context.follows[static_cast<size_t>(operation.kind)];
-  header.delay = header.reply_delay = 0;
+  header.delay = header.reply_delay = header.datatype = header.op = 0;
   header.number = operation.id.number;
   header.rx_context = av != nullptr ? av->ContextOf(operation.peer) : 0;
   header.error = 0;

@@ -147,6 +147,28 @@ static void Overlap(void) {
   Check(fi_close(&region->fid));
 }
 
+/* Injects to a process that never polls, until long after the link is full. */
+static void Flood(void) {
+  int names[2];
+  Check(pipe(names));
+  const pid_t child = fork();
+  Open();
+  char name[64];
+  size_t bytes = sizeof name;
+  if (child == 0) {
+    Check(fi_getname(&eps[kReceiver]->fid, name, &bytes));
+    Check(write(names[1], name, bytes));
+    pause();
+  }
+  Check(read(names[0], name, bytes));
+  fi_addr_t peer;
+  Check(fi_av_insert(av, name, 1, &peer, 0, NULL));
+  for (int refusals = 0; refusals < 5000;)
+    refusals += Refused(fi_tinject(eps[kSender], name, 8, peer, 0));
+  kill(child, SIGKILL);
+  wait(NULL);
+}
+
 static void Recover(int signal) { siglongjmp(recovery, signal); }
 
 static int StepOnFabric(const char* step, const char* value) {
@@ -182,6 +204,8 @@ static void Step(const char* step, const char* value) {
   } else if (strcmp(step, "child-aborts") == 0) {
     if (fork() == 0) abort();
     wait(NULL);
+  } else if (strcmp(step, "flood") == 0) {
+    Flood();
   } else if (strcmp(step, "_exit") == 0) {
     _exit(0);
   } else if (strcmp(step, "pause") == 0) {

@@ -103,6 +103,11 @@ a_mistyped_rank_in_a_list_fails() {
   says "a fault names 'bb', which is no rank of the run"
 }
 
+an_inject_that_a_full_link_refuses_is_not_counted() {
+  run 1 --faults 'fail tinject nth=3000 as=return' -- "$steps" flood _exit
+  says 'never fired'
+}
+
 findings_outlive_their_process() {
   run 1 --findings-json crash.jsonl -- "$steps" bug raise=9
   grep '"rule":"send-buffer-modified-in-flight"' crash.jsonl
@@ -184,6 +189,7 @@ check_each receives_alone_test_nothing any_crash_fails_the_run other_ends_do_not
   the_verdict_needs_no_room_in_tmpdir a_process_that_cannot_start_is_no_pass \
   a_replay_must_follow_its_recording a_replay_of_a_failure_must_fail \
   a_search_keeps_the_warnings_of_seeds_that_pass a_mistyped_rank_in_a_list_fails \
+  an_inject_that_a_full_link_refuses_is_not_counted \
   findings_outlive_their_process so_does_a_getinfo_that_found_nothing \
   nor_is_one_that_has_not_begun a_daemon_that_moves_is_waited_for \
   a_run_that_moves_is_no_hang peeks_that_find_nothing_are_no_movement \

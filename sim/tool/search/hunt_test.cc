@@ -277,6 +277,8 @@ TEST(Recording, ReadsVersion1AndWritesItBackWhole) {
   ASSERT_EQ(recording.status(), absl::OkStatus());
   EXPECT_EQ(recording->settings.at("faults"), "drop nth=2\n");
   EXPECT_EQ(recording->settings.at("client_defaults"), "0");
+  EXPECT_THAT(recording->settings.at("set"),
+              HasSubstr("cancels_transmits=false"));
   EXPECT_EQ(steps.Read(), "order \"rank0/ep0\"\n- post 0 0 0 fi_tsend\n");
 
   const std::string path = TempPath("again.rec");

@@ -57,6 +57,18 @@ std::pair<absl::string_view, absl::string_view> SplitWord(
   return absl::StrSplit(line, absl::MaxSplits(' ', 1));
 }
 
+// Its run had only the variables that its user set, and no profile had these
+// behaviours, which change the entries that a program reads.
+void MigrateVersion1(Recording& recording) {
+  recording.settings["client_defaults"] = "0";
+  recording.settings["set"].insert(
+      0,
+      "cancels_transmits=false,close_flushes=false,multi_recv_own_entry=false,"
+      "buffers_within_process=false,offers_wait_descriptors=true,"
+      "counters_always_wait=true,regions_hold_endpoint=false,"
+      "local_keys_conflict=false,");
+}
+
 class Parser {
  public:
   explicit Parser(const ScratchFile* steps) : steps_(steps) {}
@@ -96,8 +108,7 @@ class Parser {
           "it is damaged: its checksum does not match its contents");
     }
     if (absl::Status status = Flush(); !status.ok()) return status;
-    // Its run had only the variables that its user set.
-    if (identity_.version == 1) recording_.settings["client_defaults"] = "0";
+    if (identity_.version == 1) MigrateVersion1(recording_);
     if (identity != nullptr) *identity = identity_;
     return std::move(recording_);
   }

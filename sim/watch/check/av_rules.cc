@@ -217,7 +217,7 @@ void CheckPeer(Post& post) {
   } else if (NotesOf(*av).tracks_users) {
     AddUser(*av, post.flight);
   }
-  PlainBounds& bounds = post.notes.LaneFor(operation.kind);
+  PlainBounds& bounds = post.notes.BoundsFor(operation.kind);
   bounds.av = av;
   bounds.last_peer = operation.peer;
 }

@@ -58,7 +58,7 @@ class RuleChecker final : public Checker {
     flight.stamp = watch_.writes.count();
     flight.call = operation.call;
     flight.silent = !operation.wants_completion;
-    PlainBounds& bounds = notes->LaneFor(operation.kind);
+    PlainBounds& bounds = notes->BoundsFor(operation.kind);
     if (!IsPlain(*notes, bounds, operation)) [[unlikely]]
       return LookClosely(flight, operation, /*plain=*/false);
     if (HasExtras(*notes, bounds, operation))
@@ -72,7 +72,7 @@ class RuleChecker final : public Checker {
     Flight& flight = watch_.flights[ticket];
     if (!flight.live()) return true;
     if (!IsIntactAtAGlance(watch_, flight)) return Access(flight);
-    watch_.writes.NoteAccess(flight.few_loans[0]);
+    watch_.writes.NoteAccess(flight.few_buffers[0]);
     return true;
   }
 
@@ -82,7 +82,7 @@ class RuleChecker final : public Checker {
     if (flight == nullptr) return;
     flight->owner->last_read = completion.id.number;
     // A sink that is still waiting was filled within its post, or not at all.
-    Use& use = flight->few_loans[0].use;
+    Use& use = flight->few_buffers[0].use;
     if (use == Use::kSink) use = Use::kFilling;
     // A counter may have told the program that it can free the buffer.
     if (flight->owner->counted || !IsIntactAtAGlance(watch_, *flight))
@@ -214,7 +214,7 @@ class RuleChecker final : public Checker {
   [[gnu::always_inline]] Ticket LendBare(Flight& flight,
                                          const api::Operation& operation,
                                          const PlainBounds& bounds) {
-    return LendPlainly(watch_, flight.few_loans[0], operation.local.iov[0],
+    return LendPlainly(watch_, flight.few_buffers[0], operation.local.iov[0],
                        bounds.For(operation).use)
                ? flight.ticket
                : LookClosely(flight, operation, /*plain=*/true);
@@ -242,8 +242,8 @@ class RuleChecker final : public Checker {
 
   [[gnu::noinline]] bool Access(Flight& flight) {
     if (!IsIntact(watch_, flight)) return VerifyAtAccess(watch_, flight);
-    for (size_t i = 0; i < flight.loan_count; ++i)
-      watch_.writes.NoteAccess(flight.few_loans[i]);
+    for (size_t i = 0; i < flight.buffer_count; ++i)
+      watch_.writes.NoteAccess(flight.few_buffers[i]);
     return true;
   }
 
@@ -260,7 +260,7 @@ class RuleChecker final : public Checker {
       flight.region_link.Unlink();
       watch_.contexts.Remove(flight);
       flight.bare = true;
-      flight.loan_count = 1;
+      flight.buffer_count = 1;
       flight.context_bytes = 0;
       flight.context_filled = flight.context_unusable = false;
     }
@@ -284,7 +284,7 @@ class RuleChecker final : public Checker {
 Ticket RuleChecker::LookClosely(Flight& flight, const api::Operation& operation,
                                 bool plain) {
   api::Endpoint& endpoint = *flight.owner->endpoint;
-  flight.few_loans[0].use = Use::kNone;
+  flight.few_buffers[0].use = Use::kNone;
   flight.ResetExtras().flags = operation.flags;
   if (endpoint.opaque) return flight.ticket;
   Post post{watch_, endpoint, *flight.owner, operation, flight, *flight.more};

@@ -59,7 +59,7 @@ struct Flight {
   bool live() const { return number != 0; }
   std::span<WatchedBuffer> buffers() {
     return more != nullptr ? std::span<WatchedBuffer>(more->buffers)
-                           : std::span(few_loans.data(), loan_count);
+                           : std::span(few_buffers.data(), buffer_count);
   }
   Blame blame() const { return {call, site}; }
   // Gives it empty extras, in the memory of those that it had last.
@@ -89,7 +89,7 @@ struct Flight {
   // Whether it has one watched buffer and nothing else. The values below are
   // then these, as they are while it is idle.
   bool bare = true;
-  uint8_t loan_count = 1;
+  uint8_t buffer_count = 1;
   uint8_t context_bytes = 0;  // Not 0 if the context is the provider's.
   bool context_filled = false;
   bool context_unusable = false;
@@ -98,7 +98,7 @@ struct Flight {
   Link region_link{this};
 
   // Unless there is `more`: enough for an operand, a comparand and a result.
-  std::array<WatchedBuffer, 3> few_loans{};
+  std::array<WatchedBuffer, 3> few_buffers{};
   std::unique_ptr<Extras> spare;
 };
 

@@ -108,7 +108,7 @@ struct PlainBounds {
 using OpenRun = std::optional<std::pair<api::Call, RawCallSite>>;
 
 struct EndpointNotes : Notes {
-  PlainBounds& LaneFor(api::Kind kind) {
+  PlainBounds& BoundsFor(api::Kind kind) {
     return plain_bounds[static_cast<size_t>(kind)];
   }
 

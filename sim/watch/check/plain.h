@@ -100,7 +100,7 @@ class PlainPost {
 
   [[gnu::always_inline]] bool Take() {
     flight_.bare = false;
-    flight_.loan_count = 0;
+    flight_.buffer_count = 0;
     if (lane_.raw_keys && !Domain().mapped_keys.contains(Key())) return false;
     if (!(operation_.atomic != nullptr ? LendAtomic() : LendLocal()) ||
         !TakeContext()) {
@@ -130,7 +130,7 @@ class PlainPost {
       }
     }
     if (atomic.result.bytes == 0) return true;
-    ExcuseOperands({flight_.few_loans.data(), flight_.loan_count},
+    ExcuseOperands({flight_.few_buffers.data(), flight_.buffer_count},
                    atomic.result.iov[0]);
     return Lend(atomic.result,
                 watch_.options.simulated ? Use::kSink : Use::kFilling, FI_READ);
@@ -145,7 +145,7 @@ class PlainPost {
       return false;
     }
     return notes_.may_lend_device_memory ||
-           LendPlainly(watch_, flight_.few_loans[flight_.loan_count++],
+           LendPlainly(watch_, flight_.few_buffers[flight_.buffer_count++],
                        {static_cast<char*>(buffer.iov_base) + prefix,
                         buffer.iov_len - prefix},
                        use);
@@ -201,8 +201,8 @@ class PlainPost {
 [[gnu::always_inline]] inline bool IsIntact(const Watch& watch,
                                             const Flight& flight) {
   if (flight.more != nullptr) return false;
-  for (size_t i = 0; i < flight.loan_count; ++i) {
-    if (!IsIntact(watch, flight.few_loans[i])) return false;
+  for (size_t i = 0; i < flight.buffer_count; ++i) {
+    if (!IsIntact(watch, flight.few_buffers[i])) return false;
   }
   return !flight.context_filled || IsStillFilled(flight);
 }
@@ -210,7 +210,7 @@ class PlainPost {
 // The same for the most usual flights, which take no call; else false.
 [[gnu::always_inline]] inline bool IsIntactAtAGlance(const Watch& watch,
                                                      const Flight& flight) {
-  const WatchedBuffer& watched = flight.few_loans[0];
+  const WatchedBuffer& watched = flight.few_buffers[0];
   return flight.bare &&
          (!HasDigest(watched.use) || IsTwoWords(watched.buffer)) &&
          IsIntact(watch, watched);

@@ -332,7 +332,7 @@ void SetPlainBounds(Post& post) {
   EndpointNotes& notes = post.notes;
   const Kind kind = post.operation.kind;
   const api::Limits& limits = post.endpoint.limits();
-  PlainBounds& bounds = notes.LaneFor(kind);
+  PlainBounds& bounds = notes.BoundsFor(kind);
   bounds.odd_flags = ~kLevels;
   size_t max_bytes = kProbedFrom - 1;
   if (!post.receive()) {
