@@ -151,6 +151,11 @@ void Inbox::CatchUp() {
 
 bool Inbox::Drain() {
   const uint64_t pass = world_.NextPass();
+  // In a replay a barrier may arrive ahead of what it first came after, and the
+  // recording keeps the order in its place.
+  const uint8_t blocking = world_.replaying()
+                               ? wire::kAllLanes & ~wire::kBarrierLane
+                               : wire::kAllLanes;
   bool again = false;
   for (auto next = packets_.begin(); next != packets_.end();) {
     Packet& packet = *next;
@@ -166,7 +171,7 @@ bool Inbox::Drain() {
     }
     if (waits || (world_.replaying() &&
                   world_.sequencer->Holds(port_, *packet.peer, header))) {
-      packet.peer->Block(pass, header.lanes);
+      packet.peer->Block(pass, header.lanes & blocking);
       ++next;
       continue;
     }

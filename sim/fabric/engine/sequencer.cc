@@ -11,6 +11,7 @@
 #include "sim/fabric/engine/context.h"
 #include "sim/fabric/engine/port.h"
 #include "sim/fabric/engine/post.h"
+#include "sim/fabric/engine/transmit.h"
 #include "sim/fabric/engine/world.h"
 
 namespace fisim::engine {
@@ -241,6 +242,11 @@ ssize_t Sequencer::PostInOrder(Context& context,
   AwaitTakes(context);
   if (endpoint.closed()) return -FI_EOPBADSTATE;
   if (following() && Refuses(context, Describe(operation))) {
+    // As any refusal does.
+    if (context.holds_for_more) {
+      const Port::Turn turn(context.port);
+      EndMoreRun(context);
+    }
     CheckPatience();
     return -FI_EAGAIN;
   }

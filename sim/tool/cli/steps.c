@@ -147,6 +147,20 @@ static void Overlap(void) {
   Check(fi_close(&region->fid));
 }
 
+/* Sends, fences and receives at random, both ways. It leaves some pending. */
+static void Mix(unsigned dice) {
+  static const uint64_t flags[] = {0, FI_MORE, FI_FENCE, FI_DELIVERY_COMPLETE};
+  for (int i = 0; i < 200; ++i) {
+    const int from = rand_r(&dice) % kEnds;
+    const int kind = rand_r(&dice) % 8;
+    const struct fi_msg_tagged empty = {.addr = addresses[1 - from]};
+    while (Refused(kind < 4 ? fi_tsendmsg(eps[from], &empty, flags[kind])
+                            : fi_trecvmsg(eps[from], &empty, 0))) {
+    }
+    if (kind % 3 == 0) Poll();
+  }
+}
+
 /* Injects to a process that never polls, until long after the link is full. */
 static void Flood(void) {
   int names[2];
@@ -180,6 +194,8 @@ static int StepOnFabric(const char* step, const char* value) {
     Message(1);
   } else if (strcmp(step, "overlap") == 0) {
     Overlap();
+  } else if (strcmp(step, "mix") == 0) {
+    Mix(atoi(value));
   } else if (strcmp(step, "recv") == 0) {
     Receive(&never);
   } else if (strcmp(step, "peek") == 0) {

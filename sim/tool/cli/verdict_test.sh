@@ -78,6 +78,14 @@ a_replay_must_follow_its_recording() {
   run 1 --replay two.rec -- sh -c "'$steps' msgs=1 _exit; '$steps' msgs=3 _exit"
 }
 
+a_faithful_replay_passes() {
+  local seed
+  for seed in {1..12}; do
+    run 0 --no-check --seed "$seed" --record run.rec -- "$steps" "mix=$seed"
+    run 0 --replay run.rec -- "$steps" "mix=$seed"
+  done
+}
+
 a_replay_of_a_failure_must_fail() {
   run 1 --record failed.rec -- sh -c "'$steps' msgs=1; exit 5"
   run 1 --replay failed.rec -- sh -c "'$steps' msgs=1; exit 5"
@@ -187,7 +195,7 @@ ctrl_c_ends_it_by_its_signal() {
 check_each receives_alone_test_nothing any_crash_fails_the_run other_ends_do_not \
   a_crash_by_a_fault_is_named a_scrubbed_process_still_belongs \
   the_verdict_needs_no_room_in_tmpdir a_process_that_cannot_start_is_no_pass \
-  a_replay_must_follow_its_recording a_replay_of_a_failure_must_fail \
+  a_faithful_replay_passes a_replay_must_follow_its_recording a_replay_of_a_failure_must_fail \
   a_search_keeps_the_warnings_of_seeds_that_pass a_mistyped_rank_in_a_list_fails \
   an_inject_that_a_full_link_refuses_is_not_counted \
   findings_outlive_their_process so_does_a_getinfo_that_found_nothing \
