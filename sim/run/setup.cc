@@ -16,6 +16,11 @@
 namespace fisim::run {
 namespace {
 
+absl::Status CheckImpersonation(const Settings& settings) {
+  return settings.as.empty() ? absl::OkStatus()
+                             : profile::LoadImpersonation(settings.as).status();
+}
+
 absl::Status InlineProfile(std::string& name) {
   if (name.empty() || std::ranges::count(BuiltInProfiles(), name) > 0) {
     return absl::OkStatus();
@@ -49,10 +54,7 @@ absl::Status KeepToKnownLimits(absl::string_view entries, Profile& profile) {
 }  // namespace
 
 absl::StatusOr<Settings> SelfContained(Settings settings) {
-  if (!settings.as.empty()) {
-    const absl::Status real = profile::LoadImpersonation(settings.as).status();
-    if (!real.ok()) return real;
-  }
+  if (absl::Status real = CheckImpersonation(settings); !real.ok()) return real;
   absl::Status status = InlineProfile(settings.as);
   status.Update(InlineProfile(settings.profile));
   status.Update(InlineRules(settings.suppress));
@@ -71,11 +73,7 @@ absl::StatusOr<Settings> SelfContained(Settings settings) {
 }
 
 absl::StatusOr<Profile> ProfileOf(const Settings& settings) {
-  if (!settings.as.empty()) {
-    const absl::StatusOr<Profile> real =
-        profile::LoadImpersonation(settings.as);
-    if (!real.ok()) return real.status();
-  }
+  if (absl::Status real = CheckImpersonation(settings); !real.ok()) return real;
   absl::StatusOr<Profile> profile = LoadProfile(settings.profile);
   if (!profile.ok()) return profile;
   absl::Status status = KeepToKnownLimits(settings.known_limits, *profile);

@@ -11,10 +11,9 @@
 
 namespace fisim::util {
 
-// A thread that takes no signals but its faults: the program's are for the
-// program's threads.
-template <typename Main>
-std::thread StartDeafThread(Main main) {
+// A thread that is started while the result lives takes no signals but its
+// faults: the program's are for the program's threads.
+[[nodiscard]] inline auto DeafenNewThreads() {
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
@@ -22,9 +21,13 @@ std::thread StartDeafThread(Main main) {
   sigdelset(&all, SIGSEGV);
   sigdelset(&all, SIGBUS);
   pthread_sigmask(SIG_SETMASK, &all, &before);
-  const absl::Cleanup restore = [&] {
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  };
+  return absl::Cleanup(
+      [before] { pthread_sigmask(SIG_SETMASK, &before, nullptr); });
+}
+
+template <typename Main>
+std::thread StartDeafThread(Main main) {
+  const auto deaf = DeafenNewThreads();
   return std::thread(std::move(main));
 }
 

@@ -26,6 +26,7 @@ fisim_library(
     deps = [
         ":protocol",
         "//sim/decide/schedule:interposer_sources",
+        "//sim/util:thread",
     ],
 )
 

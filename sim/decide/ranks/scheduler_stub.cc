@@ -12,6 +12,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "sim/decide/schedule/os_threads.h"
+#include "sim/util/thread.h"
 
 namespace fisim::schedule {
 namespace {
@@ -312,16 +313,11 @@ bool Scheduler::Join(pthread_t thread, void** result) {
 
 void Scheduler::Attach(Obey obey) {
   obey_ = obey;
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  // The simulator finds lost memory by these.
-  sigdelset(&all, SIGSEGV);
-  sigdelset(&all, SIGBUS);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  StartNativeThread(RunProgressThread,
-                    new Thread(*this, ControlBlock::ProgressChannel(rank_)));
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  {
+    const auto deaf = util::DeafenNewThreads();
+    StartNativeThread(RunProgressThread,
+                      new Thread(*this, ControlBlock::ProgressChannel(rank_)));
+  }
   block_.slot(rank_).has_fabric = true;
   // For its first step, which says when timed faults are due.
   Tell({.kind = Notice::kWake, .subject = rank_});

@@ -402,6 +402,12 @@ int WhyNoAddressee(const Port& port) {
   return port.av != nullptr ? -FI_EINVAL : -FI_ENOAV;
 }
 
+void AfterTransmit(Context& context, const api::Operation& operation) {
+  if (context.holds_for_more && (operation.flags & FI_MORE) == 0) [[unlikely]]
+    EndMoreRun(context);
+  context.world.NoteActivity(context.rank);
+}
+
 [[gnu::noinline]] ssize_t WithholdTransmit(Context& context,
                                            const api::Operation& operation,
                                            const Work* work, Peer& peer,
@@ -414,9 +420,7 @@ int WhyNoAddressee(const Port& port) {
   }
   Doom(context, operation, work, peer,
        verdict.reaction == Reaction::kErrorEntry ? verdict.error : 0);
-  if (context.holds_for_more && (operation.flags & FI_MORE) == 0)
-    EndMoreRun(context);
-  context.world.NoteActivity(context.rank);
+  AfterTransmit(context, operation);
   return 0;
 }
 
@@ -454,9 +458,7 @@ ssize_t PostTransmit(Context& context, const api::Operation& operation,
 
   kSend ? StartSend(context, operation, work, *peer, verdict.afflicted)
         : StartAccess(context, operation, work, *peer, verdict.afflicted);
-  if (context.holds_for_more && (operation.flags & FI_MORE) == 0) [[unlikely]]
-    EndMoreRun(context);
-  world.NoteActivity(context.rank);
+  AfterTransmit(context, operation);
   return 0;
 }
 

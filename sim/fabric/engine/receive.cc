@@ -210,7 +210,7 @@ void Describe(const PendingCompletion& pending, const Packet& message) {
   const Context& context = *receive.pending.context;
   const Pattern pattern = receive.pattern;
   // What a delivery brings in must wait, or it could pass older messages.
-  const Port::Turn turn(context.port);
+  FISIM_INVARIANT(context.port == nullptr || context.port->in_turn());
   const uint64_t handle = receive.handle();
   while (Packet* message = FindUnexpected(context, unexpected, pattern)) {
     unexpected.Remove(*message);

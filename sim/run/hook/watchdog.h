@@ -32,9 +32,9 @@ class Watchdog {
   void Run();
   void OnSignal();
   void Write(absl::string_view occasion);
-  // A stall that has ended must not be taken for a hang.
-  // Unless it is not fisim's.
+  // Leaves a file that is not fisim's.
   void RemoveFile() const;
+  // A stall that has ended must not be taken for a hang.
   void RetractStall();
 
   Relay& relay_;

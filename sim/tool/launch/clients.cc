@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <map>
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
@@ -11,6 +12,16 @@
 #include "sim/run/libraries.h"
 
 namespace fisim::launch {
+
+struct Client {
+  std::string name;
+  std::vector<std::string> libraries;
+  std::vector<std::string> rules;
+  std::vector<std::string> limits;
+  std::map<std::string, std::string> variables;
+  bool needs_own_launcher;
+};
+
 namespace {
 
 struct ClientFile {
@@ -30,28 +41,50 @@ std::vector<std::string> Strings(toml::node_view<const toml::node> list) {
   return strings;
 }
 
+std::vector<Client> ParseClients() {
+  std::vector<Client> clients;
+  for (const ClientFile& file : kClientFiles) {
+    const toml::table table = toml::parse(file.text, file.name);
+    Client& client = clients.emplace_back(Client{
+        .name = table["name"].as_string()->get(),
+        .libraries = Strings(table["libraries"]),
+        .rules = Strings(table["known"]),
+        .limits = Strings(table["limits"]),
+        .needs_own_launcher = table["needs_own_launcher"].value_or(false)});
+    for (const auto& [key, node] : *table["variables"].as_table())
+      client.variables.emplace(key.str(), node.as_string()->get());
+  }
+  return clients;
+}
+
+const std::vector<Client>& Clients() {
+  static const auto* const clients = new std::vector(ParseClients());
+  return *clients;
+}
+
+bool TookPart(const Client& client, const run::Journals& journals) {
+  return std::ranges::any_of(client.libraries, [&](const std::string& library) {
+    return run::Has(journals.libraries, library);
+  });
+}
+
 }  // namespace
 
 ClientDefaults::ClientDefaults(Settings& settings) {
   settings.known.clear();
   settings.known_limits.clear();
   if (!settings.client_defaults) return;
-  for (const ClientFile& file : kClientFiles) {
-    const toml::table client = toml::parse(file.text, file.name);
-    Applied& applied = clients_.emplace_back(
-        Applied{client["name"].as_string()->get(), Strings(client["libraries"]),
-                /*variables=*/{}, Strings(client["known"])});
-    for (const auto& [key, node] : *client["variables"].as_table()) {
-      const std::string name(key.str());
-      const std::string& value = node.as_string()->get();
+  for (const Client& client : Clients()) {
+    Applied& applied = applied_.emplace_back(Applied{client});
+    for (const auto& [name, value] : client.variables) {
       if (getenv(name.c_str()) != nullptr) continue;
       setenv(name.c_str(), value.c_str(), /*replace=*/0);
       applied.variables.push_back(absl::StrCat(name, "=", value));
     }
-    for (const std::string& library : applied.libraries) {
-      for (const std::string& rule : applied.rules)
+    for (const std::string& library : client.libraries) {
+      for (const std::string& rule : client.rules)
         absl::StrAppend(&settings.known, rule, "@", library, ",");
-      for (const std::string& field : Strings(client["limits"]))
+      for (const std::string& field : client.limits)
         absl::StrAppend(&settings.known_limits, library, ":", field, ";");
     }
   }
@@ -59,16 +92,13 @@ ClientDefaults::ClientDefaults(Settings& settings) {
 
 std::string ClientDefaults::Describe(const run::Journals& journals) const {
   std::vector<std::string> parts;
-  for (const Applied& client : clients_) {
+  for (const auto& [client, variables] : applied_) {
     std::vector<std::string> what;
-    if (!client.variables.empty())
-      what.push_back("set " + absl::StrJoin(client.variables, " "));
+    if (!variables.empty())
+      what.push_back("set " + absl::StrJoin(variables, " "));
     if (!client.rules.empty())
       what.push_back("suppressed " + absl::StrJoin(client.rules, ", "));
-    if (!what.empty() &&
-        std::ranges::any_of(client.libraries, [&](const std::string& library) {
-          return run::Has(journals.libraries, library);
-        })) {
+    if (!what.empty() && TookPart(client, journals)) {
       parts.push_back(absl::StrCat("for ", client.name, ", ",
                                    absl::StrJoin(what, " and ")));
     }
@@ -79,13 +109,9 @@ std::string ClientDefaults::Describe(const run::Journals& journals) const {
 }
 
 std::string ClientWithOwnLauncher(const run::Journals& journals) {
-  for (const ClientFile& file : kClientFiles) {
-    const toml::table client = toml::parse(file.text, file.name);
-    if (!client["needs_own_launcher"].value_or(false)) continue;
-    for (const std::string& library : Strings(client["libraries"])) {
-      if (run::Has(journals.libraries, library))
-        return client["name"].as_string()->get();
-    }
+  for (const Client& client : Clients()) {
+    if (client.needs_own_launcher && TookPart(client, journals))
+      return client.name;
   }
   return "";
 }

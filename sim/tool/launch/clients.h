@@ -10,6 +10,8 @@
 
 namespace fisim::launch {
 
+struct Client;
+
 class ClientDefaults {
  public:
   // Unless the settings turn it off: sets those of the clients' variables that
@@ -22,13 +24,11 @@ class ClientDefaults {
 
  private:
   struct Applied {
-    std::string name;
-    std::vector<std::string> libraries;
+    const Client& client;
     std::vector<std::string> variables;  // "NAME=VALUE".
-    std::vector<std::string> rules;
   };
 
-  std::vector<Applied> clients_;
+  std::vector<Applied> applied_;
 };
 
 // The name of a client in the run that only its own launcher can start; empty
